@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.22)
+project(pilum VERSION 1.0.0 LANGUAGES CXX)
+
+option(PILUM_BUILD_TESTS "Build the C++ tests" OFF)
+option(PILUM_USE_PYARROW "Link the Arrow of the pyarrow wheel even if the system has one" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+find_program(PILUM_CCACHE ccache)
+if(PILUM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${PILUM_CCACHE}")
+endif()
+# Without contraction, plain C++ rounds alike whatever the compiler inlines or vectorises.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+find_package(PilumArrow REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE pilum_sources CONFIGURE_DEPENDS src/*.cc)
+add_library(pilum STATIC ${pilum_sources})
+add_library(pilum::pilum ALIAS pilum)
+target_include_directories(pilum PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads)
+
+# These folders mostly call into Arrow; -O3 would double their compile time and gain nothing.
+file(GLOB_RECURSE pilum_glue_sources src/api/*.cc src/filter/*.cc src/ingest/*.cc)
+set_source_files_properties(${pilum_glue_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+if(PILUM_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

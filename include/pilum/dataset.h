@@ -1,0 +1,123 @@
+// A versioned table of vectors and ordinary columns, with its indexes. This is the header to
+// include.
+#pragma once
+
+#include <arrow/result.h>
+#include <arrow/type_fwd.h>
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pilum/error.h"
+#include "pilum/filter.h"
+#include "pilum/index.h"
+#include "pilum/index_options.h"
+#include "pilum/resources.h"
+#include "pilum/searcher.h"
+#include "pilum/table_options.h"
+
+namespace pilum {
+
+class Handle;
+
+struct ScanOptions {
+  Projection projection;
+  Filter filter;
+  std::optional<int64_t> limit;
+  int64_t offset = 0;
+};
+
+struct CreateIndexOptions {
+  std::optional<std::string> name;  // default: <column>_idx
+  bool replace = false;             // else an index of that name is an error
+  IndexOptions index;
+  std::optional<IndexModel> model;  // skips training; `index` is then not used
+};
+
+// A handle on one version of a dataset. All methods are thread-safe. A write is atomic and synced,
+// applies to the latest version, and moves the handle to the version it made; a failed one changes
+// nothing. Copies of a Dataset are the same handle.
+class Dataset {
+ public:
+  explicit Dataset(std::shared_ptr<Handle> handle) : handle_(std::move(handle)) {}
+
+  static arrow::Result<Dataset> Open(const std::string& uri, const OpenOptions& options = {});
+
+  // Streams `data` into the dataset at `uri`. A new dataset takes `schema` if there is one, else
+  // that of the data.
+  static arrow::Result<Dataset> Write(std::shared_ptr<arrow::RecordBatchReader> data,
+                                      const std::string& uri, const WriteOptions& options = {},
+                                      std::shared_ptr<arrow::Schema> schema = nullptr);
+
+  // Versions
+  std::string uri() const;
+  int64_t version() const;
+  arrow::Result<int64_t> LatestVersion() const;
+  arrow::Result<std::vector<VersionInfo>> Versions() const;
+  arrow::Status CheckoutLatest();                                 // moves this handle
+  arrow::Result<Dataset> CheckoutVersion(int64_t version) const;  // makes another handle
+  arrow::Status Restore();  // commits this handle's version again, as the latest
+
+  // Reading
+  std::shared_ptr<arrow::Schema> schema() const;
+  arrow::Result<int64_t> CountRows(const Filter& filter = {}) const;
+  arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Scan(
+      const ScanOptions& options = {}) const;
+  // One row for each id, in the order given; -1 gives a row of nulls.
+  arrow::Result<std::shared_ptr<arrow::Table>> TakeRows(std::span<const int64_t> row_ids,
+                                                        const Projection& projection = {}) const;
+  arrow::Result<std::vector<FragmentInfo>> Fragments() const;
+  arrow::Status Validate() const;  // every checksum and invariant of this version
+
+  // Changing rows. The mode and storage options of `options` are not used.
+  arrow::Result<WriteCounts> Insert(std::shared_ptr<arrow::RecordBatchReader> data,
+                                    const WriteOptions& options = {});
+  arrow::Result<WriteCounts> Delete(const Filter& filter);
+  // Replaces the rows whose `on` columns match a row of `data` and inserts the others. Rows that
+  // match `delete_missing` and have no key in `data` are deleted in the same commit.
+  arrow::Result<WriteCounts> Upsert(std::shared_ptr<arrow::RecordBatchReader> data,
+                                    const std::vector<std::string>& on,
+                                    const std::optional<Filter>& delete_missing = std::nullopt,
+                                    const WriteOptions& options = {});
+
+  // Indexes
+  arrow::Status CreateIndex(const std::string& column, const CreateIndexOptions& options = {},
+                            const Resources& resources = {});
+  arrow::Result<IndexModel> TrainIndexModel(const std::string& column,
+                                            const IndexOptions& options = {},
+                                            const Resources& resources = {}) const;
+  arrow::Status CreateScalarIndex(const std::string& column,
+                                  const std::optional<std::string>& name = std::nullopt,
+                                  bool replace = false);
+  arrow::Result<std::vector<IndexInfo>> ListIndices() const;
+  arrow::Status DropIndex(const std::string& name);
+  arrow::Status PrewarmIndex(const std::string& name) const;
+  arrow::Result<IndexStats> GetIndexStats(const std::string& name) const;
+
+  // Searching
+  arrow::Result<Searcher> MakeSearcher(const SearchOptions& options = {},
+                                       const Filter& filter = {}) const;
+  // Mean recall of the index under `options`, against exact search. Without `queries` it samples
+  // rows, and leaves each out of its own result.
+  arrow::Result<double> EstimateRecall(const std::string& name, const SearchOptions& options = {},
+                                       const std::optional<Queries>& queries = std::nullopt) const;
+
+  // Maintenance
+  arrow::Result<std::vector<OptimizeReport>> OptimizeIndices(const OptimizeOptions& options = {},
+                                                             const Resources& resources = {});
+  arrow::Result<CompactReport> CompactFiles(const CompactOptions& options = {});
+  // Removes the versions that were superseded more than `older_than` ago, and the files that only
+  // they used.
+  arrow::Result<CleanupReport> CleanupOldVersions(
+      std::chrono::microseconds older_than = std::chrono::days(7));
+
+ private:
+  std::shared_ptr<Handle> handle_;
+};
+
+}  // namespace pilum

@@ -1,0 +1,87 @@
+// Trained models, uncommitted segments, and what a dataset reports about its indexes.
+#pragma once
+
+#include <arrow/result.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pilum/table_options.h"
+
+namespace pilum {
+
+class Model;
+
+// The metric, centroids and quantizer of an index. Immutable, cheap to copy and thread-safe.
+class IndexModel {
+ public:
+  explicit IndexModel(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+
+  static arrow::Result<IndexModel> Load(const std::string& uri, const StorageOptions& storage = {});
+  arrow::Status Save(const std::string& uri, const StorageOptions& storage = {}) const;
+
+  // The bytes of a saved model, for sending it to another process.
+  static arrow::Result<IndexModel> Deserialize(std::string_view bytes);
+  arrow::Result<std::string> Serialize() const;
+
+  std::string index_type() const;
+  std::string metric() const;
+  int dimension() const;
+  int64_t num_partitions() const;
+  std::span<const float> centroids() const;  // (num_partitions, dimension)
+  std::string fingerprint() const;           // equal for models that encode rows alike
+
+  const std::shared_ptr<const Model>& impl() const { return model_; }
+
+ private:
+  std::shared_ptr<const Model> model_;
+};
+
+struct IndexInfo {
+  std::string name;
+  std::string column;
+  std::string index_type;  // such as "IVF_PQ"; "BTREE" for a scalar index
+};
+
+struct SegmentStats {
+  int64_t num_rows = 0;
+  double loss = 0;
+};
+
+// Loss is the sum of squared row-to-centroid distances, in the space that was clustered.
+struct IndexStats {
+  std::string name;
+  std::string column;
+  std::string index_type;
+  std::string metric;
+  // Build parameters that apply to this type, such as {"num_bits", 4}.
+  std::vector<std::pair<std::string, int64_t>> parameters;
+  std::vector<int64_t> partition_sizes;
+  int64_t num_indexed_rows = 0;
+  int64_t num_unindexed_rows = 0;
+  int64_t num_skipped_rows = 0;  // null, not finite, or zero under cosine
+  std::vector<SegmentStats> segments;
+  double baseline_loss = 0;  // per row, at the last training
+  double avg_loss = 0;       // per row, now
+  double loss_ratio = 1;
+  int64_t size_bytes = 0;
+  // A digest of the model, every row's partition and code, and any graphs. It does not depend on
+  // how they are spread over files.
+  std::string fingerprint;
+};
+
+struct OptimizeReport {
+  std::string index_name;
+  std::string action;  // "none", "append", "merge", "rebalance" or "retrain"
+  std::string reason;
+  double loss_ratio = 1;
+  int64_t rows_rewritten = 0;
+  int64_t bytes_written = 0;
+  double seconds = 0;
+};
+
+}  // namespace pilum
