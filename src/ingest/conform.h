@@ -1,0 +1,25 @@
+// Turns any Arrow stream into one with exactly the schema that a dataset stores.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <memory>
+
+#include "base/status.h"
+#include "pilum/table_options.h"
+
+namespace pilum {
+
+// In the result a vector column is fixed_size_list<float16|float32|float64|int8|uint8> with no null
+// element in a valid row, a multi-vector column is a list of those, and no column has a dictionary
+// or view type. Data that is already right is not copied, so arrays may have an offset. No batch
+// is empty.
+//
+// A null `target` means that the schema is inferred from the leading rows, which this call reads.
+// Otherwise columns match the target's by name, and the result has the target's schema, except
+// that types which cannot be stored are replaced by those that can.
+Result<std::shared_ptr<arrow::RecordBatchReader>> Conform(
+    std::shared_ptr<arrow::RecordBatchReader> data, std::shared_ptr<arrow::Schema> target,
+    BadVectors on_bad_vectors);
+
+}  // namespace pilum
