@@ -1,0 +1,82 @@
+// Reads ranges of a file, verifying each 4 KiB page on first use.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+
+namespace pilum {
+
+class CheckedFile;
+
+struct FileRange {
+  const CheckedFile* file = nullptr;
+  ByteRange range;
+};
+
+// Keeps remote bytes alive. It stays empty for mapped files, and can be reused after clear().
+using Pins = std::vector<std::shared_ptr<const void>>;
+
+// Points out[i] at the verified bytes of ranges[i], valid while the file and `pins` live. A mapped
+// range that was read before costs a bounds check and a bit test; all other files of the call share
+// one round trip. out[i] has the alignment of the file offset modulo 64, and the 64 bytes past the
+// range are readable.
+Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> out, Pins& pins);
+
+// Thread-safe. It is mapped if the store can map; otherwise opening it reads nothing.
+class CheckedFile {
+ public:
+  static Result<std::shared_ptr<const CheckedFile>> Open(std::shared_ptr<Store> store,
+                                                         const FileRef& ref);
+  ~CheckedFile();
+
+  const FileRef& ref() const { return ref_; }
+  std::string name() const { return store_->Describe(ref_.path); }  // for messages
+  int64_t content_size() const { return content_size_; }            // ranges lie below this
+  bool mapped() const { return data_ != nullptr; }
+
+  Status VerifyAll() const;
+
+  // The bytes of `range` if they are mapped and verified already, else null: then ReadRanges
+  // gets them or tells what is wrong.
+  const uint8_t* Peek(ByteRange range) const {
+    const auto begin = static_cast<uint64_t>(range.offset);
+    const auto size = static_cast<uint64_t>(range.size);
+    if (begin >= mapped_size_ || size > mapped_size_ - begin) return nullptr;
+    for (uint64_t page = begin >> kPageBits; page << kPageBits < begin + size; ++page) {
+      if (!IsVerified(page)) return nullptr;
+    }
+    return data_ + begin;
+  }
+
+  static constexpr int kPageBits = 12;
+
+ private:
+  friend Status ReadRanges(std::span<const FileRange>, std::span<const uint8_t*>, Pins&);
+  friend class RemoteRead;
+  struct RemoteState;
+
+  CheckedFile(std::shared_ptr<Store> store, FileRef ref, int64_t content_size);
+
+  bool IsVerified(uint64_t page) const {
+    return ((verified_[page >> 6].load(std::memory_order_relaxed) >> (page & 63)) & 1) != 0;
+  }
+  Status CheckBounds(ByteRange range) const;
+  Status VerifyMapped(ByteRange range) const;
+
+  const uint8_t* data_ = nullptr;
+  uint64_t mapped_size_ = 0;                             // the content size, or 0 if not mapped
+  mutable std::vector<std::atomic<uint64_t>> verified_;  // a bit for each mapped page
+  std::shared_ptr<const void> mapping_;
+  std::unique_ptr<RemoteState> remote_;
+  std::shared_ptr<Store> store_;
+  FileRef ref_;
+  int64_t content_size_;
+};
+
+}  // namespace pilum

@@ -1,0 +1,112 @@
+// All I/O under one root goes through a Store, so that tests can wrap it and object storage can
+// stand in for a disk.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "pilum/table_options.h"
+
+namespace pilum {
+
+// Names one immutable checked file.
+struct FileRef {
+  std::string path;  // relative to the root
+  int64_t size = 0;
+  uint32_t checksum = 0;
+
+  bool operator==(const FileRef&) const = default;
+};
+
+struct ByteRange {
+  int64_t offset = 0;
+  int64_t size = 0;
+};
+
+struct ListedFile {
+  std::string path;  // relative to the root
+  int64_t size = 0;
+  std::chrono::system_clock::time_point modified;
+};
+
+// A whole file in memory, 64-byte aligned, for as long as `owner` lives.
+struct Mapping {
+  std::span<const uint8_t> bytes;
+  std::shared_ptr<const void> owner;
+};
+
+struct ReadRequest {
+  std::string_view path;
+  int64_t offset = 0;
+  std::span<uint8_t> out;
+};
+
+// Writes one new file from start to end. Destroying it before Finish succeeds removes the file.
+class FileWriter {
+ public:
+  virtual ~FileWriter() = default;
+  virtual Status Append(std::span<const uint8_t> bytes) = 0;
+  virtual Status Finish() = 0;  // the file and its name are durable afterwards
+};
+
+enum class Durability { kSynced, kUnsynced };
+
+// Thread-safe and usable after fork. Paths are relative to the root, and folders are made as they
+// are needed. A missing file is NotFound. Errors name the file.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  virtual const std::string& uri() const = 0;
+  std::string Describe(std::string_view path) const;  // the file's full name, for messages
+
+  virtual bool can_map() const = 0;
+  virtual Result<Mapping> Map(const std::string& path) = 0;
+  // Fills every request, in one parallel round trip. A file that is too short is Corrupt.
+  virtual Status Read(std::span<const ReadRequest> requests) = 0;
+  virtual Result<std::string> ReadAll(const std::string& path) = 0;
+  virtual Result<bool> Exists(const std::string& path) = 0;
+  // The files in and below `folder`, in any order; none if it is missing.
+  virtual Result<std::vector<ListedFile>> List(const std::string& folder) = 0;
+
+  virtual Result<std::unique_ptr<FileWriter>> Create(const std::string& path) = 0;
+  // Atomic and durable. False if the name is taken. After false or an error the file may be ours
+  // all the same, since a reply can be lost.
+  virtual Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) = 0;
+  // Readers see the old bytes or the new. Unsynced, a crash may leave neither.
+  virtual Status Replace(const std::string& path, std::string_view bytes, Durability) = 0;
+  virtual Status Delete(const std::string& path) = 0;  // a missing file is no error
+};
+
+// Takes a path or a file:// URI. It creates nothing.
+Result<std::shared_ptr<Store>> OpenStore(const std::string& uri,
+                                         const StorageOptions& options = {});
+
+// A new private folder under `parent` (default: the temporary folder), removed when the store is
+// destroyed. It never syncs.
+Result<std::shared_ptr<Store>> OpenScratchStore(const std::optional<std::string>& parent);
+
+// 32 hexadecimal digits that no other call gives, in any process.
+std::string RandomName();
+
+// "<folder>/<random name>.arrow". Clean-up looks at the folders data, lists, deletions and indexes.
+std::string NewFilePath(std::string_view folder);
+
+// Whether the file's name is one that NewFilePath gives, or that of a store's temporary file.
+bool HasRandomName(std::string_view path);
+
+// Whether `path` is relative and cannot lead out of the root.
+bool IsContainedPath(std::string_view path);
+
+inline std::span<const uint8_t> AsBytes(std::string_view text) {
+  return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
+}
+
+}  // namespace pilum

@@ -1,0 +1,25 @@
+// Reads columns in row-id order.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <memory>
+
+#include "pilum/table_options.h"
+#include "table/snapshot.h"
+
+namespace pilum {
+
+enum class ScanRowsMode {
+  kExact,     // the rows asked for and no others
+  kSuperset,  // also rows stored between them, even deleted ones, where that saves a copy
+};
+
+// Streams `rows`, which must be live, in batches of at most 65,536. Rows that are stored side by
+// side are not copied. The reader keeps the snapshot alive and is for one thread; to scan in
+// parallel, give each thread a range of the rows.
+Result<std::shared_ptr<arrow::RecordBatchReader>> ScanRows(
+    const Snapshot& snapshot, const RowSet& rows, const Projection& projection,
+    ScanRowsMode mode = ScanRowsMode::kExact);
+
+}  // namespace pilum

@@ -1,0 +1,97 @@
+// One version of a dataset.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/row_set.h"
+#include "store/checked_file.h"
+#include "table/index_record.h"
+#include "table/vector_column.h"
+
+namespace pilum {
+
+class FragmentSet;
+class ObjectCache;
+struct Manifest;
+
+inline constexpr char kRowIdColumn[] = "_rowid";
+
+// Immutable and thread-safe; always held by a SnapshotPtr. Making one reads no file.
+class Snapshot : public std::enable_shared_from_this<Snapshot> {
+ public:
+  // It shares what `relative`, if not null, has cached of the files that both refer to.
+  Snapshot(std::shared_ptr<Store> store, Manifest manifest, const Snapshot* relative);
+  ~Snapshot();
+
+  int64_t version() const;
+  const Manifest& manifest() const { return *manifest_; }
+  const std::shared_ptr<Store>& store() const { return store_; }
+  const std::shared_ptr<arrow::Schema>& schema() const;
+  RowId next_row_id() const;
+
+  const std::vector<IndexRecord>& indexes() const;
+  const IndexRecord* FindIndex(std::string_view name) const;
+
+  // The column's position in the schema; InvalidInput, listing the columns, if there is none.
+  Result<int> FindColumn(std::string_view name) const;
+  Result<int32_t> FieldId(std::string_view name) const;  // fails like FindColumn
+  std::string ColumnName(int32_t field_id) const;
+  std::vector<std::string> VectorColumnNames() const;
+
+  Result<RowSet> LiveRows() const;                         // cached
+  Result<RowSet> FragmentRows(int64_t fragment_id) const;  // live ones; InvalidInput if unknown
+  Result<std::shared_ptr<const FragmentSet>> Fragments() const;  // cached
+
+  // Cached. InvalidInput, listing the vector columns, for an unknown or non-vector column.
+  Result<std::shared_ptr<const VectorColumn>> OpenVectorColumn(std::string_view name) const;
+  Result<std::shared_ptr<const CheckedFile>> OpenFile(const FileRef& file) const;  // cached
+
+  // An object derived from one file. It is kept, and handed on to the handle's later snapshots for
+  // as long as they refer to that file. `load` may itself call Cached or Memo, and threads that
+  // miss together may each run it. Errors are not cached.
+  template <typename T>
+  Result<std::shared_ptr<const T>> Cached(
+      const FileRef& file, std::string_view tag,
+      const std::function<Result<std::shared_ptr<const T>>()>& load) const {
+    return Typed<T>(file.path, tag, load);
+  }
+
+  // The same for an object of this version alone. It must not hold the snapshot.
+  template <typename T>
+  Result<std::shared_ptr<const T>> Memo(
+      std::string_view key, const std::function<Result<std::shared_ptr<const T>>()>& load) const {
+    return Typed<T>({}, key, load);
+  }
+
+ private:
+  using Object = std::shared_ptr<const void>;
+
+  template <typename T>
+  Result<std::shared_ptr<const T>> Typed(
+      std::string_view path, std::string_view tag,
+      const std::function<Result<std::shared_ptr<const T>>()>& load) const {
+    if (Object found = Find(path, tag)) return std::static_pointer_cast<const T>(found);
+    Result<std::shared_ptr<const T>> loaded = load();
+    if (!loaded.ok()) return LoadFailure(path, loaded.status());
+    return std::static_pointer_cast<const T>(Keep(path, tag, *loaded));
+  }
+
+  Object Find(std::string_view path, std::string_view tag) const;
+  Object Keep(std::string_view path, std::string_view tag, Object object) const;
+  Status LoadFailure(std::string_view path, const Status& status) const;
+
+  std::shared_ptr<Store> store_;
+  std::unique_ptr<const Manifest> manifest_;
+  std::unique_ptr<ObjectCache> cache_;
+};
+
+using SnapshotPtr = std::shared_ptr<const Snapshot>;
+
+}  // namespace pilum
