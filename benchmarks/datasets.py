@@ -1,0 +1,99 @@
+"""The data sets, prepared on first use and cached outside the source tree."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import recipes
+from benchmarks.arrays import Floats, Ints
+from benchmarks.truth import Judge, exact_neighbours
+
+TRUTH_DEPTH = 100
+REAL_SETS = ("fashion", "sift", "text")
+
+_RECIPES: dict[str, tuple[Callable[[], recipes.Vectors], str]] = {
+    "fashion": (recipes.fashion, "l2"),
+    "sift": (recipes.sift, "l2"),
+    "text": (recipes.text, "cosine"),
+    "generated": (partial(recipes.generated, rows=1_000_000, dimension=768, rank=48), "l2"),
+}
+_HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "dot", "ip": "dot"}
+_ARRAYS = ("base", "groups", "queries", "query_groups", "truth")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """Rows, held-out queries, and the ids of each query's exact nearest rows."""
+
+    name: str
+    metric: str
+    base: Floats
+    groups: Ints
+    queries: Floats
+    query_groups: Ints
+    truth: Ints
+
+    def judge(self, k: int) -> Judge:
+        return Judge(self.base, self.queries, self.truth[:, :k], self.metric)
+
+
+def cache_folder() -> Path:
+    default = Path.home() / ".cache" / "pilum-benchmarks"
+    return Path(os.environ.get("PILUM_BENCHMARK_CACHE", default))
+
+
+def load(name: str, rows: int | None = None) -> DataSet:
+    """Maps a named set or an ann-benchmarks HDF5 file, or a random subset of its rows."""
+    hdf5 = name.endswith((".hdf5", ".h5"))
+    if not hdf5 and name not in _RECIPES:
+        raise ValueError(f"no data set {name!r}: use {', '.join(_RECIPES)} or an HDF5 file")
+    label = Path(name).name
+    recipe, metric = _hdf5_recipe(name) if hdf5 else _RECIPES[name]
+    data = _cached(label, metric, recipe)
+    if rows is None or rows >= len(data.base):
+        return data
+    subset = _cached(f"{label}-{rows}", metric, partial(_subset, data, rows))
+    return replace(subset, name=label)
+
+
+def _cached(name: str, metric: str, recipe: Callable[[], recipes.Vectors]) -> DataSet:
+    folder = cache_folder() / name
+    if not folder.exists():
+        vectors = recipe()
+        truth = exact_neighbours(vectors.base, vectors.queries, TRUTH_DEPTH, metric)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # The folder gets its name last, so an interrupted run leaves no half of a set.
+        partial_folder = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".partial-"))
+        for key, array in (vars(vectors) | {"truth": truth}).items():
+            np.save(partial_folder / f"{key}.npy", array)
+        partial_folder.rename(folder)
+    arrays = {key: np.asarray(np.load(folder / f"{key}.npy", mmap_mode="r")) for key in _ARRAYS}
+    return DataSet(name, metric, **arrays)
+
+
+def _subset(data: DataSet, rows: int) -> recipes.Vectors:
+    kept = np.sort(np.random.default_rng(0).choice(len(data.base), rows, replace=False))
+    return recipes.Vectors(data.base[kept], data.groups[kept], data.queries, data.query_groups)
+
+
+def _hdf5_recipe(path: str) -> tuple[Callable[[], recipes.Vectors], str]:
+    import h5py
+
+    with h5py.File(path) as file:
+        distance = file.attrs.get("distance", "euclidean")
+    if distance not in _HDF5_METRICS:
+        raise ValueError(f"{path} uses {distance!r}: use one of {', '.join(_HDF5_METRICS)}")
+
+    def read() -> recipes.Vectors:
+        with h5py.File(path) as file:
+            base = np.asarray(file["train"], np.float32)
+            queries = np.asarray(file["test"][: recipes.QUERY_COUNT], np.float32)
+        groups = np.zeros(len(base), np.int64)
+        return recipes.Vectors(base, groups, queries, np.zeros(len(queries), np.int64))
+
+    return read, _HDF5_METRICS[distance]

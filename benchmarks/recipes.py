@@ -1,0 +1,156 @@
+"""Makes the vectors of each data set from its public source."""
+
+import gzip
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.arrays import Floats, Ints
+
+QUERY_COUNT = 2000
+WALLPAPER_PACKAGES = (
+    "plasma-workspace-wallpapers",
+    "mate-backgrounds",
+    "lomiri-wallpapers-16.04",
+    "lomiri-wallpapers-20.04",
+    "ukui-wallpapers",
+)
+TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Rows and held-out queries, each with the group (class, photo, topic) it is from."""
+
+    base: Floats
+    groups: Ints
+    queries: Floats
+    query_groups: Ints
+
+
+def fashion() -> Vectors:
+    """Fashion-MNIST: training images as rows, test images as queries."""
+    with _unpacked("dataset-fashion-mnist") as root:
+
+        def read(name: str, header: int) -> Ints:
+            data = gzip.decompress(next(root.rglob(f"{name}-*.gz")).read_bytes())
+            return np.frombuffer(data, np.uint8, offset=header).astype(np.int64)
+
+        return Vectors(
+            read("train-images", 16).reshape(-1, 784).astype(np.float32),
+            read("train-labels", 8),
+            read("t10k-images", 16).reshape(-1, 784)[:QUERY_COUNT].astype(np.float32),
+            read("t10k-labels", 8)[:QUERY_COUNT],
+        )
+
+
+def sift() -> Vectors:
+    """A million SIFT descriptors of desktop wallpapers, in the order of their photos."""
+    with _unpacked(*WALLPAPER_PACKAGES) as root:
+        photos = [_sift_descriptors(path) for path in _large_photos(root)]
+    groups = np.repeat(np.arange(len(photos)), [len(photo) for photo in photos])
+    return _hold_out(np.concatenate(photos), groups, rows=1_000_000)
+
+
+def text() -> Vectors:
+    """Sentence embeddings of WordNet's glosses, grouped by lexicographer file."""
+    glosses, groups = [], []
+    with _unpacked("wordnet-base") as root:
+        for part in ("noun", "verb", "adj", "adv"):
+            for line in next(root.rglob(f"data.{part}")).read_text().splitlines():
+                if not line.startswith(" "):  # The licence's lines are indented.
+                    glosses.append(line.split("|", 1)[1].strip())
+                    groups.append(int(line.split()[1]))
+    return _hold_out(_embed(glosses), np.array(groups), rows=len(glosses))
+
+
+def generated(rows: int, dimension: int, rank: int) -> Vectors:
+    """Clustered rows near a subspace of `rank` dimensions, as embeddings are."""
+    random = np.random.default_rng(0)
+    total, clusters, step = rows + QUERY_COUNT, 1000, 50_000
+    centres = random.standard_normal((clusters, rank), np.float32)
+    basis = random.standard_normal((rank, dimension), np.float32) / np.float32(rank**0.5)
+    groups = random.integers(clusters, size=total)
+    vectors = np.empty((total, dimension), np.float32)
+    for start in range(0, total, step):
+        latent = centres[groups[start : start + step]]
+        latent += random.standard_normal(latent.shape, np.float32)
+        noise = random.standard_normal((len(latent), dimension), np.float32)
+        vectors[start : start + step] = latent @ basis + 0.1 * noise
+    return Vectors(vectors[:rows], groups[:rows], vectors[rows:], groups[rows:])
+
+
+@contextmanager
+def _unpacked(*packages: str) -> Iterator[Path]:
+    """Unpacks Debian packages into a temporary folder, which needs no root."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["apt-get", "download", "-qq", *packages], cwd=folder, check=True)
+        root = Path(folder) / "root"
+        for package in sorted(Path(folder).glob("*.deb")):
+            subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
+        yield root
+
+
+def _hold_out(vectors: Floats, groups: Ints, rows: int) -> Vectors:
+    """Draws the queries at random and keeps up to `rows` of the rest, in their order."""
+    order = np.random.default_rng(0).permutation(len(vectors))
+    queries = order[:QUERY_COUNT]
+    base = np.sort(order[QUERY_COUNT : QUERY_COUNT + rows])
+    return Vectors(vectors[base], groups[base], vectors[queries], groups[queries])
+
+
+def _large_photos(root: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(root.rglob("*"))
+        if path.suffix.lower() in (".jpg", ".jpeg")
+        and not path.is_symlink()
+        and path.stat().st_size > 300_000
+    ]
+
+
+def _sift_descriptors(path: Path) -> Floats:
+    import cv2
+
+    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    if image is None:
+        raise ValueError(f"{path} is not an image that OpenCV reads")
+    scale = 2560 / max(image.shape)
+    if scale < 1:
+        image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    detector = cv2.SIFT.create(nfeatures=60_000, contrastThreshold=0.01)
+    _, descriptors = detector.detectAndCompute(image, None)
+    return np.empty((0, 128), np.float32) if descriptors is None else descriptors
+
+
+def _embed(sentences: list[str]) -> Floats:
+    """Mean-pooled unit vectors. Batches hold sentences of one length, so none is padded."""
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(TEXT_MODEL, "tokenizer.json"))
+    tokenizer.padding = None
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    model = onnxruntime.InferenceSession(hf_hub_download(TEXT_MODEL, "onnx/model.onnx"), options)
+    tokens = [encoding.ids for encoding in tokenizer.compile().encode_batch(sentences)]
+    lengths = np.array([len(ids) for ids in tokens])
+    vectors = np.empty((len(sentences), 384), np.float32)
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        for batch in np.array_split(rows, 1 + len(rows) * length // 1024):
+            ids = np.array([tokens[row] for row in batch], np.int64)
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
+            vectors[batch] = model.run(None, inputs)[0].mean(axis=1)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors
