@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import recipes
 from benchmarks.arrays import Floats, Ints
-from benchmarks.truth import Judge, exact_neighbours
+from benchmarks.truth import Judge, exact_neighbours, unit
 
 TRUTH_DEPTH = 100
 REAL_SETS = ("fashion", "sift", "text")
@@ -28,7 +28,10 @@ _ARRAYS = ("base", "groups", "queries", "query_groups", "truth")
 
 @dataclass(frozen=True)
 class DataSet:
-    """Rows, held-out queries, and the ids of each query's exact nearest rows."""
+    """Rows, held-out queries, and the ids of each query's exact nearest rows.
+
+    Under cosine, rows and queries have unit length.
+    """
 
     name: str
     metric: str
@@ -39,6 +42,8 @@ class DataSet:
     truth: Ints
 
     def judge(self, k: int) -> Judge:
+        if k > TRUTH_DEPTH:
+            raise ValueError(f"k is {k}, but only {TRUTH_DEPTH} exact neighbours are stored")
         return Judge(self.base, self.queries, self.truth[:, :k], self.metric)
 
 
@@ -93,6 +98,8 @@ def _hdf5_recipe(path: str) -> tuple[Callable[[], recipes.Vectors], str]:
         with h5py.File(path) as file:
             base = np.asarray(file["train"], np.float32)
             queries = np.asarray(file["test"][: recipes.QUERY_COUNT], np.float32)
+        if _HDF5_METRICS[distance] == "cosine":
+            base, queries = unit(base), unit(queries)
         groups = np.zeros(len(base), np.int64)
         return recipes.Vectors(base, groups, queries, np.zeros(len(queries), np.int64))
 

@@ -37,8 +37,8 @@ def exact_neighbours(base: Floats, queries: Floats, k: int, metric: str) -> Ints
     best = np.full((len(queries), keep), np.inf, np.float32)
     ids = np.full((len(queries), keep), -1, np.int64)
     for start in range(0, len(base), _ROWS_PER_STEP):
-        scores = _scores(base[start : start + _ROWS_PER_STEP], queries, metric)
-        for index, row in enumerate(scores):
+        block = scores(base[start : start + _ROWS_PER_STEP], queries, metric)
+        for index, row in enumerate(block):
             closer = np.flatnonzero(row < best[index].max())
             merged = np.concatenate([best[index], row[closer]])
             chosen = np.argpartition(merged, keep - 1)[:keep]
@@ -72,9 +72,9 @@ class Judge:
         return hits / (len(found) * k)
 
 
-def _scores(rows: Floats, queries: Floats, metric: str) -> Floats:
+def scores(rows: Floats, queries: Floats, metric: str) -> Floats:
     """A score for each query and row that sorts as their distance does."""
-    scores: Floats = -queries @ (unit(rows) if metric == "cosine" else rows).T
+    result: Floats = -queries @ (unit(rows) if metric == "cosine" else rows).T
     if metric == "l2":
-        scores += 0.5 * np.einsum("ij,ij->i", rows, rows)
-    return scores
+        result += 0.5 * np.einsum("ij,ij->i", rows, rows)
+    return result

@@ -1,0 +1,61 @@
+"""Runs one benchmark, prints its tables as Markdown, and saves them as JSON."""
+
+import argparse
+import importlib
+import json
+import os
+import platform
+import re
+import sys
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchmarks.datasets import cache_folder
+
+# Each is a module of benchmarks.commands with `add_arguments(parser)`, and `run(args)`, which
+# yields tables. Only the chosen one is imported, so that peers run where Pilum is not built.
+COMMANDS = {
+    "prepare": "make the data sets",
+    "compare": "build and search beside other engines",
+    "cluster": "clustering alone, beside SuperKMeans",
+    "types": "recall of every index type, through the command line",
+    "recall": "whether recall targets are met, and at what cost",
+    "memory": "a build larger than its memory limit",
+    "live": "filters, tenants, upserts and deletes",
+    "latency": "the cost of returning a table, and of opening a dataset",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        subparser.add_argument("--output", type=Path, help="the folder for JSON and plots")
+        if sys.argv[1:2] == [name]:
+            command = importlib.import_module(f"benchmarks.commands.{name}")
+            command.add_arguments(subparser)
+    args = parser.parse_args()
+    started = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
+    args.output = args.output or cache_folder() / "results" / f"{args.command}-{started}"
+    args.output.mkdir(parents=True, exist_ok=True)
+
+    path, machine, tables = args.output / f"{args.command}.json", _machine(), []
+    print(f"{machine}\n")
+    for table in command.run(args):
+        print(table.markdown(), flush=True)
+        tables.append(asdict(table))
+        record = {"command": sys.argv[1:], "started": started, "machine": machine, "tables": tables}
+        path.write_text(json.dumps(record, indent=1))
+    print(f"Saved in {args.output}", file=sys.stderr)
+
+
+def _machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = len(os.sched_getaffinity(0))
+    return f"{model[1] if model else platform.machine()}, {cores} cores, {platform.system()}"
+
+
+if __name__ == "__main__":
+    main()

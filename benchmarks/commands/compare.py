@@ -1,0 +1,211 @@
+"""Builds and searches with Pilum and its peers in one run."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import datasets, options, plots
+from benchmarks.engines import Setting, catalog
+from benchmarks.peak_memory import PeakMemory
+from benchmarks.report import Row, Table
+from benchmarks.trial import MODES, Run, Trial
+from benchmarks.worker import Worker
+
+_MAIN_TARGET = 0.95
+_DEFAULT = {
+    "sets": ["fashion", "sift"],
+    "engines": [
+        "pilum",
+        "pilum:partitions=1x",
+        "pilum:type=IVF_HNSW_SQ",
+        "faiss-fastscan",
+        "faiss-hnsw",
+    ],
+    "k": [10],
+    "queries": 1000,
+    "repeats": 3,
+}
+_QUICK = _DEFAULT | {"engines": list(catalog.ENGINES), "rows": 50_000, "queries": 500}
+_FULL = {
+    "sets": [*datasets.REAL_SETS, "generated"],
+    "engines": [
+        "pilum",
+        "pilum:type=IVF_HNSW_SQ",
+        *(
+            f"{engine}partitions={count}"
+            for engine in (
+                "pilum:",
+                "faiss-fastscan:",
+                "faiss-rabitq:",
+                "rabitqlib:bits=32,",
+                "rabitqlib:bits=5,",
+                "rabitqlib:bits=7,",
+                "scann:",
+                "lorann:",
+            )
+            for count in ("1x", "4x")
+        ),
+        "faiss-fastscan:partitions=4x,router=hnsw",
+        "faiss-fastscan:residual=1",
+        "faiss-rabitq:bits=4",
+        "faiss-hnsw",
+        "scann:partitions=2x,soar=1",
+        "lance",
+    ],
+    "k": [10, 100],
+    "queries": 1000,
+    "repeats": 5,
+}
+
+
+class _Case(NamedTuple):
+    k: int
+    target: float
+    mode: str
+    threads: int = 1
+
+
+@dataclass
+class _Entrant:
+    spec: str
+    worker: Worker
+    build: Row
+    settings: dict[_Case, Setting] = field(default_factory=dict)
+    runs: dict[_Case, list[Run]] = field(default_factory=lambda: defaultdict(list))
+
+    def speed(self, case: _Case) -> float:
+        return float(np.median([run.queries_per_second for run in self.runs[case]]))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser, None)
+    parser.add_argument(
+        "--engines",
+        nargs="+",
+        metavar="NAME[:OPTION=VALUE,...]",
+        help=f"any of {', '.join(catalog.ENGINES)}; speeds are compared with the first",
+    )
+    parser.add_argument("-k", nargs="+", type=int)
+    parser.add_argument("--targets", nargs="+", type=float, default=options.RECALL_TARGETS)
+    parser.add_argument("--queries", type=int)
+    parser.add_argument("--repeats", type=int)
+    parser.add_argument("--threads", type=int, default=2, help="for builds and for scaling")
+    preset = parser.add_mutually_exclusive_group()
+    preset.add_argument("--quick", action="store_true", help="every peer, on 50,000 rows a set")
+    preset.add_argument("--full", action="store_true", help="every peer, build setting and set")
+
+
+def run(args: argparse.Namespace) -> Iterator[Table]:
+    preset = _QUICK if args.quick else _FULL if args.full else _DEFAULT
+    vars(args).update({key: value for key, value in preset.items() if vars(args)[key] is None})
+    for spec in args.engines:
+        catalog.parse(spec)
+    os.environ["OMP_NUM_THREADS"] = str(args.threads)
+    for name in args.sets:
+        with options.scratch_folder() as folder, ExitStack() as workers:
+            yield from _compare(name, args, folder, workers)
+
+
+def _compare(
+    name: str, args: argparse.Namespace, folder: Path, workers: ExitStack
+) -> Iterator[Table]:
+    data = datasets.load(name, args.rows)
+    label = f"{data.name} ({len(data.base):,} x {data.base.shape[1]}, {data.metric})"
+    entrants: list[_Entrant] = []
+    failures: list[Row] = []
+    for spec in args.engines:
+        print(f"{data.name}: building and tuning {spec}", file=sys.stderr)
+        try:
+            entrants.append(_enter(spec, name, args, folder, workers))
+        except RuntimeError as error:
+            failures.append({"engine": spec, "reason": str(error)})
+    if failures:
+        yield Table(f"{label}: engines that did not run", failures)
+    if not entrants:
+        return
+    yield Table(f"{label}: build on {args.threads} threads", [each.build for each in entrants])
+    _time_in_turns(entrants, args.repeats)
+    for k in args.k:
+        rows = [
+            _search_row(each, entrants[0], k, target)
+            for target in args.targets
+            for each in entrants
+        ]
+        yield Table(f"{label}: search on one thread, k = {k}", rows)
+        plots.speed_against_recall(rows, f"{label}, k = {k}", args.output / f"{data.name}-k{k}.png")
+    if _MAIN_TARGET in args.targets and args.threads > 1:
+        rows = [_scaling_row(each, args.k[0], args.threads) for each in entrants]
+        yield Table(f"{label}: speed-up on {args.threads} threads at recall {_MAIN_TARGET}", rows)
+
+
+def _enter(
+    spec: str, name: str, args: argparse.Namespace, folder: Path, workers: ExitStack
+) -> _Entrant:
+    """Builds an engine in a new worker and finds its best settings."""
+    trial = spec, name, args.rows, args.queries, args.threads, Path(tempfile.mkdtemp(dir=folder))
+    worker = workers.enter_context(Worker(Trial, *trial, python=catalog.engine_python(spec)))
+    with PeakMemory(worker.pid) as peak:
+        seconds = worker.call("build")
+    build = {
+        "engine": spec,
+        "build, s": seconds,
+        "peak MiB": peak.bytes / 2**20,
+        "bytes a row": worker.call("bytes_per_row"),
+        f"rows scanned at {_MAIN_TARGET}": worker.call("least_rows_scanned", 10, _MAIN_TARGET),
+        "what ran": worker.call("describe"),
+    }
+    entrant = _Entrant(spec, worker, build)
+    for k in args.k:
+        for target in args.targets:
+            for mode, setting in worker.call("best_settings", k, target).items():
+                entrant.settings[_Case(k, target, mode)] = setting
+                if (k, target) == (args.k[0], _MAIN_TARGET):
+                    parallel = "batch" if mode == "batch" else "callers"
+                    entrant.settings[_Case(k, target, parallel, args.threads)] = setting
+    return entrant
+
+
+def _time_in_turns(entrants: list[_Entrant], repeats: int) -> None:
+    """Engines take turns, so that a change in the machine's speed falls on all alike."""
+    cases = sorted({case for entrant in entrants for case in entrant.settings})
+    for _ in range(repeats):
+        for case in cases:
+            for entrant in entrants:
+                if case in entrant.settings:
+                    arguments = case.k, entrant.settings[case], case.mode, case.threads
+                    entrant.runs[case].append(entrant.worker.call("run", *arguments))
+
+
+def _search_row(entrant: _Entrant, first: _Entrant, k: int, target: float) -> Row:
+    row: Row = {"target": str(target), "engine": entrant.spec}
+    single = _Case(k, target, "single")
+    if single not in entrant.settings:
+        return row | {"single setting": "not reached"}
+    for case in (_Case(k, target, mode) for mode in MODES):
+        row[f"{case.mode} q/s"] = entrant.speed(case)
+        ratio = first.speed(case) / entrant.speed(case) if case in first.settings else None
+        row[f"{case.mode}: first / this"] = ratio
+        row[f"{case.mode} recall"] = entrant.runs[case][0].recall
+        row[f"{case.mode} setting"] = " ".join(
+            f"{key}={value}" for key, value in entrant.settings[case].items()
+        )
+    latencies = np.concatenate([run.latencies for run in entrant.runs[single]]) * 1e6
+    return row | {f"p{share} µs": float(np.percentile(latencies, share)) for share in (50, 99)}
+
+
+def _scaling_row(entrant: _Entrant, k: int, threads: int) -> Row:
+    row: Row = {"engine": entrant.spec}
+    for parallel, serial in (("batch", "batch"), ("callers", "single")):
+        case = _Case(k, _MAIN_TARGET, parallel, threads)
+        if case in entrant.settings:
+            row[parallel] = entrant.speed(case) / entrant.speed(_Case(k, _MAIN_TARGET, serial))
+    return row

@@ -1,0 +1,44 @@
+"""Clocks for calls."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+from benchmarks.arrays import Doubles
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def seconds(call: Callable[[], object]) -> float:
+    return timed(call)[0]
+
+
+def timed(call: Callable[[], _Result]) -> tuple[float, _Result]:
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def time_each(
+    call: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> tuple[Doubles, list[_Result]]:
+    """The seconds that each call took, and what it returned."""
+    clock = time.perf_counter
+    results, marks = [], [clock()]
+    for item in items:
+        results.append(call(item))
+        marks.append(clock())
+    return np.diff(marks), results
+
+
+def interleaved_microseconds(
+    calls: list[Callable[[int], object]], count: int, repeats: int = 3
+) -> list[float]:
+    """Each call's mean time over `range(count)`: the median of passes that take turns."""
+    passes = [
+        [time_each(call, range(count))[0].mean() for call in calls] for _ in range(1 + repeats)
+    ]
+    return [float(median) * 1e6 for median in np.median(passes[1:], axis=0)]

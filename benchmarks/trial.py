@@ -1,0 +1,136 @@
+"""One engine on one data set: built, tuned and timed inside a worker."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import datasets, timing
+from benchmarks.arrays import Doubles, Floats, Ints
+from benchmarks.engines import Problem, Search, Setting, catalog
+from benchmarks.tuning import Tuner
+
+MODES = ("single", "batch")
+_WARM_UP_QUERIES = 20
+_CHOOSING_QUERIES = 200
+_SHORTEST_RUN_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Run:
+    """One or more timed passes over the queries."""
+
+    queries_per_second: float
+    recall: float
+    latencies: Doubles
+
+
+class Trial:
+    """The modes are one query a call ("single"), all in one ("batch"), and "callers"."""
+
+    def __init__(
+        self, spec: str, name: str, rows: int | None, queries: int, threads: int, folder: Path
+    ) -> None:
+        self._data, self._threads = datasets.load(name, rows), threads
+        self._data.base.max()  # Reads the file, which would otherwise slow the first build.
+        self._engine = catalog.create(
+            spec, Problem(self._data.base, self._data.metric, folder, threads)
+        )
+        self._queries = np.array(self._data.queries[:queries][: self._engine.query_limit])
+        self._tuners: dict[int, Tuner] = {}
+
+    def build(self) -> float:
+        return timing.seconds(self._engine.build)
+
+    def describe(self) -> str:
+        return self._engine.describe()
+
+    def bytes_per_row(self) -> float:
+        return self._engine.index_bytes() / len(self._data.base)
+
+    def recall(self, k: int, setting: Setting) -> float:
+        return self._tuner(k).recall(setting)
+
+    def rows_scanned(self, k: int, setting: Setting) -> float | None:
+        return self._engine.rows_scanned(self._queries, k, setting)
+
+    def most_accurate_setting(self, k: int, target: float) -> Setting | None:
+        """The lowest setting of the most accurate sweep that reaches the target."""
+        sweep = self._engine.sweeps(k)[0]
+        index = self._tuner(k).lowest(sweep, target)
+        return None if index is None else sweep.setting(index)
+
+    def least_rows_scanned(self, k: int, target: float) -> float | None:
+        """By the most accurate sweep, so that it judges the partitions rather than the codes."""
+        sweep = self._engine.sweeps(k)[0]
+        return self._tuner(k).cost_at(sweep, target, partial(self.rows_scanned, k))
+
+    def best_settings(self, k: int, target: float) -> dict[str, Setting]:
+        """The fastest setting for each mode that reaches the target; none if none does."""
+        finalists = self._tuner(k).finalists(self._engine.sweeps(k), target)
+        if not finalists:
+            return {}
+        return {mode: self._fastest(k, finalists, mode) for mode in MODES}
+
+    def run(self, k: int, setting: Setting, mode: str, threads: int) -> Run:
+        search = self._engine.searcher(k, setting, 1 if mode == "callers" else threads)
+        answer = _answerer(search, mode, threads)
+        answer(self._queries[-_WARM_UP_QUERIES:])
+        passes, elapsed, start = [], 0.0, time.perf_counter()
+        while elapsed < _SHORTEST_RUN_SECONDS:
+            latencies, answers = answer(self._queries)
+            passes.append(latencies)
+            elapsed = time.perf_counter() - start
+        recall = self._data.judge(k).recall(_stack(answers, k))
+        return Run(len(passes) * len(self._queries) / elapsed, recall, np.concatenate(passes))
+
+    def _fastest(self, k: int, finalists: list[Setting], mode: str) -> Setting:
+        sample = self._queries[:_CHOOSING_QUERIES]
+
+        def seconds(setting: Setting) -> float:
+            answer = _answerer(self._engine.searcher(k, setting, 1), mode, 1)
+            return timing.seconds(partial(answer, sample))
+
+        times = np.min([[seconds(setting) for setting in finalists] for _ in range(2)], axis=0)
+        return finalists[int(times.argmin())]
+
+    def _tuner(self, k: int) -> Tuner:
+        if k not in self._tuners:
+            judge = self._data.judge(k)
+            self._tuners[k] = Tuner(
+                lambda setting: judge.recall(
+                    self._engine.searcher(k, setting, self._threads)(self._queries)
+                )
+            )
+        return self._tuners[k]
+
+
+def _answerer(
+    search: Search, mode: str, threads: int
+) -> Callable[[Floats], tuple[Doubles, list[Ints]]]:
+    def batch(queries: Floats) -> tuple[Doubles, list[Ints]]:
+        return timing.time_each(search, [queries])
+
+    def single(queries: Floats) -> tuple[Doubles, list[Ints]]:
+        return timing.time_each(search, queries[:, None])
+
+    def callers(queries: Floats) -> tuple[Doubles, list[Ints]]:
+        with ThreadPoolExecutor(threads) as pool:
+            parts = list(pool.map(single, np.array_split(queries, threads)))
+        answers = [answer for _, part in parts for answer in part]
+        return np.concatenate([latencies for latencies, _ in parts]), answers
+
+    return {"batch": batch, "single": single, "callers": callers}[mode]
+
+
+def _stack(answers: list[Ints], k: int) -> Ints:
+    """One row of k ids for each query. A single query's answer may be flat, or short."""
+    rows = [row for answer in answers for row in np.atleast_2d(answer)]
+    ids = np.full((len(rows), k), -1)
+    for padded, row in zip(ids, rows, strict=True):
+        padded[: len(row)] = row
+    return ids
