@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(pilum VERSION 1.0.0 LANGUAGES CXX)
 
 option(PILUM_BUILD_TESTS "Build the C++ tests" OFF)
+option(PILUM_BUILD_PYTHON "Build the Python extension, into python/pilum/" OFF)
 option(PILUM_USE_PYARROW "Link the Arrow of the pyarrow wheel even if the system has one" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -20,6 +21,12 @@ endif()
 # Without contraction, plain C++ rounds alike whatever the compiler inlines or vectorises.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
 
+if(PILUM_BUILD_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+  # A process can hold only one Arrow, and pyarrow brings its own.
+  set(PILUM_USE_PYARROW ON)
+endif()
+
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 find_package(PilumArrow REQUIRED)
 find_package(Threads REQUIRED)
@@ -33,6 +40,10 @@ target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads)
 # These folders mostly call into Arrow; -O3 would double their compile time and gain nothing.
 file(GLOB_RECURSE pilum_glue_sources src/api/*.cc src/filter/*.cc src/ingest/*.cc)
 set_source_files_properties(${pilum_glue_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+if(PILUM_BUILD_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
 
 if(PILUM_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,107 @@
+#include "call.h"
+
+#include <unistd.h>
+
+namespace pilum::python {
+namespace {
+
+const char* ExceptionName(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kInvalidInput:
+      return "InvalidInput";
+    case ErrorKind::kNotFound:
+      return "NotFound";
+    case ErrorKind::kCommitConflict:
+      return "CommitConflict";
+    case ErrorKind::kCommitUnknown:
+      return "CommitUnknown";
+    case ErrorKind::kCorrupt:
+      return "Corrupt";
+    default:
+      return "PilumError";
+  }
+}
+
+// Python before 3.14 ends a daemon thread that asks for the GIL during shutdown by unwinding its
+// stack, which aborts the process at the first noexcept frame. Such a thread waits here instead.
+template <typename Acquire>
+void AcquireOrPark(const Acquire& acquire) {
+  try {
+    acquire();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+class WithGil {
+ public:
+  WithGil() {
+    AcquireOrPark([this] { state_ = PyGILState_Ensure(); });
+  }
+  ~WithGil() { PyGILState_Release(state_); }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+
+ private:
+  PyGILState_STATE state_ = PyGILState_UNLOCKED;
+};
+
+}  // namespace
+
+void Raise(const Status& status) {
+  const ErrorKind kind = KindOf(status);
+  if (kind == ErrorKind::kInterrupted) {
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
+  } else {
+    PyErr_SetObject(Import("pilum.errors", ExceptionName(kind)).ptr(),
+                    ToText(status.message()).ptr());
+  }
+  throw nb::python_error();
+}
+
+nb::str ToText(std::string_view text) {
+  PyObject* decoded =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(decoded);
+}
+
+nb::object Import(const char* module, const char* name) {
+  return nb::module_::import_(module).attr(name);
+}
+
+WithoutGil::~WithoutGil() {
+  AcquireOrPark([this] { PyEval_RestoreThread(state_); });
+}
+
+Status Call::RunPython(const std::function<void()>& code) {
+  if (!failed_) {
+    const WithGil held;
+    try {
+      code();
+    } catch (nb::python_error& error) {
+      if (!error_) error_.emplace(std::move(error));
+      failed_ = true;
+    }
+  }
+  return failed_ ? MakeError(ErrorKind::kInterrupted, "interrupted") : Status::OK();
+}
+
+ProgressCallback Call::ReportTo(nb::handle callback) {
+  return [this, callback](const Progress& progress) {
+    // A failure reaches the engine through Interrupted.
+    ARROW_UNUSED(RunPython([&] {
+      const nb::object report = Import("pilum._types", "Progress");
+      callback(report(ToText(progress.stage), progress.completed, progress.total));
+    }));
+  };
+}
+
+bool Call::Interrupted() {
+  const Status status = RunPython([] {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  });
+  return !status.ok();
+}
+
+}  // namespace pilum::python

@@ -1,0 +1,87 @@
+// How a call from Python runs in the engine: without the GIL, stoppable by Ctrl-C, and with its
+// failure raised as the right exception.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <atomic>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "base/status.h"
+#include "pilum/resources.h"
+
+namespace pilum::python {
+
+namespace nb = nanobind;
+
+// Raises the exception of pilum.errors that stands for `status`.
+[[noreturn]] void Raise(const Status& status);
+
+template <typename T>
+T Unwrap(Result<T> result) {
+  if (!result.ok()) Raise(result.status());
+  return std::move(result).ValueUnsafe();
+}
+
+inline void Unwrap(const Status& status) {
+  if (!status.ok()) Raise(status);
+}
+
+// Text for Python. Bytes that are not UTF-8, as in some file names, are shown as escapes.
+nb::str ToText(std::string_view text);
+
+// Attribute `name` of a Python module.
+nb::object Import(const char* module, const char* name);
+
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  ~WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
+// One engine operation. Callbacks and readers made for it borrow their Python objects from the
+// caller's arguments, so the engine never owns one, and must not be used after Run returns.
+class Call {
+ public:
+  // Runs `work`, which returns a Status or a Result, and gives its value. An exception from a
+  // signal handler or from RunPython takes the place of the outcome.
+  template <typename Work>
+  auto Run(const Work& work) {
+    auto outcome = [&] {
+      const WithoutGil released;
+      const InterruptScope scope([this] { return Interrupted(); });
+      return work();
+    }();
+    if (error_) throw nb::python_error(*error_);
+    return Unwrap(std::move(outcome));
+  }
+
+  // For use inside Run, on any thread: runs `code` with the GIL. If it raises, the operation stops
+  // and later calls fail at once.
+  Status RunPython(const std::function<void()>& code);
+
+  // Passes each report to `callback` as a pilum.Progress.
+  ProgressCallback ReportTo(nb::handle callback);
+
+ private:
+  bool Interrupted();
+
+  std::optional<nb::python_error> error_;  // guarded by the GIL
+  std::atomic<bool> failed_ = false;
+};
+
+// For an operation that needs no callback.
+template <typename Work>
+auto Run(const Work& work) {
+  return Call().Run(work);
+}
+
+}  // namespace pilum::python

@@ -1,0 +1,140 @@
+#include "capsules.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/c/abi.h>
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include <utility>
+
+#include "arguments.h"
+#include "module.h"
+
+namespace pilum::python {
+namespace {
+
+constexpr const char* kSchemaCapsule = "arrow_schema";
+constexpr const char* kArrayCapsule = "arrow_array";
+constexpr const char* kStreamCapsule = "arrow_array_stream";
+
+// Looked up once, when the module loads, and kept for the life of the process.
+struct Importers {
+  nb::handle schema;
+  nb::handle batch;
+  nb::handle stream;
+} importers;
+
+nb::handle FindImporter(const char* type) {
+  return nb::object(Import("pyarrow", type).attr("_import_from_c_capsule")).release();
+}
+
+// Holds an empty struct of the C data interface, and releases it unless a consumer took it.
+template <typename Struct>
+nb::capsule NewCapsule(const char* name) {
+  return nb::capsule(new Struct{}, name, [](void* pointer) noexcept {
+    auto* exported = static_cast<Struct*>(pointer);
+    if (exported->release != nullptr) exported->release(exported);
+    delete exported;
+  });
+}
+
+template <typename Struct>
+Struct* Contents(nb::handle capsule, const char* name) {
+  void* pointer = PyCapsule_GetPointer(capsule.ptr(), name);
+  if (pointer == nullptr) throw nb::python_error();
+  return static_cast<Struct*>(pointer);
+}
+
+nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader) {
+  nb::capsule stream = NewCapsule<ArrowArrayStream>(kStreamCapsule);
+  Unwrap(arrow::ExportRecordBatchReader(std::move(reader),
+                                        Contents<ArrowArrayStream>(stream, kStreamCapsule)));
+  return stream;
+}
+
+nb::object NextBatch(const Stream& stream) {
+  const auto batch = Run([&] { return stream.reader->Next(); });
+  if (batch == nullptr) throw nb::stop_iteration();
+  const nb::capsule schema = NewCapsule<ArrowSchema>(kSchemaCapsule);
+  const nb::capsule array = NewCapsule<ArrowArray>(kArrayCapsule);
+  Unwrap(arrow::ExportRecordBatch(*batch, Contents<ArrowArray>(array, kArrayCapsule),
+                                  Contents<ArrowSchema>(schema, kSchemaCapsule)));
+  return importers.batch(schema, array);
+}
+
+// Pulls each batch through Python, so that an exception in the producer is raised as itself.
+class IteratorReader final : public arrow::RecordBatchReader {
+ public:
+  IteratorReader(std::shared_ptr<arrow::Schema> schema, nb::handle iterator, Call& call)
+      : schema_(std::move(schema)), iterator_(iterator), call_(call) {}
+
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+
+  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    *batch = nullptr;
+    return call_.RunPython([&] {
+      const nb::object next = nb::steal(PyIter_Next(iterator_.ptr()));
+      if (PyErr_Occurred() != nullptr) throw nb::python_error();
+      if (!next) return;
+      const nb::object capsules = next.attr("__arrow_c_array__")();
+      *batch = Unwrap(
+          arrow::ImportRecordBatch(Contents<ArrowArray>(capsules[1], kArrayCapsule), schema_));
+    });
+  }
+
+ private:
+  std::shared_ptr<arrow::Schema> schema_;
+  nb::handle iterator_;
+  Call& call_;
+};
+
+}  // namespace
+
+nb::object ToPython(const arrow::Schema& schema) {
+  const nb::capsule capsule = NewCapsule<ArrowSchema>(kSchemaCapsule);
+  Unwrap(arrow::ExportSchema(schema, Contents<ArrowSchema>(capsule, kSchemaCapsule)));
+  return importers.schema(capsule);
+}
+
+nb::object ToPython(std::shared_ptr<arrow::Table> table) {
+  const nb::capsule stream =
+      ExportStream(std::make_shared<arrow::TableBatchReader>(std::move(table)));
+  return importers.stream(stream).attr("read_all")();
+}
+
+std::shared_ptr<arrow::Schema> ToSchema(nb::handle schema) {
+  if (!schema) return nullptr;
+  if (!nb::hasattr(schema, "__arrow_c_schema__")) {
+    RaiseWrongValue("schema", "an Arrow schema", schema);
+  }
+  const nb::object capsule = schema.attr("__arrow_c_schema__")();
+  return Unwrap(arrow::ImportSchema(Contents<ArrowSchema>(capsule, kSchemaCapsule)));
+}
+
+std::shared_ptr<arrow::Scalar> ToFirstScalar(nb::handle array) {
+  const nb::object capsules = array.attr("__arrow_c_array__")();
+  const auto imported =
+      Unwrap(arrow::ImportArray(Contents<ArrowArray>(capsules[1], kArrayCapsule),
+                                Contents<ArrowSchema>(capsules[0], kSchemaCapsule)));
+  return Unwrap(imported->GetScalar(0));
+}
+
+std::shared_ptr<arrow::RecordBatchReader> ToReader(nb::handle source, Call& call) {
+  if (nb::isinstance<Stream>(source)) return nb::cast<const Stream&>(source).reader;
+  const auto pair = nb::cast<nb::tuple>(source);
+  return std::make_shared<IteratorReader>(ToSchema(pair[0]), pair[1], call);
+}
+
+void BindStream(nb::module_& module) {
+  importers = {FindImporter("Schema"), FindImporter("RecordBatch"),
+               FindImporter("RecordBatchReader")};
+  nb::class_<Stream>(module, "Stream")
+      .def_prop_ro("schema",
+                   [](const Stream& stream) { return ToPython(*stream.reader->schema()); })
+      .def("__iter__", [](nb::object stream) { return stream; })
+      .def("__next__", NextBatch)
+      .def("export", [](const Stream& stream) { return ExportStream(stream.reader); });
+}
+
+}  // namespace pilum::python

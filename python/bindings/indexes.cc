@@ -1,0 +1,196 @@
+// Building indexes and models, and describing them.
+#include <algorithm>
+
+#include "arrays.h"
+#include "module.h"
+#include "options.h"
+
+namespace pilum::python {
+namespace {
+
+void ReadFloats(Arguments& arguments, std::string_view name, std::vector<float>& out) {
+  if (const nb::handle value = arguments.Take(name)) {
+    const ArrayView<const float> array = ToFloats(name, value);
+    out.assign(array.values.begin(), array.values.end());
+  }
+}
+
+IndexOptions ReadIndexOptions(Arguments& arguments) {
+  IndexOptions options;
+  arguments.Read("index_type", options.index_type);
+  arguments.Read("metric", options.metric);
+  arguments.Read("num_partitions", options.num_partitions);
+  arguments.Read("target_partition_size", options.target_partition_size);
+  arguments.Read("num_sub_vectors", options.num_sub_vectors);
+  arguments.Read("num_bits", options.num_bits);
+  arguments.Read("m", options.m);
+  arguments.Read("ef_construction", options.ef_construction);
+  ReadFloats(arguments, "ivf_centroids", options.ivf_centroids);
+  arguments.Read("warm_start", options.warm_start);
+  ReadFloats(arguments, "pq_codebook", options.pq_codebook);
+  arguments.Read("seed", options.seed);
+  arguments.Take("accelerator");  // the package has warned about it
+  return options;
+}
+
+void CreateIndex(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const auto column = arguments.Require<std::string>("column");
+  CreateIndexOptions options;
+  arguments.Read("name", options.name);
+  arguments.Read("replace", options.replace);
+  options.index = ReadIndexOptions(arguments);
+  if (const nb::handle model = arguments.Take("model")) options.model = nb::cast<IndexModel>(model);
+  const Resources resources = ReadResources(arguments, call);
+  arguments.Finish();
+  call.Run([&] { return dataset.CreateIndex(column, options, resources); });
+}
+
+IndexModel TrainIndexModel(const Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const auto column = arguments.Require<std::string>("column");
+  const IndexOptions options = ReadIndexOptions(arguments);
+  const Resources resources = ReadResources(arguments, call);
+  arguments.Finish();
+  return call.Run([&] { return dataset.TrainIndexModel(column, options, resources); });
+}
+
+void CreateScalarIndex(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const auto column = arguments.Require<std::string>("column");
+  std::optional<std::string> name;
+  bool replace = false;
+  arguments.Read("name", name);
+  arguments.Read("replace", replace);
+  arguments.Finish();
+  Run([&] { return dataset.CreateScalarIndex(column, name, replace); });
+}
+
+nb::list ListIndices(const Dataset& dataset) {
+  nb::list indices;
+  for (const IndexInfo& info : Run([&] { return dataset.ListIndices(); })) {
+    nb::list fields;
+    fields.append(ToText(info.column));
+    nb::dict index;
+    index["name"] = ToText(info.name);
+    index["column"] = ToText(info.column);
+    index["index_type"] = ToText(info.index_type);
+    index["type"] = ToText(info.index_type);
+    index["fields"] = fields;
+    indices.append(index);
+  }
+  return indices;
+}
+
+void DropIndex(Dataset& dataset, const nb::kwargs& given) {
+  const auto name = Arguments(given).Require<std::string>("name");
+  Run([&] { return dataset.DropIndex(name); });
+}
+
+void PrewarmIndex(const Dataset& dataset, const nb::kwargs& given) {
+  const auto name = Arguments(given).Require<std::string>("name");
+  Run([&] { return dataset.PrewarmIndex(name); });
+}
+
+nb::dict GetIndexStats(const Dataset& dataset, const nb::kwargs& given) {
+  const auto name = Arguments(given).Require<std::string>("name");
+  const IndexStats stats = Run([&] { return dataset.GetIndexStats(name); });
+  nb::dict parameters;
+  for (const auto& [key, value] : stats.parameters) parameters[ToText(key)] = value;
+  nb::list partition_sizes;
+  for (const int64_t size : stats.partition_sizes) partition_sizes.append(size);
+  nb::list segments;
+  for (const SegmentStats& segment : stats.segments) {
+    nb::dict entry;
+    entry["num_rows"] = segment.num_rows;
+    entry["loss"] = segment.loss;
+    segments.append(entry);
+  }
+  nb::dict result;
+  result["name"] = ToText(stats.name);
+  result["column"] = ToText(stats.column);
+  result["index_type"] = ToText(stats.index_type);
+  result["metric"] = ToText(stats.metric);
+  result["parameters"] = parameters;
+  result["num_partitions"] = stats.partition_sizes.size();
+  result["partition_sizes"] = partition_sizes;
+  result["num_indexed_rows"] = stats.num_indexed_rows;
+  result["num_unindexed_rows"] = stats.num_unindexed_rows;
+  result["num_skipped_rows"] = stats.num_skipped_rows;
+  result["num_segments"] = stats.segments.size();
+  result["segments"] = segments;
+  result["baseline_loss"] = stats.baseline_loss;
+  result["avg_loss"] = stats.avg_loss;
+  result["loss_ratio"] = stats.loss_ratio;
+  result["size_bytes"] = stats.size_bytes;
+  result["fingerprint"] = ToText(stats.fingerprint);
+  return result;
+}
+
+struct Location {
+  std::string uri;
+  StorageOptions storage_options;
+};
+
+Location ReadLocation(const nb::kwargs& given) {
+  Arguments arguments(given);
+  Location location{arguments.RequirePath("uri"), {}};
+  arguments.Read("storage_options", location.storage_options);
+  arguments.Finish();
+  return location;
+}
+
+IndexModel LoadModel(const nb::kwargs& given) {
+  const Location from = ReadLocation(given);
+  return Run([&] { return IndexModel::Load(from.uri, from.storage_options); });
+}
+
+void SaveModel(const IndexModel& model, const nb::kwargs& given) {
+  const Location to = ReadLocation(given);
+  Run([&] { return model.Save(to.uri, to.storage_options); });
+}
+
+nb::bytes SerializeModel(const IndexModel& model) {
+  const std::string bytes = Run([&] { return model.Serialize(); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+IndexModel DeserializeModel(const nb::bytes& bytes) {
+  const std::string_view view(bytes.c_str(), bytes.size());
+  return Run([&] { return IndexModel::Deserialize(view); });
+}
+
+nb::object CopyCentroids(const IndexModel& model) {
+  const std::span<const float> centroids = model.centroids();
+  const int dimension = model.dimension();
+  const ArrayView<float> copy =
+      NewFloats(static_cast<int64_t>(centroids.size()) / dimension, dimension);
+  std::copy_n(centroids.begin(), copy.values.size(), copy.values.begin());
+  return copy.owner;
+}
+
+}  // namespace
+
+void BindIndexes(nb::module_& module, DatasetClass& dataset) {
+  nb::class_<IndexModel>(module, "IndexModel")
+      .def("index_type", [](const IndexModel& self) { return ToText(self.index_type()); })
+      .def("metric", [](const IndexModel& self) { return ToText(self.metric()); })
+      .def("dimension", [](const IndexModel& self) { return self.dimension(); })
+      .def("num_partitions", [](const IndexModel& self) { return self.num_partitions(); })
+      .def("fingerprint", [](const IndexModel& self) { return ToText(self.fingerprint()); })
+      .def("centroids", CopyCentroids)
+      .def("save", SaveModel)
+      .def("serialize", SerializeModel);
+  module.def("load_model", LoadModel).def("deserialize_model", DeserializeModel);
+  dataset.def("create_index", CreateIndex)
+      .def("train_index_model", TrainIndexModel)
+      .def("create_scalar_index", CreateScalarIndex)
+      .def("list_indices", ListIndices)
+      .def("drop_index", DropIndex)
+      .def("prewarm_index", PrewarmIndex)
+      .def("index_stats", GetIndexStats);
+}
+
+}  // namespace pilum::python

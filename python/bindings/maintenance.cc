@@ -1,0 +1,83 @@
+// Optimizing indexes, compaction and clean-up.
+#include "module.h"
+#include "options.h"
+
+namespace pilum::python {
+namespace {
+
+Retrain ReadRetrain(Arguments& arguments) {
+  const nb::handle value = arguments.Take("retrain");
+  if (!value || (PyUnicode_Check(value.ptr()) && value.equal(nb::str("auto")))) {
+    return Retrain::kAuto;
+  }
+  if (!PyBool_Check(value.ptr())) RaiseWrongValue("retrain", "'auto', True or False", value);
+  return value.ptr() == Py_True ? Retrain::kAlways : Retrain::kNever;
+}
+
+nb::dict DescribeReport(const OptimizeReport& report) {
+  nb::dict result;
+  result["index_name"] = ToText(report.index_name);
+  result["action"] = ToText(report.action);
+  result["reason"] = ToText(report.reason);
+  result["loss_ratio"] = report.loss_ratio;
+  result["rows_rewritten"] = report.rows_rewritten;
+  result["bytes_written"] = report.bytes_written;
+  result["seconds"] = report.seconds;
+  return result;
+}
+
+nb::list OptimizeIndices(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  OptimizeOptions options;
+  std::optional<std::vector<std::string>> names;
+  arguments.Read("index_names", names);
+  arguments.Read("num_indices_to_merge", options.num_indices_to_merge);
+  options.retrain = ReadRetrain(arguments);
+  arguments.Read("drift_threshold", options.drift_threshold);
+  arguments.Read("dry_run", options.dry_run);
+  const Resources resources = ReadResources(arguments, call);
+  arguments.Finish();
+  nb::list reports;
+  if (names && names->empty()) return reports;  // to the engine, no names mean every index
+  if (names) options.index_names = *names;
+  for (const auto& report : call.Run([&] { return dataset.OptimizeIndices(options, resources); })) {
+    reports.append(DescribeReport(report));
+  }
+  return reports;
+}
+
+nb::dict CompactFiles(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  CompactOptions options;
+  arguments.Read("target_rows_per_fragment", options.target_rows_per_fragment);
+  arguments.Read("materialize_deletions_threshold", options.materialize_deletions_threshold);
+  arguments.Finish();
+  const CompactReport report = Run([&] { return dataset.CompactFiles(options); });
+  nb::dict result;
+  result["fragments_removed"] = report.fragments_removed;
+  result["fragments_added"] = report.fragments_added;
+  result["rows_rewritten"] = report.rows_rewritten;
+  result["bytes_written"] = report.bytes_written;
+  return result;
+}
+
+nb::dict CleanupOldVersions(Dataset& dataset, const nb::kwargs& given) {
+  const std::chrono::microseconds older_than(Arguments(given).Require<int64_t>("microseconds"));
+  const CleanupReport report = Run([&] { return dataset.CleanupOldVersions(older_than); });
+  nb::dict result;
+  result["old_versions"] = report.versions_removed;
+  result["files_removed"] = report.files_removed;
+  result["bytes_removed"] = report.bytes_removed;
+  return result;
+}
+
+}  // namespace
+
+void BindMaintenance(DatasetClass& dataset) {
+  dataset.def("optimize_indices", OptimizeIndices)
+      .def("compact_files", CompactFiles)
+      .def("cleanup_old_versions", CleanupOldVersions);
+}
+
+}  // namespace pilum::python

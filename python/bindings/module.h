@@ -1,0 +1,19 @@
+// The parts of the extension pilum._core. Its functions take keyword arguments only and check them
+// all; the Python package gives them their public signatures.
+#pragma once
+
+#include "call.h"
+#include "pilum/dataset.h"
+
+namespace pilum::python {
+
+using DatasetClass = nb::class_<Dataset>;
+
+void BindStream(nb::module_& module);
+void BindReading(nb::module_& module, DatasetClass& dataset);
+void BindWriting(nb::module_& module, DatasetClass& dataset);
+void BindIndexes(nb::module_& module, DatasetClass& dataset);
+void BindSearch(nb::module_& module, DatasetClass& dataset);
+void BindMaintenance(DatasetClass& dataset);
+
+}  // namespace pilum::python

@@ -1,0 +1,91 @@
+#include "options.h"
+
+#include <arrow/buffer.h>
+#include <arrow/scalar.h>
+
+#include <utility>
+
+#include "capsules.h"
+
+namespace pilum::python {
+namespace {
+
+// Integers and strings skip pyarrow, which would take longer than a filtered search.
+std::shared_ptr<arrow::Scalar> ToParameter(nb::handle value) {
+  if (int64_t integer = 0; PyLong_CheckExact(value.ptr()) && nb::try_cast(value, integer)) {
+    return std::make_shared<arrow::Int64Scalar>(integer);
+  }
+  if (PyUnicode_CheckExact(value.ptr())) {
+    std::string text;
+    Convert("a value of params", value, text);
+    return std::make_shared<arrow::StringScalar>(std::move(text));
+  }
+  return ToFirstScalar(Import("pilum._values", "as_parameter")(value));
+}
+
+void ReadParameters(nb::handle params, Filter& filter) {
+  if (PyList_Check(params.ptr()) || PyTuple_Check(params.ptr())) {
+    for (const nb::handle value : params) filter.params.push_back(ToParameter(value));
+  } else if (PyDict_Check(params.ptr())) {
+    for (const auto& [key, value] : nb::borrow<nb::dict>(params)) {
+      std::string name;
+      Convert("a key of params", key, name);
+      filter.named_params[name] = ToParameter(value);
+    }
+  } else {
+    RaiseWrongValue("params", "a list or a dict", params);
+  }
+}
+
+}  // namespace
+
+Filter ReadFilter(Arguments& arguments, std::string_view name) {
+  Filter filter;
+  if (const nb::handle predicate = arguments.Take(name)) {
+    if (PyUnicode_Check(predicate.ptr())) {
+      Convert(name, predicate, filter.sql);
+    } else {
+      const auto bytes = nb::cast<nb::bytes>(
+          Import("pilum._values", "serialize_expression")(ToText(name), predicate));
+      filter.expression = arrow::Buffer::FromString({bytes.c_str(), bytes.size()});
+    }
+  }
+  if (const nb::handle params = arguments.Take("params")) ReadParameters(params, filter);
+  if (filter.sql.empty() && !(filter.params.empty() && filter.named_params.empty())) {
+    Raise(InvalidInput("params were given, but ", name, " is not SQL text that could use them"));
+  }
+  return filter;
+}
+
+Projection ReadProjection(Arguments& arguments) {
+  Projection projection;
+  arguments.Read("columns", projection.columns);
+  arguments.Read("with_row_id", projection.with_row_id);
+  if (projection.columns && std::erase(*projection.columns, "_rowid") > 0) {
+    projection.with_row_id = true;
+  }
+  return projection;
+}
+
+ProgressCallback ReadProgressCallback(Arguments& arguments, Call& call) {
+  const nb::handle callback = arguments.Take("progress_callback");
+  if (!callback) return nullptr;
+  if (PyCallable_Check(callback.ptr()) == 0) {
+    RaiseWrongValue("progress_callback", "a function", callback);
+  }
+  return call.ReportTo(callback);
+}
+
+Resources ReadResources(Arguments& arguments, Call& call) {
+  Resources resources;
+  arguments.Read("num_threads", resources.num_threads);
+  arguments.Read("partition_concurrency", resources.partition_concurrency);
+  arguments.Read("memory_limit", resources.memory_limit);
+  if (const nb::handle folder = arguments.Take("scratch_dir")) {
+    resources.scratch_dir = ToPath("scratch_dir", folder);
+  }
+  resources.progress_callback = ReadProgressCallback(arguments, call);
+  return resources;
+}
+
+}  // namespace pilum::python

@@ -1,0 +1,110 @@
+// Opening a dataset, its versions, and reading rows.
+#include <arrow/type_fwd.h>
+
+#include "arrays.h"
+#include "capsules.h"
+#include "module.h"
+#include "options.h"
+
+namespace pilum::python {
+namespace {
+
+Dataset OpenDataset(const nb::kwargs& given) {
+  Arguments arguments(given);
+  const std::string uri = arguments.RequirePath("uri");
+  OpenOptions options;
+  arguments.Read("version", options.version);
+  arguments.Read("index_cache_size_bytes", options.index_cache_size_bytes);
+  arguments.Read("storage_options", options.storage_options);
+  arguments.Finish();
+  return Run([&] { return Dataset::Open(uri, options); });
+}
+
+nb::object GetUri(const Dataset& dataset) {
+  const std::string uri = dataset.uri();
+  return Import("os", "fsdecode")(nb::bytes(uri.data(), uri.size()));
+}
+
+int64_t GetVersion(const Dataset& dataset) {
+  const WithoutGil released;
+  return dataset.version();
+}
+
+nb::object GetSchema(const Dataset& dataset) {
+  return ToPython(*Run([&] { return Result<std::shared_ptr<arrow::Schema>>(dataset.schema()); }));
+}
+
+nb::list ListVersions(const Dataset& dataset) {
+  const nb::object from_timestamp = Import("datetime", "datetime").attr("fromtimestamp");
+  nb::list versions;
+  for (const VersionInfo& info : Run([&] { return dataset.Versions(); })) {
+    const std::chrono::duration<double> seconds = info.timestamp.time_since_epoch();
+    nb::dict version;
+    version["version"] = info.version;
+    version["timestamp"] = from_timestamp(seconds.count());
+    version["operation"] = ToText(info.operation);
+    versions.append(version);
+  }
+  return versions;
+}
+
+Dataset CheckoutVersion(const Dataset& dataset, const nb::kwargs& given) {
+  const auto version = Arguments(given).Require<int64_t>("version");
+  return Run([&] { return dataset.CheckoutVersion(version); });
+}
+
+int64_t CountRows(const Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const Filter filter = ReadFilter(arguments);
+  arguments.Finish();
+  return Run([&] { return dataset.CountRows(filter); });
+}
+
+Stream Scan(const Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  ScanOptions options;
+  options.projection = ReadProjection(arguments);
+  options.filter = ReadFilter(arguments);
+  arguments.Read("limit", options.limit);
+  arguments.Read("offset", options.offset);
+  arguments.Finish();
+  return {Run([&] { return dataset.Scan(options); })};
+}
+
+nb::object TakeRows(const Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const ArrayView<const int64_t> row_ids = ToRowIds(arguments.Require("row_ids"));
+  const Projection projection = ReadProjection(arguments);
+  arguments.Finish();
+  return ToPython(Run([&] { return dataset.TakeRows(row_ids.values, projection); }));
+}
+
+nb::list ListFragments(const Dataset& dataset) {
+  const nb::object fragment = Import("pilum._types", "Fragment");
+  nb::list fragments;
+  for (const FragmentInfo& info : Run([&] { return dataset.Fragments(); })) {
+    fragments.append(fragment(info.fragment_id, info.num_rows, info.num_deleted_rows));
+  }
+  return fragments;
+}
+
+}  // namespace
+
+void BindReading(nb::module_& module, DatasetClass& dataset) {
+  module.def("open_dataset", OpenDataset);
+  dataset.def("uri", GetUri)
+      .def("version", GetVersion)
+      .def("schema", GetSchema)
+      .def("latest_version",
+           [](const Dataset& self) { return Run([&] { return self.LatestVersion(); }); })
+      .def("versions", ListVersions)
+      .def("checkout_latest", [](Dataset& self) { Run([&] { return self.CheckoutLatest(); }); })
+      .def("checkout_version", CheckoutVersion)
+      .def("count_rows", CountRows)
+      .def("scan", Scan)
+      .def("take_rows", TakeRows)
+      .def("fragments", ListFragments)
+      .def("validate", [](const Dataset& self) { Run([&] { return self.Validate(); }); });
+}
+
+}  // namespace pilum::python

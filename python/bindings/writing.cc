@@ -1,0 +1,123 @@
+// Reading input files, and the calls that change rows.
+#include <arrow/record_batch.h>
+
+#include "capsules.h"
+#include "ingest/conform.h"
+#include "module.h"
+#include "options.h"
+#include "pilum/import.h"
+
+namespace pilum::python {
+namespace {
+
+WriteOptions ReadWriteOptions(Arguments& arguments, Call& call) {
+  WriteOptions options;
+  arguments.Read("max_rows_per_file", options.max_rows_per_file);
+  arguments.ReadChoice("on_bad_vectors", {"error", "drop", "null"}, options.on_bad_vectors);
+  options.progress_callback = ReadProgressCallback(arguments, call);
+  return options;
+}
+
+nb::dict DescribeCounts(const WriteCounts& counts) {
+  nb::dict result;
+  result["num_inserted_rows"] = counts.num_inserted_rows;
+  result["num_updated_rows"] = counts.num_updated_rows;
+  result["num_deleted_rows"] = counts.num_deleted_rows;
+  return result;
+}
+
+// An empty filter keeps every row, which is not what a caller who deletes by one meant.
+void RefuseEmptyFilter(std::string_view name, const Filter& filter) {
+  if (filter.expression == nullptr &&
+      filter.sql.find_first_not_of(" \t\r\n") == std::string::npos) {
+    Raise(InvalidInput(name, " is empty; to match every row, say 'true'"));
+  }
+}
+
+Stream ReadInputFiles(const nb::kwargs& given) {
+  Arguments arguments(given);
+  std::vector<std::string> paths;
+  for (const nb::handle path : arguments.Require("paths")) paths.push_back(ToPath("data", path));
+  ImportOptions options;
+  options.schema = ToSchema(arguments.Take("schema"));
+  arguments.Read("format", options.format);
+  arguments.Read("vector_column", options.vector_column);
+  arguments.Read("delimiter", options.delimiter);
+  arguments.Read("decimal", options.decimal);
+  arguments.Read("skip_rows", options.skip_rows);
+  arguments.Read("header", options.header);
+  arguments.Read("text_columns", options.text_columns);
+  arguments.Finish();
+  return {Run([&] { return ReadFiles(paths, options); })};
+}
+
+// The table that a new dataset made from the data would hold.
+nb::object ReadAsStored(const nb::kwargs& given) {
+  Call call;
+  const auto data = ToReader(Arguments(given).Require("data"), call);
+  return ToPython(call.Run([&]() -> Result<std::shared_ptr<arrow::Table>> {
+    ARROW_ASSIGN_OR_RAISE(const auto stored, Conform(data, nullptr, BadVectors::kError));
+    return stored->ToTable();
+  }));
+}
+
+Dataset WriteDataset(const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const auto data = ToReader(arguments.Require("data"), call);
+  const std::string uri = arguments.RequirePath("uri");
+  const auto schema = ToSchema(arguments.Take("schema"));
+  WriteOptions options = ReadWriteOptions(arguments, call);
+  arguments.ReadChoice("mode", {"create", "append", "overwrite"}, options.mode);
+  arguments.Read("storage_options", options.storage_options);
+  arguments.Finish();
+  return call.Run([&] { return Dataset::Write(data, uri, options, schema); });
+}
+
+nb::dict Insert(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const auto data = ToReader(arguments.Require("data"), call);
+  const WriteOptions options = ReadWriteOptions(arguments, call);
+  arguments.Finish();
+  return DescribeCounts(call.Run([&] { return dataset.Insert(data, options); }));
+}
+
+nb::dict Delete(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const Filter filter = ReadFilter(arguments);
+  arguments.Finish();
+  RefuseEmptyFilter("the filter", filter);
+  return DescribeCounts(Run([&] { return dataset.Delete(filter); }));
+}
+
+nb::dict Upsert(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const auto data = ToReader(arguments.Require("data"), call);
+  const auto on = arguments.Require<std::vector<std::string>>("on");
+  std::optional<Filter> delete_missing = ReadFilter(arguments, "delete_missing");
+  if (given["delete_missing"].is_none()) {
+    delete_missing.reset();
+  } else {
+    RefuseEmptyFilter("delete_missing", *delete_missing);
+  }
+  const WriteOptions options = ReadWriteOptions(arguments, call);
+  arguments.Finish();
+  return DescribeCounts(
+      call.Run([&] { return dataset.Upsert(data, on, delete_missing, options); }));
+}
+
+}  // namespace
+
+void BindWriting(nb::module_& module, DatasetClass& dataset) {
+  module.def("read_files", ReadInputFiles)
+      .def("read_as_stored", ReadAsStored)
+      .def("write_dataset", WriteDataset);
+  dataset.def("insert", Insert)
+      .def("delete", Delete)
+      .def("upsert", Upsert)
+      .def("restore", [](Dataset& self) { Run([&] { return self.Restore(); }); });
+}
+
+}  // namespace pilum::python

@@ -1,0 +1,29 @@
+"""Pilum: an embedded vector index engine for collections that are large and keep changing."""
+
+from pilum import _lazy_binding  # noqa: F401
+from pilum._core import Searcher, __version__
+from pilum._dataset import Dataset, dataset, write_dataset
+from pilum._maintenance import DatasetOptimizer, DatasetStats
+from pilum._model import IndexModel, load_model
+from pilum._types import Fragment, Progress
+from pilum.errors import CommitConflict, CommitUnknown, Corrupt, InvalidInput, NotFound, PilumError
+
+__all__ = [
+    "CommitConflict",
+    "CommitUnknown",
+    "Corrupt",
+    "Dataset",
+    "DatasetOptimizer",
+    "DatasetStats",
+    "Fragment",
+    "IndexModel",
+    "InvalidInput",
+    "NotFound",
+    "PilumError",
+    "Progress",
+    "Searcher",
+    "__version__",
+    "dataset",
+    "load_model",
+    "write_dataset",
+]

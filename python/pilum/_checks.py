@@ -1,0 +1,63 @@
+"""Turns mistakes in a call into InvalidInput. The extension checks the values themselves."""
+
+import functools
+import inspect
+import operator
+import reprlib
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+from pilum.errors import InvalidInput
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def wrong_value(name: str, expected: str, value: object) -> InvalidInput:
+    plain = value is None or isinstance(value, str | bytes | int | float | list | tuple)
+    shown = reprlib.repr(value) if plain else f"a value of type {type(value).__name__}"
+    return InvalidInput(f"{name} must be {expected}, not {shown}")
+
+
+def unknown_option(name: str, known: Iterable[str]) -> InvalidInput:
+    import difflib
+
+    options = sorted(set(known))
+    if nearest := difflib.get_close_matches(name.lower(), options, n=1):
+        return InvalidInput(f"unknown option {name!r}; did you mean {nearest[0]!r}?")
+    choices = f"the options are {', '.join(options)}" if options else "this call takes none"
+    return InvalidInput(f"unknown option {name!r}; {choices}")
+
+
+def integer_from(least: int, name: str, value: Any) -> int:
+    """`value` as an int, for the few counts that are used in Python and not by the engine."""
+    try:
+        if not isinstance(value, bool) and operator.index(value) >= least:
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise wrong_value(name, f"an integer of at least {least}", value)
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """Makes a call that does not fit the signature raise InvalidInput instead of TypeError."""
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except TypeError as error:
+            if error.__traceback__ is not None and error.__traceback__.tb_next is not None:
+                raise  # the function was entered, so this comes from the caller's own code
+            raise _explain(function, kwargs, error) from None
+
+    return checked
+
+
+def _explain(function: Callable[..., Any], names: Iterable[str], error: TypeError) -> InvalidInput:
+    parameters = inspect.signature(function).parameters
+    if all(p.kind is not p.VAR_KEYWORD for p in parameters.values()):
+        for name in names:
+            if name not in parameters:
+                return unknown_option(name, set(parameters) - {"self"})
+    return InvalidInput(str(error))

@@ -1,0 +1,313 @@
+"""Opening, writing and indexing datasets."""
+
+import contextlib
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+
+from pilum import _core
+from pilum._checks import public, wrong_value
+from pilum._maintenance import DatasetOptimizer, DatasetStats
+from pilum._model import IndexModel, build_options
+from pilum._reading import DatasetReader
+from pilum._sources import Source, open_source
+from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
+from pilum.errors import NotFound
+
+BadVectors = Literal["error", "drop", "null"]
+
+_WRITE_OPTIONS = ("max_rows_per_file", "on_bad_vectors", "progress_callback")
+_DEFAULT_GRACE = timedelta(days=7)
+_FOREVER = timedelta(days=36500)  # and still within the range of the engine's clock
+
+
+class Dataset(DatasetReader):
+    """A handle on one version of a dataset, from `dataset` or `write_dataset`.
+
+    It is thread-safe and pickles. A write is atomic, applies to the latest version, and moves the
+    handle to the version it made.
+    """
+
+    def __init__(
+        self,
+        core: _core.Dataset,
+        index_cache_size_bytes: int | None = None,
+        storage_options: StorageOptions | None = None,
+    ) -> None:
+        if not isinstance(core, _core.Dataset):
+            raise wrong_value("a Dataset", "made by pilum.dataset(uri)", core)
+        self._core = core
+        self._index_cache_size_bytes = index_cache_size_bytes
+        self._storage_options = None if storage_options is None else dict(storage_options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dataset, (
+            self.uri,
+            self.version,
+            self._index_cache_size_bytes,
+            self._storage_options,
+        )
+
+    def __repr__(self) -> str:
+        return f"<pilum.Dataset {self.uri!r}, version {self.version}>"
+
+    @property
+    def uri(self) -> str:
+        return self._core.uri()
+
+    @property
+    def optimize(self) -> DatasetOptimizer:
+        return DatasetOptimizer(self._core)
+
+    @property
+    def stats(self) -> DatasetStats:
+        return DatasetStats(self._core)
+
+    # Versions
+
+    @property
+    def version(self) -> int:
+        """The version that this handle reads."""
+        return self._core.version()
+
+    @property
+    def latest_version(self) -> int:
+        return self._core.latest_version()
+
+    @public
+    def versions(self) -> list[dict[str, Any]]:
+        """The `version`, `timestamp` (in local time) and `operation` of each, oldest first."""
+        return self._core.versions()
+
+    @public
+    def checkout_latest(self) -> None:
+        """Moves this handle to the latest version."""
+        self._core.checkout_latest()
+
+    @public
+    def checkout_version(self, version: int) -> "Dataset":
+        """Returns another handle, on `version`."""
+        core = self._core.checkout_version(version=version)
+        return Dataset(core, self._index_cache_size_bytes, self._storage_options)
+
+    @public
+    def restore(self) -> None:
+        """Commits this handle's version again, as the latest."""
+        self._core.restore()
+
+    @public
+    def cleanup_old_versions(self, older_than: timedelta | None = _DEFAULT_GRACE) -> dict[str, int]:
+        """Removes the versions superseded more than `older_than` ago, and their files."""
+        grace = _DEFAULT_GRACE if older_than is None else older_than
+        if not isinstance(grace, timedelta) or grace < timedelta(0):
+            raise wrong_value("older_than", "a timedelta of zero or more", grace)
+        microseconds = min(grace, _FOREVER) // timedelta(microseconds=1)
+        return self._core.cleanup_old_versions(microseconds=microseconds)
+
+    @public
+    def validate(self) -> None:
+        """Checks every checksum and invariant of this version. Raises Corrupt if one fails."""
+        self._core.validate()
+
+    # Changing rows
+
+    @public
+    def insert(
+        self,
+        data: Any,
+        *,
+        max_rows_per_file: int | None = None,
+        on_bad_vectors: BadVectors = "error",
+        progress_callback: ProgressCallback | None = None,
+        **file_options: Any,
+    ) -> dict[str, int]:
+        """Appends `data`, as `write_dataset` does, and returns the counts of rows."""
+        return self._core.insert(
+            data=_open(data, self.schema, file_options),
+            max_rows_per_file=max_rows_per_file,
+            on_bad_vectors=on_bad_vectors,
+            progress_callback=progress_callback,
+        )
+
+    @public
+    def delete(self, filter: Filter, params: Params | None = None) -> dict[str, int]:
+        """Deletes the rows that match `filter`, which must not be empty."""
+        return self._core.delete(filter=filter, params=params)
+
+    @public
+    def upsert(
+        self,
+        data: Any,
+        on: str | Sequence[str] = "id",
+        delete_missing: Filter | None = None,
+        *,
+        params: Params | None = None,
+        max_rows_per_file: int | None = None,
+        on_bad_vectors: BadVectors = "error",
+        progress_callback: ProgressCallback | None = None,
+        **file_options: Any,
+    ) -> dict[str, int]:
+        """Replaces the rows whose `on` columns match a row of `data`, and inserts the others.
+
+        Rows that match `delete_missing` and have no key in `data` are deleted in the same commit.
+        """
+        return self._core.upsert(
+            data=_open(data, self.schema, file_options, "on", "delete_missing", "params"),
+            on=on,
+            delete_missing=delete_missing,
+            params=params,
+            max_rows_per_file=max_rows_per_file,
+            on_bad_vectors=on_bad_vectors,
+            progress_callback=progress_callback,
+        )
+
+    # Indexes
+
+    @public
+    def create_index(
+        self,
+        column: str,
+        index_type: str = "AUTO",
+        name: str | None = None,
+        metric: str | None = None,
+        replace: bool = False,
+        num_partitions: int | None = None,
+        target_partition_size: int | None = None,
+        num_sub_vectors: int | None = None,
+        num_bits: int | None = None,
+        ivf_centroids: Any = None,
+        pq_codebook: Any = None,
+        model: IndexModel | None = None,
+        m: int | None = None,
+        ef_construction: int | None = None,
+        accelerator: object = None,
+        seed: int = 0,
+        *,
+        warm_start: bool = False,
+        **resources: Any,
+    ) -> Self:
+        """Builds a vector index, named `<column>_idx` by default, and returns this handle.
+
+        The `metric` is l2 unless it or a `model` says otherwise. The `resources` are num_threads,
+        partition_concurrency, memory_limit, scratch_dir and progress_callback; none of them
+        changes the result.
+        """
+        options = build_options(
+            self.schema,
+            column=column,
+            index_type=index_type,
+            name=name,
+            metric=metric,
+            replace=replace,
+            num_partitions=num_partitions,
+            target_partition_size=target_partition_size,
+            num_sub_vectors=num_sub_vectors,
+            num_bits=num_bits,
+            ivf_centroids=ivf_centroids,
+            pq_codebook=pq_codebook,
+            model=model,
+            m=m,
+            ef_construction=ef_construction,
+            accelerator=accelerator,
+            seed=seed,
+            warm_start=warm_start,
+            **resources,
+        )
+        self._core.create_index(**options)
+        return self
+
+    @public
+    def train_index_model(
+        self, column: str, index_type: str = "AUTO", **options: Any
+    ) -> IndexModel:
+        """Trains a model for `create_index(model=...)`, under the options of `create_index`."""
+        options = build_options(self.schema, column=column, index_type=index_type, **options)
+        return IndexModel(self._core.train_index_model(**options))
+
+    @public
+    def create_scalar_index(
+        self, column: str, index_type: str = "BTREE", name: str | None = None, replace: bool = False
+    ) -> None:
+        """Indexes an ordinary column for `=`, `IN`, ranges and upsert keys."""
+        if str(index_type).upper() != "BTREE":
+            raise wrong_value("index_type", "'BTREE'", index_type)
+        self._core.create_scalar_index(column=column, name=name, replace=replace)
+
+    @public
+    def list_indices(self) -> list[dict[str, Any]]:
+        """The `name`, `column` and `index_type` of each, and Lance's `type` and `fields`."""
+        return self._core.list_indices()
+
+    @public
+    def drop_index(self, name: str) -> None:
+        self._core.drop_index(name=name)
+
+    @public
+    def prewarm_index(self, name: str) -> None:
+        """Loads an index now, so that the first queries do not have to."""
+        self._core.prewarm_index(name=name)
+
+
+@public
+def dataset(
+    uri: Uri,
+    version: int | None = None,
+    index_cache_size_bytes: int | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Dataset:
+    """Opens a dataset, at its latest version by default."""
+    core = _core.open_dataset(
+        uri=uri,
+        version=version,
+        index_cache_size_bytes=index_cache_size_bytes,
+        storage_options=storage_options,
+    )
+    return Dataset(core, index_cache_size_bytes, storage_options)
+
+
+@public
+def write_dataset(
+    data: Any,
+    uri: Uri,
+    schema: pa.Schema | None = None,
+    mode: Literal["create", "append", "overwrite"] = "create",
+    max_rows_per_file: int | None = None,
+    on_bad_vectors: BadVectors = "error",
+    *,
+    storage_options: StorageOptions | None = None,
+    progress_callback: ProgressCallback | None = None,
+    **file_options: Any,
+) -> Dataset:
+    """Streams `data` into the dataset at `uri`, and returns a handle on the new version.
+
+    `data` is any Arrow stream, a pyarrow Dataset or Scanner, a pandas frame, a dict of columns, a
+    2-D array, an iterable of those or of rows, or the path of files. The `file_options` are
+    format, vector_column, delimiter, decimal, skip_rows, header and text_columns.
+    """
+    if schema is not None and not isinstance(schema, pa.Schema):
+        if not hasattr(schema, "__arrow_c_schema__"):
+            raise wrong_value("schema", "an Arrow schema", schema)
+        schema = pa.schema(schema)
+    target = schema
+    if str(mode).lower() == "append":
+        with contextlib.suppress(NotFound):
+            target = dataset(uri, storage_options=storage_options).schema
+    core = _core.write_dataset(
+        data=_open(data, target, file_options, "schema", "mode", "storage_options"),
+        uri=uri,
+        schema=schema,
+        mode=mode,
+        max_rows_per_file=max_rows_per_file,
+        on_bad_vectors=on_bad_vectors,
+        storage_options=storage_options,
+        progress_callback=progress_callback,
+    )
+    return Dataset(core, storage_options=storage_options)
+
+
+def _open(data: Any, target: pa.Schema | None, options: dict[str, Any], *others: str) -> Source:
+    if isinstance(data, Dataset):
+        data = data._core.scan()  # unlike an exported stream, it keeps the kind of an error
+    return open_source(data, target, options, (*_WRITE_OPTIONS, *others))

@@ -1,0 +1,70 @@
+"""`Dataset.optimize` and `Dataset.stats`."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pilum import _core
+from pilum._checks import public
+
+
+class DatasetOptimizer:
+    """Keeps the indexes and files of a dataset in shape. Searches and writes go on meanwhile."""
+
+    def __init__(self, core: _core.Dataset) -> None:
+        self._core = core
+
+    @public
+    def optimize_indices(
+        self,
+        index_names: Sequence[str] | None = None,
+        num_indices_to_merge: int | None = None,
+        retrain: bool | Literal["auto"] = "auto",
+        drift_threshold: float = 1.1,
+        dry_run: bool = False,
+        **resources: Any,
+    ) -> list[dict[str, Any]]:
+        """Indexes new rows and repairs drift, as cheaply as will do. Returns a report per index.
+
+        An index is retrained when its average loss exceeds `drift_threshold` times that of its
+        last training, unless `retrain` forbids or forces it. `dry_run` only reports the plan.
+        """
+        return self._core.optimize_indices(
+            index_names=index_names,
+            num_indices_to_merge=num_indices_to_merge,
+            retrain=retrain,
+            drift_threshold=drift_threshold,
+            dry_run=dry_run,
+            **resources,
+        )
+
+    @public
+    def compact_files(
+        self,
+        target_rows_per_fragment: int | None = None,
+        materialize_deletions_threshold: float = 0.1,
+    ) -> dict[str, int]:
+        """Joins small fragments, and rewrites those whose deleted share is above the threshold."""
+        return self._core.compact_files(
+            target_rows_per_fragment=target_rows_per_fragment,
+            materialize_deletions_threshold=materialize_deletions_threshold,
+        )
+
+
+class DatasetStats:
+    """Measures the indexes of a dataset."""
+
+    def __init__(self, core: _core.Dataset) -> None:
+        self._core = core
+
+    @public
+    def index_stats(self, name: str) -> dict[str, Any]:
+        """The type, coverage, partitions, segments, loss, size and fingerprint of an index."""
+        return self._core.index_stats(name=name)
+
+    @public
+    def estimate_recall(self, name: str, k: int = 10, queries: Any = None, **options: Any) -> float:
+        """Mean recall@k under the search `options`, against exact search.
+
+        Without `queries` it samples rows, and leaves each out of its own result.
+        """
+        return self._core.estimate_recall(name=name, k=k, queries=queries, **options)
