@@ -82,6 +82,8 @@ class RowSet {
 
   RowSet(int64_t first_chunk, std::vector<ChunkPtr> chunks);
   const ChunkPtr& ChunkAt(int64_t number) const;
+  RowSet Combine(const RowSet& other, int64_t begin, int64_t end,
+                 ChunkPtr (*combine)(const ChunkPtr&, const ChunkPtr&)) const;
   int64_t end_chunk() const { return first_chunk_ + static_cast<int64_t>(slots_.size()); }
 
   std::shared_ptr<const std::vector<Slot>> storage_;

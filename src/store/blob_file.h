@@ -20,8 +20,9 @@ class BlobWriter {
   static Result<std::unique_ptr<BlobWriter>> Create(std::shared_ptr<Store> store, std::string path);
   ~BlobWriter();
 
-  Result<ByteRange> Append(std::span<const uint8_t> bytes);  // the offset is a multiple of 64
-  Result<FileRef> Finish();                                  // synced, with its folder
+  // The offset is a multiple of 64. To that end Arrow sees the value padded with zeros.
+  Result<ByteRange> Append(std::span<const uint8_t> bytes);
+  Result<FileRef> Finish();  // synced, with its folder
 
  private:
   BlobWriter(std::shared_ptr<Store> store, std::unique_ptr<IpcWriter> writer);
@@ -31,7 +32,6 @@ class BlobWriter {
   std::unique_ptr<IpcWriter> writer_;
   std::vector<uint8_t> pending_;
   std::vector<int64_t> offsets_ = {0};
-  int64_t pending_offset_ = 0;  // where `pending_` will lie in the file
 };
 
 }  // namespace pilum

@@ -33,11 +33,10 @@ class CheckedFile {
  public:
   static Result<std::shared_ptr<const CheckedFile>> Open(std::shared_ptr<Store> store,
                                                          const FileRef& ref);
-  ~CheckedFile();
 
   const FileRef& ref() const { return ref_; }
-  std::string name() const { return store_->Describe(ref_.path); }  // for messages
-  int64_t content_size() const { return content_size_; }            // ranges lie below this
+  const std::string& name() const { return name_; }       // for messages
+  int64_t content_size() const { return content_size_; }  // ranges lie below this
   bool mapped() const { return data_ != nullptr; }
 
   Status VerifyAll() const;
@@ -59,24 +58,27 @@ class CheckedFile {
  private:
   friend Status ReadRanges(std::span<const FileRange>, std::span<const uint8_t*>, Pins&);
   friend class RemoteRead;
-  struct RemoteState;
 
-  CheckedFile(std::shared_ptr<Store> store, FileRef ref, int64_t content_size);
+  CheckedFile(std::shared_ptr<Store> store, FileRef ref);
 
   bool IsVerified(uint64_t page) const {
     return ((verified_[page >> 6].load(std::memory_order_relaxed) >> (page & 63)) & 1) != 0;
   }
   Status CheckBounds(ByteRange range) const;
   Status VerifyMapped(ByteRange range) const;
+  Status VerifyPageCrcs() const;
 
   const uint8_t* data_ = nullptr;
   uint64_t mapped_size_ = 0;                             // the content size, or 0 if not mapped
   mutable std::vector<std::atomic<uint64_t>> verified_;  // a bit for each mapped page
   std::shared_ptr<const void> mapping_;
-  std::unique_ptr<RemoteState> remote_;
+  // Of a remote file: the blocks of page CRCs read so far, under ForkSafeLock(this).
+  mutable std::vector<std::shared_ptr<uint8_t>> crc_blocks_;
+  mutable std::atomic<bool> trailer_checked_ = false;
   std::shared_ptr<Store> store_;
   FileRef ref_;
-  int64_t content_size_;
+  std::string name_;
+  int64_t content_size_ = 0;
 };
 
 }  // namespace pilum

@@ -66,6 +66,7 @@ class Record {
 
  private:
   explicit Record(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
+  static Result<Record> FromMapping(const Mapping& file, std::string_view kind, std::string source);
 
   std::shared_ptr<const Contents> contents_;
 };

@@ -42,6 +42,9 @@ struct Mapping {
   std::shared_ptr<const void> owner;
 };
 
+// Aligned like a Mapping, and followed by 64 zero bytes.
+std::shared_ptr<uint8_t> AllocateAligned(size_t size);
+
 struct ReadRequest {
   std::string_view path;
   int64_t offset = 0;
@@ -73,16 +76,20 @@ class Store {
   virtual Status Read(std::span<const ReadRequest> requests) = 0;
   virtual Result<std::string> ReadAll(const std::string& path) = 0;
   virtual Result<bool> Exists(const std::string& path) = 0;
-  // The files in and below `folder`, in any order; none if it is missing.
+  // The files in and below `folder`, in any order; none if it is missing. It may name
+  // files that were deleted meanwhile.
   virtual Result<std::vector<ListedFile>> List(const std::string& folder) = 0;
 
   virtual Result<std::unique_ptr<FileWriter>> Create(const std::string& path) = 0;
   // Atomic and durable. False if the name is taken. After false or an error the file may be ours
-  // all the same, since a reply can be lost.
+  // all the same, since a reply can be lost. The error is CommitUnknown if the request may yet
+  // land.
   virtual Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) = 0;
   // Readers see the old bytes or the new. Unsynced, a crash may leave neither.
   virtual Status Replace(const std::string& path, std::string_view bytes, Durability) = 0;
   virtual Status Delete(const std::string& path) = 0;  // a missing file is no error
+  // Undoes the making of folders, after a dataset could not be created.
+  virtual void RemoveNewFolders() {}
 };
 
 // Takes a path or a file:// URI. It creates nothing.

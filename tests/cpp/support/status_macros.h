@@ -45,4 +45,4 @@ inline ::testing::AssertionResult IsError(const Status& status, ErrorKind kind,
   target = std::move(result).ValueUnsafe()  // NOLINT(bugprone-macro-parentheses)
 
 #define ASSERT_OK_AND_ASSIGN(target, expression) \
-  PILUM_ASSERT_OK_AND_ASSIGN(ARROW_CONCAT(result_, __COUNTER__), target, expression)
+  PILUM_ASSERT_OK_AND_ASSIGN(ARROW_ASSIGN_OR_RAISE_NAME(result_, __COUNTER__), target, expression)

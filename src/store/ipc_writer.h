@@ -1,0 +1,60 @@
+// Writes a checked Arrow IPC file, and tells where each buffer went.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/store.h"
+
+namespace pilum {
+
+// One array of a batch; nested types have several.
+struct ArrayNode {
+  int64_t length = 0;
+  int64_t null_count = 0;
+};
+
+// The arrays and buffers of all columns, depth first, as the IPC format orders them.
+struct BatchLayout {
+  std::vector<ArrayNode> nodes;
+  std::vector<ByteRange> buffers;
+};
+
+// The type beneath any extension types.
+const arrow::DataType& StorageOf(const arrow::DataType& type);
+
+// Buffers of 64 bytes or more are 64-byte aligned, and none holds a byte of a row that its batch
+// was sliced away from. Destroying the writer before Finish removes the file.
+class IpcWriter {
+ public:
+  // The schema must have no dictionary or view type.
+  static Result<std::unique_ptr<IpcWriter>> Create(std::unique_ptr<FileWriter> out,
+                                                   std::string path,
+                                                   const std::shared_ptr<arrow::Schema>& schema);
+  ~IpcWriter();
+
+  Result<BatchLayout> Write(const arrow::RecordBatch& batch);
+
+  // For a batch of one flat column whose place must be known before it is written: puts its last
+  // buffer at NextValuesOffset().
+  int64_t NextValuesOffset() const;
+  Status WriteValuesFirst(const arrow::RecordBatch& batch);
+
+  // The content ends with `annex`, which Arrow's readers ignore.
+  Result<FileRef> Finish(std::span<const uint8_t> annex = {});
+
+ private:
+  struct State;
+
+  explicit IpcWriter(std::unique_ptr<State> state);
+  Result<BatchLayout> WriteBatch(const arrow::RecordBatch& batch, bool values_first);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace pilum
