@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pilum import _core
 from pilum._checks import integer_from, public, wrong_value
+from pilum._core import Searcher
 from pilum._types import Columns, Filter, Fragment, Params
 from pilum.errors import InvalidInput
 
@@ -131,7 +132,7 @@ class DatasetReader:
         filter: Filter | None = None,
         params: Params | None = None,
         **options: Any,
-    ) -> _core.Searcher:
+    ) -> Searcher:
         """Plans a search and evaluates its filter once, for many queries on this version."""
         return self._core.searcher(column=column, k=k, filter=filter, params=params, **options)
 

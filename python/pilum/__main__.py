@@ -1,0 +1,3 @@
+from pilum.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The list of commands, and how a failure is reported."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import pilum
+from pilum.cli import demo, history, indexing, info, output, rows, search
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("import")(rows.import_files)
+app.command()(indexing.index)
+app.command()(search.search)
+app.command()(indexing.optimize)
+app.command()(info.info)
+app.command()(rows.delete)
+app.command()(rows.upsert)
+app.command()(history.compact)
+app.command()(history.cleanup)
+app.command()(history.restore)
+app.command()(history.versions)
+app.command()(info.verify)
+app.command()(demo.demo)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        output.say(f"pilum {pilum.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Index and search collections of vectors. Try `pilum demo` first."""
+
+
+def run(arguments: list[str]) -> int:
+    """Runs one command and returns its exit status. A failure is one line on stderr."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _complain("warning", str(message))
+        try:
+            return int(app(arguments or ["--help"], "pilum", standalone_mode=False) or 0)
+        except typer.TyperException as error:
+            _complain("error", error.format_message())
+            return error.exit_code
+        except (pilum.PilumError, OSError, MemoryError) as error:
+            _complain("error", str(error) or type(error).__name__)
+            return 1
+
+
+def _complain(kind: str, message: str) -> None:
+    print(f"pilum: {kind}: {output.printable(message)}", file=sys.stderr)

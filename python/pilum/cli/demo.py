@@ -1,0 +1,129 @@
+"""The demo command: import, index and search, with recall measured against exact search."""
+
+import tempfile
+import time
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from typer import Option
+
+import pilum
+from pilum._values import as_floats
+from pilum.cli import options, output
+from pilum.cli.indexing import describe_index, only_vector_column
+
+K = 10
+QUERIES = 200
+_DIMENSION = 128
+_LATENT_DIMENSION = 24
+_TOPICS = 100
+
+
+def generate(rows: int, seed: int = 0) -> NDArray[np.float32]:
+    """Overlapping clusters near a subspace, as embeddings are."""
+    rng = np.random.default_rng(seed)
+    topics = rng.standard_normal((_TOPICS, _LATENT_DIMENSION), np.float32)
+    basis = rng.standard_normal((_LATENT_DIMENSION, _DIMENSION), np.float32)
+    latent = topics[rng.integers(_TOPICS, size=rows)]
+    latent += rng.standard_normal(latent.shape, np.float32)
+    vectors: NDArray[np.float32] = latent @ basis
+    vectors += np.float32(0.5) * rng.standard_normal(vectors.shape, np.float32)
+    return vectors
+
+
+def _sample_queries(ds: pilum.Dataset, column: str, metric: str) -> dict[int, NDArray[np.float32]]:
+    """Random rows that can serve as queries, by row id."""
+    rows = ds.count_rows()
+    row_ids = np.random.default_rng(0).choice(rows, min(rows, QUERIES), replace=False)
+    cells = ds.take_rows(row_ids, [column])[column]
+    queries = {
+        int(row_id): as_floats(column, cell)
+        for row_id, cell in zip(row_ids, cells, strict=True)
+        if cell.is_valid
+    }
+    return {
+        row_id: query
+        for row_id, query in queries.items()
+        if query.size and np.isfinite(query).all() and (metric != "cosine" or query.any())
+    }
+
+
+def _run_queries(
+    searcher: pilum.Searcher, queries: dict[int, NDArray[np.float32]]
+) -> tuple[list[NDArray[np.float32]], float]:
+    """The distances to each query's neighbours other than itself, and queries per second."""
+    start = time.perf_counter()
+    results = [searcher.search(query) for query in queries.values()]
+    rate = len(queries) / (time.perf_counter() - start)
+    neighbours = [
+        distances[(row_ids != own_id) & (row_ids >= 0)][:K]
+        for own_id, (distances, row_ids) in zip(queries, results, strict=True)
+    ]
+    return neighbours, rate
+
+
+def measure(ds: pilum.Dataset, column: str, metric: str) -> dict[str, Any]:
+    """Recall@K at the default effort. A row as near as the K-th nearest counts as found."""
+    queries = _sample_queries(ds, column, metric)
+    indexed = ds.searcher(column, K + 1, num_threads=1)
+    _run_queries(indexed, queries)  # the first use of a block also checks it
+    found, rate = _run_queries(indexed, queries)
+    exact = ds.searcher(column, K + 1, use_index=False, num_threads=1)
+    truth, exact_rate = _run_queries(exact, queries)
+    shares = [np.sum(f <= t[-1]) / len(t) for f, t in zip(found, truth, strict=True) if len(t)]
+    if not shares:
+        raise pilum.InvalidInput(f"column {column!r} has too few usable vectors to measure recall")
+    return {
+        "num_queries": len(queries),
+        "recall": float(np.mean(shares)),
+        "queries_per_second": rate,
+        "exact_queries_per_second": exact_rate,
+    }
+
+
+def demo(
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="Your own vectors. Default: generated ones.")
+    ] = None,
+    column: Annotated[str | None, Option(help="Default: the only vector column.")] = None,
+    metric: Annotated[str, Option(help="l2, cosine, dot or hamming.")] = "l2",
+    index_type: Annotated[str, Option("--index-type", "--type", help="As for index.")] = "AUTO",
+    rows: Annotated[int, Option(min=2, help="How many vectors to generate.")] = 100_000,
+    as_json: options.Json = False,
+) -> None:
+    """Import, index, search and measure recall. It leaves no files."""
+
+    def say(line: str) -> None:
+        if not as_json:
+            output.say(line)
+
+    source = generate(rows) if data is None else data
+    with tempfile.TemporaryDirectory(prefix="pilum-demo-") as folder:
+        start = time.perf_counter()
+        with output.progress_bars() as progress:
+            ds = pilum.write_dataset(source, f"{folder}/dataset", progress_callback=progress)
+        import_seconds, rows = time.perf_counter() - start, ds.count_rows()
+        origin = data or f"generated {_DIMENSION}-dimensional clusters"
+        say(f"Imported {output.count(rows, 'row')} from {origin} in {import_seconds:.2f} s")
+
+        column = only_vector_column(ds) if column is None else column
+        start = time.perf_counter()
+        with output.progress_bars() as progress:
+            ds.create_index(column, index_type, metric=metric, progress_callback=progress)
+        index_seconds = time.perf_counter() - start
+        stats = ds.stats.index_stats(f"{column}_idx")
+        say(f"Built {describe_index(stats)} in {index_seconds:.2f} s")
+
+        measured = measure(ds, column, stats["metric"])
+    say(
+        f"Searched for the neighbours of {output.count(measured['num_queries'], 'row')} on one "
+        f"thread: {measured['queries_per_second']:,.0f} queries/s, against "
+        f"{measured['exact_queries_per_second']:,.0f} for exact search"
+    )
+    say(f"recall@{K} = {measured['recall']:.3f}, measured against exact search")
+    if as_json:
+        times = {"import_seconds": import_seconds, "index_seconds": index_seconds}
+        output.print_json(
+            {"num_rows": rows, "index_type": stats["index_type"], **times, **measured}
+        )

@@ -1,0 +1,77 @@
+"""The commands on versions and their files: versions, restore, compact and cleanup."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from pilum.cli import options, output
+
+
+def versions(
+    uri: options.DatasetUri, storage: options.Storage = None, as_json: options.Json = False
+) -> None:
+    """List the versions of a dataset."""
+    rows = options.open_dataset(uri, storage).versions()
+    for row in rows:
+        moment = row["timestamp"].astimezone()
+        row["timestamp"] = moment if as_json else moment.replace(microsecond=0)
+    if as_json:
+        output.print_json(rows)
+    else:
+        output.print_table(["version", "timestamp", "operation"], rows)
+
+
+def restore(
+    uri: options.DatasetUri,
+    number: Annotated[int | None, Argument(metavar="VERSION", help="What to go back to.")] = None,
+    version: Annotated[int | None, Option("--version", help="The version, as an option.")] = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Commit an earlier version again, as the latest."""
+    given = [value for value in (number, version) if value is not None]
+    if len(given) != 1:
+        raise typer.BadParameter("give one version to restore")
+    ds = options.open_dataset(uri, storage, given[0])
+    ds.restore()
+    result = {"restored": given[0], "version": ds.version}
+    output.report(as_json, result, f"Restored version {given[0]} as version {ds.version}")
+
+
+def compact(
+    uri: options.DatasetUri,
+    target_rows_per_fragment: Annotated[int | None, Option(help="Join smaller fragments.")] = None,
+    materialize_deletions_threshold: Annotated[
+        float, Option(help="Rewrite a fragment whose deleted share is above this.")
+    ] = 0.1,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Join small fragments and drop deleted rows from the files."""
+    ds = options.open_dataset(uri, storage)
+    report = ds.optimize.compact_files(target_rows_per_fragment, materialize_deletions_threshold)
+    summary = (
+        f"Replaced {output.count(report['fragments_removed'], 'fragment')} with "
+        f"{report['fragments_added']:,} ({output.size(report['bytes_written'])}); "
+        f"now at version {ds.version}"
+    )
+    output.report(as_json, {**report, "version": ds.version}, summary)
+
+
+def cleanup(
+    uri: options.DatasetUri,
+    older_than: Annotated[
+        str, Option(metavar="DURATION", help="How long ago it was superseded, such as 12h.")
+    ] = "7d",
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove old versions and the files that only they use."""
+    grace = options.parse_duration(older_than)
+    report = options.open_dataset(uri, storage).cleanup_old_versions(grace)
+    summary = (
+        f"Removed {output.count(report['old_versions'], 'version')} and "
+        f"{output.count(report['files_removed'], 'file')} ({output.size(report['bytes_removed'])})"
+    )
+    output.report(as_json, report, summary)

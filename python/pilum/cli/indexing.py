@@ -1,0 +1,145 @@
+"""The commands that build and maintain indexes: index and optimize."""
+
+import time
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+import pilum
+from pilum._values import vector_columns
+from pilum.cli import options, output
+
+
+def only_vector_column(ds: pilum.Dataset) -> str:
+    names = vector_columns(ds.schema)
+    if not names:
+        raise pilum.InvalidInput(f"the dataset has no vector column, only {ds.schema.names}")
+    if len(names) > 1:
+        raise pilum.InvalidInput(f"the dataset has vector columns {names}; choose with --column")
+    return names[0]
+
+
+def describe_index(stats: dict[str, Any]) -> str:
+    kind = stats["index_type"]
+    if kind != "BTREE":
+        kind += f", {stats['metric']}, {output.count(stats['num_partitions'], 'partition')}"
+    rows = output.count(stats["num_indexed_rows"], "row")
+    return f"{stats['name']} ({kind}, {rows}, {output.size(stats['size_bytes'])})"
+
+
+def index(
+    uri: options.DatasetUri,
+    column: Annotated[str | None, Option(help="Default: the only vector column.")] = None,
+    index_type: Annotated[
+        str,
+        Option(
+            "--index-type",
+            "--type",
+            help="AUTO, IVF_{FLAT,SQ,PQ,RQ,RVQ}, IVF_HNSW_{FLAT,SQ,PQ,RQ}, or BTREE for an "
+            "ordinary column.",
+        ),
+    ] = "AUTO",
+    metric: Annotated[str | None, Option(help="l2 (the default), cosine, dot or hamming.")] = None,
+    name: Annotated[str | None, Option(help="Default: <column>_idx.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace an index of that name.")] = False,
+    num_partitions: Annotated[int | None, Option(help="Default: by the number of rows.")] = None,
+    target_partition_size: Annotated[int | None, Option(help="Rows per partition.")] = None,
+    num_sub_vectors: Annotated[int | None, Option(help="PQ: sub-vectors; RVQ: stages.")] = None,
+    num_bits: Annotated[int | None, Option(help="PQ and RVQ: 4 or 8; RQ: 1 to 9.")] = None,
+    m: Annotated[int | None, Option("--m", help="HNSW: links per node.")] = None,
+    ef_construction: Annotated[int | None, Option(help="HNSW: beam width while linking.")] = None,
+    model: Annotated[str | None, Option(metavar="URI", help="A saved model to use.")] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same index.")] = 0,
+    num_threads: options.Threads = None,
+    partition_concurrency: options.PartitionConcurrency = None,
+    memory_limit: options.MemoryLimit = None,
+    scratch_dir: options.ScratchDir = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Build an index on a column."""
+    ds = options.open_dataset(uri, storage)
+    start = time.perf_counter()
+    if index_type.upper() == "BTREE":
+        if column is None:
+            raise typer.BadParameter("a BTREE index needs --column")
+        ds.create_scalar_index(column, name=name, replace=replace)
+    else:
+        column = only_vector_column(ds) if column is None else column
+        trained = pilum.load_model(model, options.storage_options(storage)) if model else None
+        with output.progress_bars() as progress:
+            ds.create_index(
+                column,
+                index_type,
+                name=name,
+                metric=metric,
+                replace=replace,
+                num_partitions=num_partitions,
+                target_partition_size=target_partition_size,
+                num_sub_vectors=num_sub_vectors,
+                num_bits=num_bits,
+                m=m,
+                ef_construction=ef_construction,
+                model=trained,
+                seed=seed,
+                num_threads=num_threads,
+                partition_concurrency=partition_concurrency,
+                memory_limit=options.parse_size(memory_limit),
+                scratch_dir=scratch_dir,
+                progress_callback=progress,
+            )
+    seconds = time.perf_counter() - start
+    stats = ds.stats.index_stats(name or f"{column}_idx")
+    result = {**stats, "version": ds.version, "seconds": seconds}
+    output.report(as_json, result, f"Built {describe_index(stats)} in {seconds:.2f} s")
+
+
+def describe_report(report: dict[str, Any]) -> str:
+    line = f"{report['index_name']}: {report['action']} ({report['reason']})"
+    if not report["bytes_written"]:
+        return line
+    rows, written = output.count(report["rows_rewritten"], "row"), report["bytes_written"]
+    return f"{line}; rewrote {rows}, {output.size(written)} in {report['seconds']:.2f} s"
+
+
+def optimize(
+    uri: options.DatasetUri,
+    index_names: Annotated[
+        list[str] | None, Option("--index", metavar="NAME", help="Only this index. Default: all.")
+    ] = None,
+    num_indices_to_merge: Annotated[
+        int | None, Option(help="How many of the newest segments to merge with the new rows.")
+    ] = None,
+    retrain: Annotated[
+        bool | None, Option("--retrain/--no-retrain", help="Force or forbid a retrain.")
+    ] = None,
+    drift_threshold: Annotated[float, Option(help="Retrain above this loss ratio.")] = 1.1,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan; write nothing.")] = False,
+    num_threads: options.Threads = None,
+    partition_concurrency: options.PartitionConcurrency = None,
+    memory_limit: options.MemoryLimit = None,
+    scratch_dir: options.ScratchDir = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Index new rows and repair drift."""
+    ds = options.open_dataset(uri, storage)
+    with output.progress_bars() as progress:
+        reports = ds.optimize.optimize_indices(
+            index_names,
+            num_indices_to_merge,
+            "auto" if retrain is None else retrain,
+            drift_threshold,
+            dry_run,
+            num_threads=num_threads,
+            partition_concurrency=partition_concurrency,
+            memory_limit=options.parse_size(memory_limit),
+            scratch_dir=scratch_dir,
+            progress_callback=progress,
+        )
+    if as_json:
+        output.print_json(reports)
+        return
+    for line in [describe_report(report) for report in reports] or ["The dataset has no index."]:
+        output.say(line)

@@ -1,0 +1,71 @@
+"""The commands that look at a dataset: info and verify."""
+
+from typing import Any
+
+import pilum
+from pilum.cli import options, output
+from pilum.cli.indexing import describe_index
+
+
+def summarize(ds: pilum.Dataset) -> dict[str, Any]:
+    fragments = ds.get_fragments()
+    return {
+        "uri": ds.uri,
+        "version": ds.version,
+        "num_rows": ds.count_rows(),
+        "num_deleted_rows": sum(fragment.num_deleted_rows for fragment in fragments),
+        "num_fragments": len(fragments),
+        "columns": [{"name": field.name, "type": str(field.type)} for field in ds.schema],
+        "indices": [ds.stats.index_stats(index["name"]) for index in ds.list_indices()],
+    }
+
+
+def _print_index(stats: dict[str, Any]) -> None:
+    output.say(f"Index {describe_index(stats)} on {stats['column']}")
+    output.say(
+        f"  {output.count(stats['num_segments'], 'segment')}; "
+        f"{output.count(stats['num_unindexed_rows'], 'row')} not yet indexed; "
+        f"{stats['num_skipped_rows']:,} skipped"
+    )
+    if sizes := sorted(stats["partition_sizes"]):
+        median = sizes[len(sizes) // 2]
+        output.say(f"  partitions hold {sizes[0]:,} to {sizes[-1]:,} rows, median {median:,}")
+        output.say(f"  loss is {stats['loss_ratio']:.3f} times that of the last training")
+
+
+def info(
+    uri: options.DatasetUri,
+    version: options.Version = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the rows, columns and indexes of a dataset."""
+    summary = summarize(options.open_dataset(uri, storage, version))
+    if as_json:
+        output.print_json(summary)
+        return
+    output.say(f"{summary['uri']}, version {summary['version']}")
+    output.say(
+        f"{output.count(summary['num_rows'], 'row')} in "
+        f"{output.count(summary['num_fragments'], 'fragment')}, "
+        f"{summary['num_deleted_rows']:,} deleted and not yet compacted away"
+    )
+    output.say()
+    columns = [{"column": column["name"], "type": column["type"]} for column in summary["columns"]]
+    output.print_table(["column", "type"], columns)
+    for stats in summary["indices"]:
+        output.say()
+        _print_index(stats)
+
+
+def verify(
+    uri: options.DatasetUri,
+    version: options.Version = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check every checksum and invariant of a version."""
+    ds = options.open_dataset(uri, storage, version)
+    ds.validate()
+    result = {"ok": True, "version": ds.version}
+    output.report(as_json, result, f"Version {ds.version} of {uri} is intact")

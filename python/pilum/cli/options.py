@@ -1,0 +1,84 @@
+"""Arguments and options that several commands share."""
+
+import json
+import re
+from datetime import timedelta
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import pilum
+
+_BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_NUMBER = r"(\d{1,15}(?:\.\d+)?) *"
+
+DatasetUri = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder or URI.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Version = Annotated[int | None, Option("--version", help="Read this version, not the latest.")]
+Storage = Annotated[
+    list[str] | None,
+    Option("--storage-option", metavar="KEY=VALUE", help="A setting of the object store."),
+]
+Params = Annotated[
+    list[str] | None,
+    Option(
+        "--param",
+        metavar="VALUE",
+        help="The value of the filter's next `?`: a JSON number, list or string, or else text.",
+    ),
+]
+Threads = Annotated[int | None, Option("--num-threads", help="Default: every core.")]
+MemoryLimit = Annotated[
+    str | None, Option(metavar="SIZE", help="Such as 512MiB. Default: half of the machine's.")
+]
+ScratchDir = Annotated[
+    str | None, Option(metavar="FOLDER", help="For spills. Default: the temporary folder.")
+]
+PartitionConcurrency = Annotated[int | None, Option(help="Partitions built at once.")]
+
+
+def storage_options(pairs: list[str] | None) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs or ()):
+        raise typer.BadParameter("--storage-option takes KEY=VALUE")  # the text may be a secret
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def open_dataset(uri: str, storage: list[str] | None, version: int | None = None) -> pilum.Dataset:
+    return pilum.dataset(uri, version, storage_options=storage_options(storage))
+
+
+def parse_params(texts: list[str] | None) -> list[Any]:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not JSON")
+
+    def parse(text: str) -> Any:
+        try:
+            return json.loads(text, parse_constant=refuse)
+        except (ValueError, RecursionError):
+            return text
+
+    return [parse(text) for text in texts or ()]
+
+
+def parse_size(text: str | None) -> int | None:
+    """Bytes, from text such as 512M, 512MB or 512MiB, which all count in powers of 1,024."""
+    if text is None:
+        return None
+    match = re.fullmatch(_NUMBER + r"(?:([kmgt])i?)?b?", text.strip().lower())
+    if match is None:
+        raise typer.BadParameter(f"{text!r} is not a size such as 512MiB or 4GiB")
+    return int(float(match[1]) * _BYTES[match[2] or ""])
+
+
+def parse_duration(text: str) -> timedelta:
+    match = re.fullmatch(_NUMBER + r"([smhdw])", "0s" if text == "0" else text.strip().lower())
+    if match is None:
+        raise typer.BadParameter(f"{text!r} is not a duration such as 30s, 15m, 12h or 7d")
+    return timedelta(seconds=min(float(match[1]) * _SECONDS[match[2]], timedelta.max.days * 86400))
+
+
+def split_names(lists: list[str] | None) -> list[str] | None:
+    """Column names, from an option that may be repeated or hold several with commas between."""
+    return None if lists is None else [name for text in lists for name in text.split(",") if name]

@@ -1,0 +1,144 @@
+"""Prints results. Stored text is only ever shown as text, never as markup or control codes."""
+
+import base64
+import contextlib
+import json
+import math
+import sys
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, datetime, time
+from typing import Any
+
+import pyarrow as pa
+from rich.cells import cell_len
+
+import pilum
+from pilum._types import ProgressCallback
+
+_CELL_CHARACTERS = 60
+_CELL_ITEMS = 3
+# Controls, direction overrides and other invisible characters, line breaks, and lone surrogates.
+_UNPRINTABLE = ("Cc", "Cf", "Zl", "Zp", "Cs")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with escapes in place of what a terminal would act on or not encode."""
+    if not text.isprintable():
+        text = "".join(
+            ascii(c)[1:-1] if unicodedata.category(c) in _UNPRINTABLE else c for c in text
+        )
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(line: str = "") -> None:
+    print(printable(line), flush=True)
+
+
+def report(as_json: bool, result: Any, summary: str) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        say(summary)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(_jsonable(result)), flush=True)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def table_rows(table: pa.Table) -> list[dict[str, Any]]:
+    columns = {name: _python_values(table[name]) for name in table.column_names}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _python_values(column: pa.ChunkedArray) -> Any:
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):  # a time with nanoseconds, or past the year 9999
+        return [
+            chunk[i : i + 1].to_string(window=1, skip_new_lines=True)[1:-1]
+            for chunk in column.chunks
+            for i in range(len(chunk))
+        ]
+
+
+def print_table(names: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    """One line a row, whatever the terminal's width, so that no digit is cut off."""
+    columns = []
+    for name in names:
+        cells = [printable(name), *(printable(_cell(row[name])) for row in rows)]
+        width = max(map(cell_len, cells))
+        numeric = any(isinstance(row[name], int | float) for row in rows)
+        pads = [" " * (width - cell_len(cell)) for cell in cells]
+        columns.append([p + c if numeric else c + p for c, p in zip(cells, pads, strict=True)])
+    for line in zip(*columns, strict=True):
+        say("  ".join(line).rstrip())
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ")
+    if isinstance(value, list):
+        more = [f"... {len(value)} in all"] if len(value) > _CELL_ITEMS else []
+        return f"[{', '.join([*map(_cell, value[:_CELL_ITEMS]), *more])}]"
+    text = str(value)
+    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 3] + "..."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(num_bytes: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
+        if num_bytes < 1024 or unit == "TiB":
+            break
+        num_bytes /= 1024
+    return f"{num_bytes:,.{0 if unit == 'bytes' else 1}f} {unit}"
+
+
+@contextlib.contextmanager
+def progress_bars() -> Iterator[ProgressCallback | None]:
+    """A progress callback that draws a bar per stage on stderr, or None if that is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(text_format_no_percentage="{task.completed:,}"),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def update(now: pilum.Progress) -> None:
+        if now.stage not in tasks:
+            tasks[now.stage] = bars.add_task(printable(now.stage), total=now.total or None)
+        bars.update(tasks[now.stage], completed=now.completed, total=now.total or None)
+
+    with bars:
+        yield update

@@ -1,0 +1,100 @@
+"""The search command."""
+
+import os
+import re
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+import pilum
+from pilum import _core
+from pilum._sources import open_source
+from pilum._values import vector_columns
+from pilum.cli import options, output
+
+
+def read_queries(text: str, column: str | None) -> Any:
+    """The numbers in `text`, or else the vectors in the file that it names."""
+    if not os.path.exists(text) and (numbers := _parse_numbers(text)):
+        return numbers
+    if text.lower().endswith(".npy") and os.path.isfile(text):
+        try:
+            return np.load(text, mmap_mode="r")  # which keeps a single query 1-D
+        except (ValueError, EOFError) as error:
+            raise pilum.InvalidInput(f"{text} is not a whole .npy file: {error}") from None
+    table = _core.read_as_stored(data=open_source(text, None, {}))
+    names = vector_columns(table.schema)
+    if column in names:
+        return table[column]
+    if len(names) != 1:
+        raise pilum.InvalidInput(f"{text} must have one vector column, but it has {len(names)}")
+    return table[names[0]]
+
+
+def _parse_numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in re.split(r"\s*,\s*|\s+", text.strip("[](){} \n"))]
+    except ValueError:
+        return []
+
+
+def search(
+    uri: options.DatasetUri,
+    query: Annotated[
+        str, Option("--query", "-q", help='A file of vectors, or numbers such as "0.1, 0.2".')
+    ],
+    k: Annotated[int, Option("-k", "--k", help="Rows per query.")] = 10,
+    column: Annotated[str | None, Option(help="Default: the only vector column.")] = None,
+    columns: Annotated[
+        list[str] | None, Option(metavar="A,B", help="What to print. Default: all but vectors.")
+    ] = None,
+    filter: Annotated[str | None, Option("--filter", help='Such as "year >= 2020".')] = None,
+    params: options.Params = None,
+    recall: Annotated[float | None, Option(help="The recall to aim for. Default: 0.95.")] = None,
+    nprobes: Annotated[int | None, Option(help="Partitions to scan.")] = None,
+    minimum_nprobes: Annotated[int | None, Option(help="Scan at least this many.")] = None,
+    maximum_nprobes: Annotated[int | None, Option(help="Scan at most this many.")] = None,
+    refine_factor: Annotated[int | None, Option(help="Re-rank k times this many rows.")] = None,
+    ef: Annotated[int | None, Option(help="HNSW: beam width.")] = None,
+    metric: Annotated[str | None, Option(help="Default: the index's, else l2.")] = None,
+    min_distance: Annotated[float | None, Option(help="Only rows at least this far.")] = None,
+    max_distance: Annotated[float | None, Option(help="Only rows nearer than this.")] = None,
+    exact: Annotated[bool, Option("--exact", help="Do not use the index.")] = False,
+    fast_search: Annotated[bool, Option("--fast-search", help="Skip unindexed rows.")] = False,
+    num_threads: options.Threads = None,
+    version: options.Version = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the rows nearest to one or more queries."""
+    ds = options.open_dataset(uri, storage, version)
+    names = options.split_names(columns)
+    if names is None:
+        vectors = vector_columns(ds.schema)
+        names = [name for name in ds.schema.names if name not in vectors]
+    bounded = min_distance is not None or max_distance is not None
+    table = ds.search(
+        read_queries(query, column),
+        k,
+        column,
+        names,
+        filter,
+        options.parse_params(params),
+        with_row_id=True,
+        recall=recall,
+        nprobes=nprobes,
+        minimum_nprobes=minimum_nprobes,
+        maximum_nprobes=maximum_nprobes,
+        refine_factor=refine_factor,
+        ef=ef,
+        metric=metric,
+        distance_range=(min_distance, max_distance) if bounded else None,
+        use_index=not exact,
+        fast_search=fast_search,
+        num_threads=num_threads,
+    )
+    if as_json:
+        output.print_json(output.table_rows(table))
+    else:
+        output.print_table(table.column_names, output.table_rows(table))
