@@ -3,7 +3,6 @@
 #include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
-#include <arrow/util/string.h>
 
 #include <algorithm>
 #include <map>
@@ -13,6 +12,7 @@
 
 #include "ingest/list_rows.h"
 #include "ingest/stored_types.h"
+#include "ingest/text.h"
 
 namespace pilum {
 namespace {
@@ -98,7 +98,7 @@ std::optional<int64_t> DimensionOf(const Candidate& candidate) {
 }  // namespace
 
 bool IsVectorName(std::string_view name) {
-  const std::string lower = arrow::internal::AsciiToLower(name);
+  const std::string lower = LowerCase(name);
   const std::string_view last_word = std::string_view(lower).substr(lower.find_last_of("_- .") + 1);
   for (const std::string_view word : {"vec", "vector", "emb", "embedding"}) {
     if (last_word == word || last_word == std::string(word) + "s") return true;

@@ -1,0 +1,99 @@
+#include "ingest/csv_blocks.h"
+
+#include <arrow/csv/parser.h>
+
+#include <algorithm>
+
+#include "ingest/text.h"
+
+namespace pilum {
+namespace {
+
+Status WrongCellCount(const arrow::csv::InvalidRow& row, int64_t line) {
+  const bool loose_vector = row.actual_columns > row.expected_columns &&
+                            row.text.find_first_of("[{") != std::string_view::npos;
+  return InvalidInput("line ", line, " has ", row.actual_columns,
+                      row.actual_columns == 1 ? " cell" : " cells", ", but the table has ",
+                      row.expected_columns, " columns: ", Quoted(row.text),
+                      loose_vector ? "; a vector that holds the delimiter must be in quotes" : "");
+}
+
+}  // namespace
+
+Result<std::shared_ptr<CsvBlocks>> CsvBlocks::Open(const std::string& path,
+                                                   const ImportOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(TextSource source, TextSource::Open(path));
+  ARROW_ASSIGN_OR_RAISE(CsvDialect dialect, ReadCsvDialect(source, options));
+  return std::make_shared<CsvBlocks>(std::move(source), std::move(dialect));
+}
+
+Result<std::shared_ptr<arrow::csv::BlockParser>> CsvBlocks::Parse(int32_t max_rows,
+                                                                  uint32_t& size) const {
+  Status refusal;
+  auto options = arrow::csv::ParseOptions::Defaults();
+  options.delimiter = dialect_.delimiter;
+  options.newlines_in_values = true;
+  options.invalid_row_handler = [&](const arrow::csv::InvalidRow& row) {
+    const auto blank = [&](char c) { return IsBlank(c) || c == dialect_.delimiter; };
+    if (std::all_of(row.text.begin(), row.text.end(), blank)) {
+      return arrow::csv::InvalidRowResult::Skip;
+    }
+    const auto position = static_cast<size_t>(row.text.data() - source_.text().data());
+    refusal = WrongCellCount(row, source_.LineAt(position));
+    return arrow::csv::InvalidRowResult::Error;
+  };
+  auto parser =
+      std::make_shared<arrow::csv::BlockParser>(options, dialect_.num_columns, -1, max_rows);
+  // ParseFinal is never used: it would take an unclosed quote and the rows after it for one cell.
+  const Status parsed = parser->Parse(source_.text(), &size);
+  ARROW_RETURN_NOT_OK(refusal);
+  ARROW_RETURN_NOT_OK(parsed);
+  return parser;
+}
+
+Result<bool> CsvBlocks::Next() {
+  source_.Consume(block_size_);
+  block_size_ = 0;
+  while (true) {
+    if (!source_.text().empty()) {
+      ARROW_ASSIGN_OR_RAISE(parser_, Parse(arrow::csv::kMaxParserNumRows, block_size_));
+    }
+    if (block_size_ > 0) break;
+    ARROW_ASSIGN_OR_RAISE(const bool more, source_.ReadMore());
+    if (more) continue;
+    if (source_.text().empty()) return false;
+    return InvalidInput("line ", source_.LineAt(0), " has a quote that is never closed; the file ",
+                        "may be truncated");
+  }
+  ARROW_RETURN_NOT_OK(CollectCells());
+  return true;
+}
+
+Status CsvBlocks::CollectCells() {
+  cells_.resize(Index(parser_->num_rows(), 0));
+  for (int column = 0; column < dialect_.num_columns; ++column) {
+    int32_t row = 0;
+    ARROW_RETURN_NOT_OK(
+        parser_->VisitColumn(column, [&](const uint8_t* data, uint32_t size, auto... /*flags*/) {
+          cells_[Index(row++, column)] = {reinterpret_cast<const char*>(data), size};
+          return Status::OK();
+        }));
+  }
+  rows_.clear();
+  for (int32_t row = 0; row < parser_->num_rows(); ++row) {
+    int column = 0;
+    while (column < dialect_.num_columns && Trim(cells_[Index(row, column)]).empty()) ++column;
+    if (column < dialect_.num_columns) rows_.push_back(row);
+  }
+  return Status::OK();
+}
+
+int64_t CsvBlocks::LineOf(size_t row) const {
+  uint32_t size = 0;
+  if (rows_[row] > 0 && !Parse(rows_[row], size).ok()) size = 0;
+  const std::string_view text = source_.text();
+  while (size < text.size() && (IsBlank(text[size]) || text[size] == dialect_.delimiter)) ++size;
+  return source_.LineAt(size);
+}
+
+}  // namespace pilum

@@ -1,0 +1,21 @@
+// Works out how a CSV or TSV file is laid out, from its first rows.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ingest/text_source.h"
+#include "pilum/import.h"
+
+namespace pilum {
+
+struct CsvDialect {
+  char delimiter = ',';
+  int num_columns = 0;
+  std::vector<std::string> header;  // trimmed, else as written; empty if there is none
+};
+
+// Consumes the title and the header, so that `source` is left at the first row of data.
+Result<CsvDialect> ReadCsvDialect(TextSource& source, const ImportOptions& options);
+
+}  // namespace pilum

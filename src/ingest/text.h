@@ -1,0 +1,35 @@
+// Small tools for the text in input files. Letter case means that of ASCII.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pilum {
+
+inline bool IsBlank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+inline bool IsDecimalDigit(char c) { return c >= '0' && c <= '9'; }
+
+inline std::string_view Trim(std::string_view text) {
+  while (!text.empty() && IsBlank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && IsBlank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string LowerCase(std::string_view text);
+bool SameIgnoringCase(std::string_view a, std::string_view b);
+
+// For a message: in quotes, cut short, and without control characters or broken UTF-8.
+std::string Quoted(std::string_view text);
+
+// Whether this is one of the words that programs write for a missing value, such as NULL or NA.
+bool IsNullWord(std::string_view text);
+
+// A float, with `decimal` as its mark; also nan and inf.
+std::optional<double> ParseDouble(std::string_view text, char decimal);
+
+// An integer that prints as it was written, so not 007, +7 or one beyond 64 bits.
+std::optional<int64_t> ParsePlainInteger(std::string_view text);
+
+}  // namespace pilum
