@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(pilum VERSION 1.0.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml pilum_version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+[0-9]" pilum_version "${pilum_version}")
+project(pilum VERSION ${pilum_version} LANGUAGES CXX)
 
 option(PILUM_BUILD_TESTS "Build the C++ tests" OFF)
 option(PILUM_BUILD_PYTHON "Build the Python extension, into python/pilum/" OFF)
@@ -34,12 +36,16 @@ find_package(Threads REQUIRED)
 file(GLOB_RECURSE pilum_sources CONFIGURE_DEPENDS src/*.cc)
 add_library(pilum STATIC ${pilum_sources})
 add_library(pilum::pilum ALIAS pilum)
-target_include_directories(pilum PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_include_directories(pilum PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                           PRIVATE src)
+target_compile_features(pilum PUBLIC cxx_std_20)
 target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads)
 
 # These folders mostly call into Arrow; -O3 would double their compile time and gain nothing.
 file(GLOB_RECURSE pilum_glue_sources src/api/*.cc src/filter/*.cc src/ingest/*.cc)
 set_source_files_properties(${pilum_glue_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+include(InstallPilum)
 
 if(PILUM_BUILD_PYTHON)
   add_subdirectory(python/bindings)

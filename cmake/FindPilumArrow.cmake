@@ -2,12 +2,13 @@
 #
 # It takes the system's Arrow unless there is none or PILUM_USE_PYARROW is on, and otherwise the
 # one in the pyarrow wheel of Python_EXECUTABLE, which has headers and libraries but no CMake files.
+# PILUM_PYARROW_DIR names such a wheel's folder directly. PILUM_ARROW_VERSION is set to major.minor.
 if(TARGET pilum::arrow)
   set(PilumArrow_FOUND TRUE)
   return()
 endif()
 
-if(NOT PILUM_USE_PYARROW)
+if(NOT PILUM_USE_PYARROW AND NOT PILUM_PYARROW_DIR)
   find_package(Arrow CONFIG QUIET)
   if(Arrow_FOUND)
     find_package(ArrowCompute CONFIG QUIET)
@@ -16,19 +17,25 @@ if(NOT PILUM_USE_PYARROW)
 endif()
 
 add_library(pilum::arrow INTERFACE IMPORTED)
-if(Arrow_FOUND AND ArrowCompute_FOUND AND Parquet_FOUND)
+if(NOT PILUM_USE_PYARROW AND NOT PILUM_PYARROW_DIR
+   AND Arrow_FOUND AND ArrowCompute_FOUND AND Parquet_FOUND)
+  set(_pilum_version "${Arrow_VERSION}")
   target_link_libraries(pilum::arrow INTERFACE Arrow::arrow_shared
                         ArrowCompute::arrow_compute_shared Parquet::parquet_shared)
 else()
-  if(NOT Python_EXECUTABLE)
-    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  if(NOT PILUM_PYARROW_DIR)
+    if(NOT Python_EXECUTABLE)
+      find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+    endif()
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+      OUTPUT_VARIABLE PILUM_PYARROW_DIR RESULT_VARIABLE _pilum_failed ERROR_QUIET)
+    if(_pilum_failed)
+      message(FATAL_ERROR "Pilum needs Arrow C++: install it, or pyarrow for ${Python_EXECUTABLE}")
+    endif()
   endif()
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c "import pyarrow; print(pyarrow.__path__[0], end='')"
-    OUTPUT_VARIABLE PILUM_PYARROW_DIR RESULT_VARIABLE _pilum_failed ERROR_QUIET)
-  if(_pilum_failed)
-    message(FATAL_ERROR "Pilum needs Arrow C++: install it, or pyarrow for ${Python_EXECUTABLE}")
-  endif()
+  file(STRINGS "${PILUM_PYARROW_DIR}/include/arrow/util/config.h" _pilum_version
+       REGEX "define ARROW_VERSION_STRING")
   target_include_directories(pilum::arrow INTERFACE "${PILUM_PYARROW_DIR}/include")
   foreach(_pilum_name parquet arrow_compute arrow)
     file(GLOB _pilum_library "${PILUM_PYARROW_DIR}/lib${_pilum_name}.so.*"
@@ -40,4 +47,5 @@ else()
     target_link_libraries(pilum::arrow INTERFACE "${_pilum_library}")
   endforeach()
 endif()
+string(REGEX MATCH "[0-9]+\\.[0-9]+" PILUM_ARROW_VERSION "${_pilum_version}")
 set(PilumArrow_FOUND TRUE)

@@ -132,7 +132,7 @@ nb::tuple SearchArraysChecked(const Searcher& searcher, const nb::args& position
                               const nb::kwargs& given) {
   if (positional.size() > 2) Raise(InvalidInput("search takes only q and stats"));
   Arguments arguments(given);
-  const nb::handle query = positional.size() > 0 ? positional[0] : arguments.Require("q");
+  const nb::handle query = positional.empty() ? arguments.Require("q") : positional[0];
   bool stats = false;
   if (positional.size() > 1) {
     Convert("stats", positional[1], stats);

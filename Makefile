@@ -1,0 +1,65 @@
+# Each target sets up what it needs, in .venv/ and build/. A compiler and Python are enough.
+
+PYTHON ?= python3
+VENV ?= .venv
+BUILD ?= build
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+python := "$(abspath $(VENV))/bin/python"
+configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+	-DPILUM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(python)
+cpp_files = $(shell find include src python tests benchmarks examples -name '*.cc' -o -name '*.h')
+
+.PHONY: help build demo test lint format check-install configure-tests clean
+.NOTPARALLEL:
+
+help:
+	@echo "make demo [DATA=file]  import, index and search, and print the measured recall"
+	@echo "make test              run the C++ and Python tests"
+	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
+	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
+	@echo "make format            reformat all code"
+	@echo "make check-install     try the wheel and the CMake package outside the checkout"
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Set PYTHON to 3.11 or later.")'
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each group of requirements: build, test or lint.
+$(VENV)/%.ready: pyproject.toml scripts/setup_environment.py | $(VENV)/bin/pip
+	$(python) scripts/setup_environment.py $*
+	@touch $@
+
+build: $(VENV)/build.ready
+	$(configure)
+	cmake --build $(BUILD) --target _core
+
+demo: build
+	$(python) -m pilum demo $(if $(DATA),--data "$$DATA")
+
+configure-tests: $(VENV)/build.ready
+	@scripts/install_googletest.sh
+	$(configure) -DPILUM_BUILD_TESTS=ON
+
+test: configure-tests $(VENV)/test.ready
+	cmake --build $(BUILD)
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(python) -m pytest
+
+lint: configure-tests $(VENV)/lint.ready
+	@echo clang-format --dry-run --Werror; clang-format --dry-run --Werror $(cpp_files)
+	$(python) -m ruff format --check
+	$(python) -m ruff check
+	$(python) -m mypy
+	$(python) scripts/tidy.py $(BUILD)
+
+format: $(VENV)/lint.ready
+	@echo clang-format -i; clang-format -i $(cpp_files)
+	$(python) -m ruff check --select I --fix
+	$(python) -m ruff format
+
+check-install: build
+	scripts/check_install.sh $(python) $(BUILD)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-wheel python/pilum/_core.*.so
