@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build
+BENCH ?= compare --quick
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 python := "$(abspath $(VENV))/bin/python"
@@ -10,12 +11,13 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DPILUM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(python)
 cpp_files = $(shell find include src python tests benchmarks examples -name '*.cc' -o -name '*.h')
 
-.PHONY: help build demo test lint format check-install configure-tests clean
+.PHONY: help build demo test bench lint format check-install configure-tests clean
 .NOTPARALLEL:
 
 help:
 	@echo "make demo [DATA=file]  import, index and search, and print the measured recall"
 	@echo "make test              run the C++ and Python tests"
+	@echo "make bench [BENCH=...] measure beside other engines; see docs/benchmarks.md"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
 	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
 	@echo "make format            reformat all code"
@@ -45,6 +47,13 @@ test: configure-tests $(VENV)/test.ready
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(python) -m pytest
+
+$(VENV)/bench.ready: benchmarks/requirements.txt $(VENV)/build.ready
+	$(python) -m pip install --quiet --requirement $<
+	@touch $@
+
+bench: build $(VENV)/bench.ready
+	$(python) -m benchmarks $(BENCH)
 
 lint: configure-tests $(VENV)/lint.ready
 	@echo clang-format --dry-run --Werror; clang-format --dry-run --Werror $(cpp_files)

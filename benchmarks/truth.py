@@ -1,9 +1,12 @@
 """Exact neighbours and recall, in NumPy, so that no engine judges itself."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from benchmarks.arrays import Doubles, Floats, Ints
 
+_Vectors = TypeVar("_Vectors", Floats, Doubles)
 _ROWS_PER_STEP = 16_384
 _SPARE_CANDIDATES = 28
 _TIE_TOLERANCE = 1e-6
@@ -24,10 +27,10 @@ def distances(base: Floats, queries: Floats, ids: Ints, metric: str) -> Doubles:
     return result
 
 
-def unit(vectors: Floats | Doubles) -> Floats:
+def unit(vectors: _Vectors) -> _Vectors:
     """The vectors scaled to length one; a zero vector stays zero."""
     norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    scaled: Floats = vectors / np.where(norms > 0, norms, 1)
+    scaled: _Vectors = (vectors / np.where(norms > 0, norms, 1)).astype(vectors.dtype, copy=False)
     return scaled
 
 
@@ -69,7 +72,7 @@ class Judge:
             others = found[index][~true[index]][None]
             measured = distances(self._base, self._queries[index, None], others, self._metric)
             hits += int((measured <= self._limit[index]).sum())
-        return hits / (len(found) * k)
+        return float(hits / (len(found) * k))
 
 
 def scores(rows: Floats, queries: Floats, metric: str) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pilum
 
+import pilum
 from benchmarks import datasets, options, timing
 from benchmarks.arrays import Floats
 from benchmarks.report import Row, Table

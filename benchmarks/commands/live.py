@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pilum
 
+import pilum
 from benchmarks import datasets, options, timing
 from benchmarks.arrays import Floats, Ints, Mask
 from benchmarks.report import Row, Table

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pilum
 import pyarrow as pa
 
+import pilum
 from benchmarks import datasets, options, timing
 from benchmarks.arrays import Floats
 from benchmarks.peak_memory import PeakMemory
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Iterator[Table]:
     for name in args.sets:
         data = datasets.load(name, args.rows)
-        rows = []
+        rows: list[dict[str, Any]] = []
         for copies in (1, args.copies):
             with options.scratch_folder() as folder:
                 pilum.write_dataset(_noisy_copies(data.base, copies), folder / "dataset")

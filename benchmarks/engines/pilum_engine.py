@@ -3,7 +3,6 @@
 from typing import Any
 
 import pilum
-
 from benchmarks.arrays import Floats
 from benchmarks.engines import Engine, Problem, Search, Setting, Sweep, ladder, probe_sweeps
 

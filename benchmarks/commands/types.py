@@ -1,0 +1,67 @@
+"""Takes each set through the command line, with every index type."""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import datasets, options, timing
+from benchmarks.report import Row, Table
+
+_K = 10
+_QUERIES = 1000
+_INDEX_TYPES = (
+    "AUTO",
+    *(f"IVF_{codes}" for codes in ("FLAT", "SQ", "PQ", "RQ", "RVQ")),
+    *(f"IVF_HNSW_{codes}" for codes in ("FLAT", "SQ", "PQ", "RQ")),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_data(parser, datasets.REAL_SETS)
+    parser.add_argument("--index-types", nargs="+", default=_INDEX_TYPES)
+
+
+def run(args: argparse.Namespace) -> Iterator[Table]:
+    for name in args.sets:
+        data = datasets.load(name, args.rows)
+        with options.scratch_folder() as folder:
+            np.save(folder / "base.npy", data.base)
+            np.save(folder / "queries.npy", data.queries[:_QUERIES])
+            _pilum("import", folder / "base.npy", folder / "dataset")
+            rows = [_row(data, folder, index_type) for index_type in args.index_types]
+        yield Table(f"{data.name} ({len(data.base):,} rows): every index type", rows)
+
+
+def _row(data: datasets.DataSet, folder: Path, index_type: str) -> Row:
+    dataset = str(folder / "dataset")
+    build = ["index", dataset, "--replace", "--index-type", index_type, "--metric", data.metric]
+
+    def recall(*effort: str) -> float:
+        query = folder / "queries.npy"
+        found = _pilum("search", dataset, "--query", query, "-k", str(_K), "--json", *effort)
+        ids = np.array([row["_rowid"] for row in json.loads(found)])
+        return data.judge(_K).recall(ids.reshape(-1, _K))
+
+    try:
+        return {
+            "index type": index_type,
+            "pilum index, s": timing.seconds(partial(_pilum, *build)),
+            f"recall@{_K} by default": recall(),
+            "with --recall 0.99": recall("--recall", "0.99"),
+        }
+    except RuntimeError as error:
+        return {"index type": index_type, "error": str(error)}
+
+
+def _pilum(*arguments: str | Path) -> str:
+    command = [sys.executable, "-m", "pilum", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise RuntimeError(f"status {result.returncode}: {result.stderr.strip()}")
+    return result.stdout
