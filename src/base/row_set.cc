@@ -158,6 +158,26 @@ RowSet RowSet::FromSorted(std::span<const RowId> ids) {
 }
 
 RowSet RowSet::FromUnsorted(std::vector<RowId> ids) {
+  if (ids.empty()) return {};
+  RowId low = ids[0];
+  RowId high = ids[0];
+  for (const RowId id : ids) {
+    low = std::min(low, id);
+    high = std::max(high, id);
+  }
+  const int64_t first = low >> kChunkBits;
+  const size_t num_chunks = (high >> kChunkBits) - first + 1;
+  constexpr size_t kIdsWorthABitmap = 128;  // sorting this many costs what reading one does
+  if (ids.size() >= num_chunks * kIdsWorthABitmap) {
+    std::vector<ChunkWords> bitmaps(num_chunks, ChunkWords(kChunkWords));
+    for (const RowId id : ids) {
+      bitmaps[(id >> kChunkBits) - first][static_cast<uint16_t>(id) >> 6] |= uint64_t{1}
+                                                                             << (id & 63);
+    }
+    std::vector<ChunkPtr> chunks(num_chunks);
+    for (size_t i = 0; i < num_chunks; ++i) chunks[i] = ChunkFromWords(std::move(bitmaps[i]));
+    return {first, std::move(chunks)};
+  }
   std::sort(ids.begin(), ids.end());
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   return FromSorted(ids);
