@@ -1,0 +1,23 @@
+// Turns a predicate into an Arrow expression.
+#pragma once
+
+#include <arrow/compute/expression.h>
+
+#include <set>
+#include <span>
+
+#include "base/status.h"
+#include "filter/predicate.h"
+
+namespace pilum {
+
+struct Condition {
+  arrow::compute::Expression expression;  // boolean; its types are checked, but it is not bound
+  std::set<int> columns;                  // that it reads
+};
+
+// The AND of `terms`. Unknown names and mismatched types are InvalidInput.
+Result<Condition> MakeCondition(std::span<const Predicate* const> terms, const Syntax& syntax,
+                                const arrow::Schema& schema);
+
+}  // namespace pilum

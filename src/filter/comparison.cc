@@ -1,0 +1,227 @@
+#include "filter/comparison.h"
+
+#include <arrow/type.h>
+#include <arrow/util/decimal.h>
+#include <arrow/util/float16.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "filter/temporal.h"
+
+namespace pilum {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr int64_t kMaxExponent = 1'000'000'000;
+
+// Where a constant falls among the keys: those from `cut` on are not below it.
+struct Place {
+  std::string cut;
+  bool is_key = false;  // `cut` is the key of the constant itself
+};
+
+Place Beyond(bool below, const KeyType& type) {
+  return {.cut = below ? std::string() : After(std::string(type.width, '\xFF'))};
+}
+
+// `key` is the constant's own if `exact`, else that of the nearest value below it.
+Place AtOrAbove(std::string_view key, bool exact) {
+  return {.cut = exact ? std::string(key) : After(key), .is_key = exact};
+}
+
+Place PlaceWord(uint64_t word, bool exact) {
+  return AtOrAbove({WordToBytes(word).data(), kWordBytes}, exact);
+}
+
+Place PlaceInteger(Int128 floor, bool exact, const KeyType& type) {
+  const bool is_unsigned =
+      type.kind == KeyType::Kind::kUnsigned || type.kind == KeyType::Kind::kBool;
+  const Int128 word = is_unsigned ? floor : floor + kWordSign;
+  if (word < 0 || word > std::numeric_limits<uint64_t>::max()) return Beyond(word < 0, type);
+  return PlaceWord(static_cast<uint64_t>(word), exact);
+}
+
+// A number times a power of ten, cut at the point.
+struct Scaled {
+  bool negative = false;
+  bool huge = false;   // more digits than any column holds
+  bool exact = true;   // nothing was cut off
+  std::string digits;  // no leading zeros
+};
+
+Scaled Scale(std::string_view text, int64_t shift) {
+  Scaled number{.negative = text[0] == '-'};
+  const size_t mark = std::min(text.find_first_of("eE"), text.size());
+  int64_t exponent = 0;
+  for (const char c : text.substr(mark)) {
+    if (c >= '0' && c <= '9') exponent = std::min(exponent * 10 + (c - '0'), kMaxExponent);
+  }
+  shift += text.find('-', mark) == std::string_view::npos ? exponent : -exponent;
+  bool in_fraction = false;
+  for (const char c : text.substr(0, mark)) {
+    if (c == '.') in_fraction = true;
+    if (c < '0' || c > '9') continue;
+    if (in_fraction) --shift;
+    if (c != '0' || !number.digits.empty()) number.digits += c;
+  }
+  if (number.digits.empty()) return number;
+  const int64_t kept = std::max<int64_t>(static_cast<int64_t>(number.digits.size()) + shift, 0);
+  number.huge = kept > arrow::Decimal256Type::kMaxPrecision;
+  number.exact = number.digits.find_first_not_of('0', kept) == std::string::npos;
+  if (!number.huge) number.digits.resize(kept, '0');
+  return number;
+}
+
+// Among integers or decimals. A float stands for the digits that it prints as.
+Result<Place> PlaceDigits(const Constant& constant, const KeyType& type) {
+  if (std::isinf(constant.real)) return Beyond(constant.real < 0, type);
+  const auto* decimal = type.kind == KeyType::Kind::kDecimal
+                            ? static_cast<const arrow::DecimalType*>(type.plain)
+                            : nullptr;
+  const Scaled number = Scale(ToDigits(constant), decimal != nullptr ? decimal->scale() : 0);
+  const size_t most_digits = decimal != nullptr ? decimal->precision() : 20;
+  if (number.huge || number.digits.size() > most_digits) return Beyond(number.negative, type);
+  ARROW_ASSIGN_OR_RAISE(auto floor,
+                        arrow::Decimal256::FromString(number.digits.empty() ? "0" : number.digits));
+  if (number.negative) floor.Negate();
+  if (number.negative && !number.exact) floor -= 1;
+  const std::array<uint8_t, 32> bytes = floor.ToBytes();
+  if (type.is_word()) {
+    Int128 low = 0;
+    std::memcpy(&low, bytes.data(), sizeof(low));
+    return PlaceInteger(low, number.exact, type);
+  }
+  std::string key(type.width, '\0');
+  WideKey(bytes.data(), key.size(), key.data());
+  return AtOrAbove(key, number.exact);
+}
+
+Result<Place> PlaceAmongIntegers(const Constant& constant, const KeyType& type) {
+  if (constant.kind == Constant::Kind::kInteger) return PlaceInteger(constant.integer, true, type);
+  if (constant.kind == Constant::Kind::kDecimal) return PlaceDigits(constant, type);
+  const double floor = std::floor(std::clamp(constant.real, -1e30, 1e30));
+  return PlaceInteger(static_cast<Int128>(floor), floor == constant.real, type);
+}
+
+// Rounds as storing the constant would, so that `x = 0.1` finds a stored 0.1, but not to zero or
+// infinity.
+Place PlaceAmongFloats(const Constant& constant, const KeyType& type) {
+  const double value = ToDouble(constant);
+  double stored = value;
+  if (type.plain->id() == arrow::Type::FLOAT) stored = static_cast<float>(value);
+  if (type.plain->id() == arrow::Type::HALF_FLOAT) {
+    stored = arrow::util::Float16::FromDouble(value).ToDouble();
+  }
+  const bool keep = constant.exact || stored == 0 || std::isinf(stored);
+  return PlaceWord(FloatWord(keep ? value : stored), true);
+}
+
+Result<Place> PlaceAmongTimes(const Constant& constant, const KeyType& type) {
+  if (constant.kind == Constant::Kind::kText) {
+    const auto parse = type.kind == KeyType::Kind::kTime ? ParseTime : ParseTimestamp;
+    ARROW_ASSIGN_OR_RAISE(const Constant time, parse(constant.text));
+    return PlaceAmongTimes(time, type);
+  }
+  Int128 nanos = constant.integer;
+  if (const std::string_view zone = ZoneOf(*type.plain); !zone.empty() && !constant.zoned) {
+    ARROW_ASSIGN_OR_RAISE(nanos, ToInstant(nanos, zone));
+  }
+  const int64_t unit = NanosPerUnit(*type.plain);
+  return PlaceInteger(FloorDivide(nanos, unit), nanos % unit == 0, type);
+}
+
+bool AreComparable(const Constant& constant, const KeyType& type) {
+  using Kind = Constant::Kind;
+  switch (type.kind) {
+    case KeyType::Kind::kNull:
+      return true;
+    case KeyType::Kind::kBool:
+      return constant.kind == Kind::kBool;
+    case KeyType::Kind::kText:
+    case KeyType::Kind::kBytes:
+      return constant.kind == Kind::kText || constant.kind == Kind::kBytes;
+    case KeyType::Kind::kTimestamp:
+      return constant.kind == Kind::kText || constant.kind == Kind::kTimestamp;
+    case KeyType::Kind::kTime:
+      return constant.kind == Kind::kText || constant.kind == Kind::kTime;
+    case KeyType::Kind::kDuration:
+      return constant.kind == Kind::kDuration;
+    default:
+      return IsNumber(constant);
+  }
+}
+
+Result<Place> PlaceOf(const Constant& constant, const KeyType& type) {
+  switch (type.kind) {
+    case KeyType::Kind::kNull:
+      return Place{};
+    case KeyType::Kind::kBool:
+      return PlaceInteger(constant.integer, true, type);
+    case KeyType::Kind::kSigned:
+    case KeyType::Kind::kUnsigned:
+      return PlaceAmongIntegers(constant, type);
+    case KeyType::Kind::kFloat:
+      return PlaceAmongFloats(constant, type);
+    case KeyType::Kind::kDecimal:
+      return PlaceDigits(constant, type);
+    case KeyType::Kind::kText:
+    case KeyType::Kind::kBytes:
+      return AtOrAbove(constant.text, true);
+    default:
+      return PlaceAmongTimes(constant, type);
+  }
+}
+
+KeySet KeysBeside(Op op, Place place, const KeyType& type) {
+  const bool past = place.is_key && (op == Op::kLessEqual || op == Op::kGreater);
+  std::string cut = past ? After(place.cut) : std::move(place.cut);
+  if (op == Op::kLess || op == Op::kLessEqual) return KeySet::Range({}, std::move(cut));
+  if (type.kind != KeyType::Kind::kFloat) return KeySet::From(std::move(cut));
+  return KeySet::Range(std::move(cut), PlaceWord(FloatWord(kInfinity), false).cut);  // not NaN
+}
+
+Status Mismatch(const Syntax& syntax, const Node& subject, const arrow::DataType& type,
+                const Node& constants, std::string_view what) {
+  const bool named = subject.op == Op::kColumn || subject.op == Op::kField;
+  return syntax.Error(constants.offset,
+                      Concat("cannot compare ", named ? Excerpt(subject.name) : "a value",
+                             " of type ", type.ToString(), " with ", what));
+}
+
+}  // namespace
+
+Result<ComparisonKeys> KeysSatisfying(const Syntax& syntax, const Node& subject,
+                                      const arrow::DataType& type, Op op, const Node& constants) {
+  if (constants.op == Op::kList && op != Op::kIn) {
+    return Mismatch(syntax, subject, type, constants, "a list; use IN or array_has_any");
+  }
+  const std::optional<KeyType> key_type = KeyTypeOf(type);
+  if (!key_type) {
+    return Mismatch(syntax, subject, type, constants,
+                    ElementTypeOf(type) != nullptr ? "a value; use array_has" : "a value");
+  }
+  ComparisonKeys result;
+  std::vector<std::string> equal_keys;
+  for (const Constant& constant : constants.values) {
+    if (constant.kind == Constant::Kind::kNull) {
+      result.has_null = true;
+      continue;
+    }
+    if (!AreComparable(constant, *key_type)) {
+      return Mismatch(syntax, subject, type, constants, Describe(constant));
+    }
+    if (std::isnan(constant.real)) continue;
+    ARROW_ASSIGN_OR_RAISE(Place place, syntax.At(constants.offset, PlaceOf(constant, *key_type)));
+    if (op != Op::kEqual && op != Op::kIn) {
+      result.keys = KeysBeside(op, std::move(place), *key_type);
+    } else if (place.is_key) {
+      equal_keys.push_back(std::move(place.cut));
+    }
+  }
+  if (!equal_keys.empty()) result.keys = KeySet::Of(std::move(equal_keys));
+  return result;
+}
+
+}  // namespace pilum

@@ -1,0 +1,60 @@
+// The literals and parameters of a filter.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace pilum {
+
+using Int128 = __int128;
+
+// A value that has no column type yet, so that nothing is lost before it meets one.
+struct Constant {
+  enum class Kind : uint8_t {
+    kNull,
+    kBool,
+    kInteger,
+    kDecimal,  // any other number that was written out; `text` holds it
+    kFloat,
+    kText,
+    kBytes,
+    kTimestamp,  // also a date, as its midnight
+    kTime,
+    kDuration,
+  };
+
+  Kind kind = Kind::kNull;
+  bool zoned = false;  // a timestamp in UTC, as opposed to a wall-clock time
+  bool exact = false;  // a float that is not to be rounded to the precision of a column
+  double real = 0;
+  Int128 integer = 0;  // nanoseconds for the temporal kinds
+  std::string text;
+};
+
+// `text` is digits with an optional point and exponent.
+Constant ParseNumber(std::string_view text);
+
+// Changes the sign of a number. Returns false for any other constant.
+bool Negate(Constant& constant);
+
+bool IsNumber(const Constant& constant);
+double ToDouble(const Constant& number);
+std::string ToDigits(const Constant& number);  // the shortest text that reads back the same
+
+// Such as "a number", for messages.
+std::string_view Describe(const Constant& constant);
+
+Result<Constant> ToConstant(const arrow::Scalar& scalar);
+Result<std::vector<Constant>> ToConstants(const arrow::Array& values);
+
+// The constant in the type that holds it best.
+Result<std::shared_ptr<arrow::Scalar>> ToScalar(const Constant& constant);
+
+}  // namespace pilum

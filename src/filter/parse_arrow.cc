@@ -1,0 +1,171 @@
+#include <arrow/array/array_base.h>
+#include <arrow/compute/api_scalar.h>
+#include <arrow/compute/expression.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/util/key_value_metadata.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "filter/arrow_functions.h"
+#include "filter/parser.h"
+
+namespace pilum {
+namespace {
+
+using arrow::compute::Expression;
+
+// `a | b | c` nests one level for each term, so a chain may be deeper than other nesting.
+constexpr int kMaxSerializedDepth = 2048;
+
+// Arrow's reader of expressions is recursive, so the depth is first counted in their flat form.
+Result<Expression> DeserializeShallow(const std::shared_ptr<arrow::Buffer>& bytes) {
+  ARROW_RETURN_NOT_OK(ComputeContext());
+  arrow::io::BufferReader input(bytes);
+  ARROW_ASSIGN_OR_RAISE(auto file, arrow::ipc::RecordBatchFileReader::Open(&input));
+  if (const auto metadata = file->schema()->metadata()) {
+    int depth = 0;
+    for (const std::string& key : metadata->keys()) {
+      depth += key == "call" ? 1 : (key == "end" ? -1 : 0);
+      if (depth > kMaxSerializedDepth) {
+        return InvalidInput("the expression is nested more than ", kMaxSerializedDepth,
+                            " calls deep; use isin or SQL for a long chain");
+      }
+    }
+  }
+  return arrow::compute::Deserialize(bytes);
+}
+
+int DepthOf(const Expression& expression) {
+  int depth = 0;
+  if (const auto* call = expression.call()) {
+    for (const Expression& arg : call->arguments) depth = std::max(depth, DepthOf(arg));
+  }
+  return depth + 1;
+}
+
+std::optional<Op> ComparisonNamed(std::string_view name) {
+  if (name == "equal" || name == "not_equal") return Op::kEqual;
+  if (name == "less") return Op::kLess;
+  if (name == "less_equal") return Op::kLessEqual;
+  if (name == "greater") return Op::kGreater;
+  if (name == "greater_equal") return Op::kGreaterEqual;
+  return std::nullopt;
+}
+
+bool IsColumn(const Expression& expression) {
+  return expression.field_ref() != nullptr && expression.field_ref()->IsName();
+}
+
+bool IsScalar(const Expression& expression) {
+  return expression.literal() != nullptr && expression.literal()->is_scalar();
+}
+
+// Each method that takes a call returns null if only Arrow can give the call its meaning.
+class ExpressionReader {
+ public:
+  explicit ExpressionReader(Syntax& syntax) : syntax_(syntax) {}
+
+  Result<const Node*> Read(const Expression& expression, int depth) {
+    if (depth > kMaxFilterDepth) return syntax_.TooDeep(0);
+    if (IsColumn(expression)) return Operand(expression);
+    if (const auto* call = expression.call()) {
+      Result<const Node*> node = Call(*call, depth);
+      if (!node.ok() || *node != nullptr) return node;
+    }
+    return syntax_.Add(Node{.op = Op::kArrow,
+                            .expression = std::make_shared<Expression>(expression),
+                            .depth = DepthOf(expression)});
+  }
+
+ private:
+  Result<const Node*> Call(const Expression::Call& call, int depth) {
+    const std::string& name = call.function_name;
+    const std::vector<Expression>& args = call.arguments;
+    if (args.size() == 1 && name == "invert") {
+      ARROW_ASSIGN_OR_RAISE(const Node* operand, Read(args[0], depth + 1));
+      return syntax_.Add(Op::kNot, 0, {operand});
+    }
+    if (args.size() == 1 && name == "is_in" && IsColumn(args[0])) return IsIn(call);
+    if (args.size() != 2) return nullptr;
+    if (name == "and_kleene") return Chain(Op::kAnd, call, depth);
+    if (name == "or_kleene") return Chain(Op::kOr, call, depth);
+    const std::optional<Op> op = ComparisonNamed(name);
+    if (!op ||
+        !((IsColumn(args[0]) && IsScalar(args[1])) || (IsScalar(args[0]) && IsColumn(args[1])))) {
+      return nullptr;
+    }
+    ARROW_ASSIGN_OR_RAISE(const Node* left, Operand(args[0]));
+    ARROW_ASSIGN_OR_RAISE(const Node* right, Operand(args[1]));
+    ARROW_ASSIGN_OR_RAISE(const Node* comparison, syntax_.Add(*op, 0, {left, right}));
+    return name == "not_equal" ? syntax_.Add(Op::kNot, 0, {comparison}) : comparison;
+  }
+
+  Result<const Node*> Operand(const Expression& expression) {
+    if (IsColumn(expression)) {
+      return syntax_.Add(
+          Node{.op = Op::kColumn, .name = *expression.field_ref()->name(), .quoted = true});
+    }
+    ARROW_ASSIGN_OR_RAISE(Constant value,
+                          syntax_.At(0, ToConstant(*expression.literal()->scalar())));
+    value.exact = true;  // as in Arrow, which widens the column instead
+    return syntax_.AddConstant(0, std::move(value));
+  }
+
+  Result<const Node*> Chain(Op op, const Expression::Call& root, int depth) {
+    std::vector<const Node*> terms;
+    std::vector<const Expression*> pending = {&root.arguments[1], &root.arguments[0]};
+    while (!pending.empty()) {
+      const Expression& next = *pending.back();
+      pending.pop_back();
+      const auto* call = next.call();
+      if (call != nullptr && call->function_name == root.function_name &&
+          call->arguments.size() == 2) {
+        pending.insert(pending.end(), {&call->arguments[1], &call->arguments[0]});
+      } else {
+        ARROW_ASSIGN_OR_RAISE(terms.emplace_back(), Read(next, depth + 1));
+      }
+    }
+    return syntax_.Add(op, 0, std::move(terms));
+  }
+
+  // Unlike SQL's IN, it is never null, and it finds nulls and NaNs.
+  Result<const Node*> IsIn(const Expression::Call& call) {
+    using arrow::compute::SetLookupOptions;
+    if (!call.options ||
+        std::string_view(call.options->type_name()) != SetLookupOptions::kTypeName) {
+      return nullptr;
+    }
+    const auto& options = static_cast<const SetLookupOptions&>(*call.options);
+    const auto nulls = options.GetNullMatchingBehavior();
+    if (!options.value_set.is_array() || nulls > SetLookupOptions::SKIP) return nullptr;
+    if (options.value_set.length() > kMaxFilterTerms) return syntax_.TooLarge(0);
+    Node set{.op = Op::kList};
+    ARROW_ASSIGN_OR_RAISE(set.values, syntax_.At(0, ToConstants(*options.value_set.make_array())));
+    if (std::any_of(set.values.begin(), set.values.end(),
+                    [](const Constant& value) { return std::isnan(value.real); })) {
+      return nullptr;
+    }
+    ARROW_ASSIGN_OR_RAISE(const Node* column, Operand(call.arguments[0]));
+    ARROW_ASSIGN_OR_RAISE(const Node* list, syntax_.Add(std::move(set)));
+    ARROW_ASSIGN_OR_RAISE(const Node* in, syntax_.Add(Op::kIn, 0, {column, list}));
+    ARROW_ASSIGN_OR_RAISE(const Node* found, syntax_.Add(Op::kIsTrue, 0, {in}));
+    if (nulls == SetLookupOptions::SKIP || options.value_set.null_count() == 0) return found;
+    ARROW_ASSIGN_OR_RAISE(const Node* is_null, syntax_.Add(Op::kIsNull, 0, {column}));
+    return syntax_.Add(Op::kOr, 0, {found, is_null});
+  }
+
+  Syntax& syntax_;
+};
+
+}  // namespace
+
+Result<const Node*> ParseArrowExpression(const std::shared_ptr<arrow::Buffer>& bytes,
+                                         Syntax& syntax) {
+  ARROW_ASSIGN_OR_RAISE(const Expression expression, syntax.At(0, DeserializeShallow(bytes)));
+  return ExpressionReader(syntax).Read(expression, 1);
+}
+
+}  // namespace pilum

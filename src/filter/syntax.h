@@ -1,0 +1,106 @@
+// The tree that both SQL text and Arrow expressions are read into.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "filter/constant.h"
+
+namespace arrow::compute {
+class Expression;
+}  // namespace arrow::compute
+
+namespace pilum {
+
+inline constexpr size_t kMaxFilterBytes = size_t{16} << 20;
+inline constexpr int kMaxFilterDepth = 256;            // a chain of ANDs or ORs is one level
+inline constexpr int64_t kMaxFilterTerms = 2'000'000;  // names, values and operators
+
+enum class Op : uint8_t {
+  kConstant,  // values[0]
+  kList,      // values
+  kColumn,    // name
+  kField,     // args[0].name
+  kFunction,  // name(args)
+  kArrow,     // expression
+  kNegate,
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kRemainder,
+  kEqual,
+  kLess,
+  kLessEqual,
+  kGreater,
+  kGreaterEqual,
+  kIn,  // args[1] is a kList
+  kAnd,
+  kOr,
+  kNot,
+  kIsNull,
+  kIsTrue,
+  kLike,  // args: text, pattern and perhaps the escape character
+  kILike,
+  kHas,       // the list args[0] holds args[1], or an element of it if that is a kList
+  kEqualAny,  // args[1] = ANY(args[0])
+};
+
+inline bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kIn; }
+
+struct Node {
+  Op op = Op::kConstant;
+  size_t offset = 0;  // in the SQL text
+  std::vector<const Node*> args;
+  std::vector<Constant> values;
+  std::string name;
+  bool quoted = false;  // the name's letter case counts
+  std::shared_ptr<const arrow::compute::Expression> expression;
+  int depth = 1;
+  int64_t terms = 1;  // a node with two parents counts twice
+
+  bool is_constant() const { return op == Op::kConstant || op == Op::kList; }
+};
+
+// Owns the nodes of one filter and holds them to the limits above.
+class Syntax {
+ public:
+  // `sql` must outlive this, and is empty for an Arrow expression.
+  explicit Syntax(std::string_view sql) : sql_(sql) {}
+
+  std::string_view sql() const { return sql_; }
+
+  Result<const Node*> Add(Node node);
+  // A comparison of a constant with anything else is turned round, so the constant comes second.
+  Result<const Node*> Add(Op op, size_t offset, std::vector<const Node*> args);
+  Result<const Node*> AddConstant(size_t offset, Constant value);
+
+  // InvalidInput that points at this place in the text.
+  Status Error(size_t offset, std::string_view message) const;
+  Status TooDeep(size_t offset) const;
+  Status TooLarge(size_t offset) const;
+
+  // Gives an error its place in the text.
+  template <typename T>
+  Result<T> At(size_t offset, Result<T> result) const {
+    if (result.ok()) return result;
+    return Error(offset, result.status().message());
+  }
+
+ private:
+  std::string_view sql_;
+  std::deque<Node> nodes_;
+  int64_t terms_ = 0;
+};
+
+// The start of `text` in quotes, safe to print.
+std::string Excerpt(std::string_view text);
+
+bool EqualsIgnoringCase(std::string_view a, std::string_view b);
+
+}  // namespace pilum
