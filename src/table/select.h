@@ -7,7 +7,14 @@
 
 namespace pilum {
 
+struct Predicate;
+class Syntax;
+
 // The live rows that match; all live rows for an empty filter.
 Result<RowSet> SelectRows(const Snapshot& snapshot, const Filter& filter);
+
+// The same for a predicate on the snapshot's columns, whose nodes belong to `syntax`.
+Result<RowSet> SelectRows(const Snapshot& snapshot, const Predicate& predicate,
+                          const Syntax& syntax);
 
 }  // namespace pilum

@@ -1,0 +1,188 @@
+#include "table/scalar_index_build.h"
+
+#include <arrow/array/data.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+#include <utility>
+
+#include "base/interrupt.h"
+#include "table/scan.h"
+
+namespace pilum {
+namespace {
+
+using ScalarSegments = std::vector<std::shared_ptr<const ScalarSegment>>;
+
+// Entries in memory. They arrive in row id order.
+class ScalarSorter {
+ public:
+  explicit ScalarSorter(const KeyType& type) : is_word_(type.is_word()) {}
+
+  size_t bytes() const {
+    return entries_.size() * sizeof(Entry) + rows_.size() * sizeof(Row) + keys_.size();
+  }
+
+  void Add(const Keys& keys, const RowId* ids) {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (!keys.is_valid(i)) continue;
+      if (is_word_) {
+        entries_.emplace_back(keys.words()[i], ids[i]);
+      } else {
+        const std::string_view key = keys.views()[i];
+        entries_.emplace_back(LeadingWord(key), rows_.size());
+        rows_.push_back({ids[i], keys_.size(), key.size()});
+        keys_ += key;
+      }
+    }
+  }
+
+  // Leaves the sorter empty.
+  Status WriteTo(ScalarSegmentWriter& writer) {
+    std::sort(entries_.begin(), entries_.end(), [&](const Entry& a, const Entry& b) {
+      if (a.first != b.first) return a.first < b.first;
+      const int order = is_word_ ? 0 : KeyOf(a).compare(KeyOf(b));
+      return order != 0 ? order < 0 : a.second < b.second;
+    });
+    for (const Entry& entry : entries_) {
+      const WordBytes word = WordToBytes(entry.first);
+      ARROW_RETURN_NOT_OK(is_word_ ? writer.Add({word.data(), word.size()}, entry.second)
+                                   : writer.Add(KeyOf(entry), rows_[entry.second].id));
+    }
+    entries_.clear();
+    rows_.clear();
+    keys_.clear();
+    return Status::OK();
+  }
+
+ private:
+  // A word and its row id, or the leading word of another key and its place in `rows_`.
+  using Entry = std::pair<uint64_t, int64_t>;
+  struct Row {
+    RowId id;
+    size_t key_offset;
+    size_t key_size;
+  };
+
+  std::string_view KeyOf(const Entry& entry) const {
+    const Row& row = rows_[entry.second];
+    return {keys_.data() + row.key_offset, row.key_size};
+  }
+
+  bool is_word_;
+  std::vector<Entry> entries_;
+  std::vector<Row> rows_;
+  std::string keys_;
+};
+
+// Walks a segment key by key. A key whose rows fill several blocks comes up once for each.
+class ScalarCursor {
+ public:
+  explicit ScalarCursor(const ScalarSegment& segment) : segment_(&segment) {}
+
+  std::string_view key() const { return blocks_[block_].key(key_); }
+  std::span<const RowId> rows() const { return blocks_[block_].RowsOfKeys(key_, key_ + 1); }
+
+  // Moves to the first or next key; false at the end.
+  Result<bool> Next() {
+    if (!blocks_.empty() && ++key_ < blocks_[block_].num_keys()) return true;
+    key_ = 0;
+    if (++block_ < blocks_.size()) return true;
+    constexpr size_t kBlocksPerRead = 64;
+    std::vector<size_t> numbers(std::min(kBlocksPerRead, segment_->num_blocks() - num_read_));
+    std::iota(numbers.begin(), numbers.end(), num_read_);
+    num_read_ += numbers.size();
+    block_ = 0;
+    pins_.clear();
+    ARROW_ASSIGN_OR_RAISE(blocks_, segment_->ReadBlocks(numbers, pins_));
+    return !blocks_.empty();
+  }
+
+ private:
+  const ScalarSegment* segment_;
+  Pins pins_;
+  std::vector<ScalarBlock> blocks_;
+  size_t num_read_ = 0;
+  size_t block_ = 0;
+  size_t key_ = 0;
+};
+
+// The segments are in row id order, so among equal keys the earlier segment goes first.
+Status MergeScalarSegments(const ScalarSegments& segments, const RowSet& live,
+                           ScalarSegmentWriter& writer) {
+  std::vector<ScalarCursor> cursors;
+  cursors.reserve(segments.size());
+  using Head = std::pair<std::string_view, size_t>;
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
+  const auto advance = [&](size_t i) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const bool more, cursors[i].Next());
+    if (more) heads.emplace(cursors[i].key(), i);
+    return Status::OK();
+  };
+  for (size_t i = 0; i < segments.size(); ++i) {
+    cursors.emplace_back(*segments[i]);
+    ARROW_RETURN_NOT_OK(advance(i));
+  }
+  while (!heads.empty()) {
+    const Head head = heads.top();
+    heads.pop();
+    for (const RowId id : cursors[head.second].rows()) {
+      if (live.Contains(id)) ARROW_RETURN_NOT_OK(writer.Add(head.first, id));
+    }
+    ARROW_RETURN_NOT_OK(advance(head.second));
+  }
+  return Status::OK();
+}
+
+// Moves the sorter's entries into a segment in `scratch`, which is opened on first use.
+Result<std::shared_ptr<const ScalarSegment>> SpillScalarEntries(ScalarSorter& sorter,
+                                                                const ScalarBuild& build,
+                                                                size_t key_width,
+                                                                std::shared_ptr<Store>& scratch) {
+  if (scratch == nullptr) {
+    ARROW_ASSIGN_OR_RAISE(scratch, OpenScratchStore(build.scratch_dir));
+  }
+  ARROW_ASSIGN_OR_RAISE(auto writer, ScalarSegmentWriter::Create(scratch, key_width));
+  ARROW_RETURN_NOT_OK(sorter.WriteTo(writer));
+  NewFiles spilled(scratch);
+  ARROW_ASSIGN_OR_RAISE(const ScalarSegmentFiles files, writer.Finish({}, spilled));
+  spilled.Settle(Status::OK());
+  return ScalarSegment::Open(scratch, files, key_width);
+}
+
+}  // namespace
+
+Result<ScalarSegmentFiles> BuildScalarSegment(const Snapshot& snapshot, const ScalarBuild& build,
+                                              NewFiles& new_files) {
+  const arrow::Field& field = *snapshot.schema()->field(build.column);
+  const KeyType type = *KeyTypeOf(*field.type());
+  const RowId end = snapshot.next_row_id();
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
+  ARROW_ASSIGN_OR_RAISE(auto reader,
+                        ScanRows(snapshot, live.Intersect(RowSet::Range(build.first_new_row, end)),
+                                 {.columns = std::vector{field.name()}, .with_row_id = true}));
+  ScalarSorter sorter(type);
+  std::shared_ptr<Store> scratch;
+  ScalarSegments segments = build.merged;
+  for (bool done = false; !done;) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
+    done = batch == nullptr;
+    if (!done) sorter.Add(Keys(*batch->column_data(0)), batch->column_data(1)->GetValues<RowId>(1));
+    if (done ? !segments.empty() && sorter.bytes() > 0 : sorter.bytes() > build.sort_bytes) {
+      ARROW_ASSIGN_OR_RAISE(segments.emplace_back(),
+                            SpillScalarEntries(sorter, build, type.width, scratch));
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(auto writer, ScalarSegmentWriter::Create(snapshot.store(), type.width));
+  ARROW_RETURN_NOT_OK(segments.empty() ? sorter.WriteTo(writer)
+                                       : MergeScalarSegments(segments, live, writer));
+  const RowId begin =
+      build.merged.empty() ? build.first_new_row : build.merged[0]->coverage().begin;
+  return writer.Finish({begin, end, live.count() - live.Rank(begin)}, new_files);
+}
+
+}  // namespace pilum

@@ -1,0 +1,29 @@
+// Writes a segment of a scalar index.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "table/scalar_index_segment.h"
+#include "table/snapshot.h"
+
+namespace pilum {
+
+struct ScalarBuild {
+  int column = 0;  // in the schema; it has a KeyType
+  // The segments to replace, oldest first, and the first id that they or older ones do not cover.
+  std::vector<std::shared_ptr<const ScalarSegment>> merged;
+  RowId first_new_row = 0;
+  // New rows are sorted this much at a time; if there are more, they pass through scratch files.
+  size_t sort_bytes = size_t{256} << 20;
+  std::optional<std::string> scratch_dir;
+};
+
+// One segment with the live rows of `build.merged` and all live rows after them.
+Result<ScalarSegmentFiles> BuildScalarSegment(const Snapshot& snapshot, const ScalarBuild& build,
+                                              NewFiles& new_files);
+
+}  // namespace pilum

@@ -1,0 +1,84 @@
+// A segment of a scalar index: the sorted entries of the rows that were live in one range of row
+// ids. It is a file of blocks and a directory that holds the first key of each.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "filter/key_set.h"
+#include "store/blob_file.h"
+#include "store/checked_file.h"
+#include "store/new_files.h"
+#include "table/scalar_index_block.h"
+
+namespace pilum {
+
+struct ScalarSegmentFiles {
+  FileRef directory;
+  FileRef blocks;
+};
+
+struct ScalarCoverage {
+  RowId begin = 0;
+  RowId end = 0;
+  int64_t num_rows = 0;  // live when it was written, counting nulls, which have no entry
+};
+
+// Immutable and thread-safe.
+class ScalarSegment {
+ public:
+  static Result<std::shared_ptr<const ScalarSegment>> Open(const std::shared_ptr<Store>& store,
+                                                           const ScalarSegmentFiles& files,
+                                                           size_t key_width);
+
+  const ScalarCoverage& coverage() const { return coverage_; }
+  size_t num_blocks() const { return ranges_.size(); }
+
+  // An upper bound on what Find appends. It reads nothing.
+  int64_t EstimateRows(const KeySet& keys) const;
+
+  // Appends the ids of the entries that have one of `keys`, in key order, in one round trip.
+  Status Find(const KeySet& keys, std::vector<RowId>& ids) const;
+
+  // The blocks stay valid while the segment and `pins` live.
+  Result<std::vector<ScalarBlock>> ReadBlocks(std::span<const size_t> numbers, Pins& pins) const;
+
+  Status Damaged(std::string_view what) const;
+
+ private:
+  // The blocks, ascending, that can hold one of `keys`.
+  std::vector<size_t> BlocksFor(const KeySet& keys) const;
+
+  std::shared_ptr<const CheckedFile> file_;
+  ScalarCoverage coverage_;
+  size_t key_width_ = 0;
+  std::vector<std::string> first_keys_;
+  std::vector<ByteRange> ranges_;
+};
+
+class ScalarSegmentWriter {
+ public:
+  static Result<ScalarSegmentWriter> Create(std::shared_ptr<Store> store, size_t key_width);
+
+  Status Add(std::string_view key, RowId id);  // in order of key, then id
+  Result<ScalarSegmentFiles> Finish(const ScalarCoverage& coverage, NewFiles& new_files);
+
+ private:
+  ScalarSegmentWriter(std::shared_ptr<Store> store, std::unique_ptr<BlobWriter> blocks,
+                      size_t key_width)
+      : store_(std::move(store)), blocks_(std::move(blocks)), block_(key_width) {}
+  Status FlushBlock();
+
+  std::shared_ptr<Store> store_;
+  std::unique_ptr<BlobWriter> blocks_;
+  ScalarBlockBuilder block_;
+  std::vector<std::string> first_keys_;
+  std::vector<int64_t> offsets_;
+  std::vector<int64_t> sizes_;
+};
+
+}  // namespace pilum
