@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from pilum import _columns, _core
+from pilum import _columns, _core, _hdf5
 from pilum._checks import unknown_option, wrong_value
 from pilum._values import CONVERSION_ERRORS, vector_columns
 from pilum.errors import InvalidInput
@@ -40,7 +40,7 @@ def open_source(
         if name not in FILE_OPTIONS:
             raise unknown_option(name, [*FILE_OPTIONS, *others])
     if paths := _as_paths(data):
-        return _core.read_files(paths=paths, schema=target, **file_options)
+        return _open_files(paths, target, file_options)
     for name, value in file_options.items():
         if value is not None:
             raise InvalidInput(f"{name} applies only when data is a path")
@@ -53,6 +53,15 @@ def open_source(
     if target is None:
         raise InvalidInput("data is empty, so it has no columns; give a schema")
     return target, iter(())
+
+
+def _open_files(paths: list[Any], target: pa.Schema | None, options: Mapping[str, Any]) -> Source:
+    if not all(_hdf5.is_hdf5(path, options.get("format")) for path in paths):
+        return _core.read_files(paths=paths, schema=target, **options)
+    names = options.get("vector_column"), _vector_name(target)
+    batches = (batch for path in paths for batch in _hdf5.hdf5_batches(path, target, *names))
+    first = next(batches)
+    return first.schema, _with_schema(first, batches)
 
 
 def _as_paths(data: Any) -> list[Any]:
