@@ -1,6 +1,7 @@
 #include "ingest/convert_values.h"
 
 #include <arrow/array/array_nested.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/cast.h>
 #include <arrow/scalar.h>
@@ -52,6 +53,14 @@ bool SameKind(const arrow::DataType& from, const arrow::DataType& to) {
   return from.id() == to.id() || (arrow::is_time(from.id()) && arrow::is_time(to.id()));
 }
 
+// Arrow casts all the items behind a slice of lists, also those outside it, so they are cut first.
+Result<ArrayPtr> CastSlice(ArrayPtr values, const TypePtr& type) {
+  if (arrow::is_nested(values->type_id())) {
+    ARROW_ASSIGN_OR_RAISE(values, arrow::Concatenate({values}));
+  }
+  return arrow::compute::Cast(*values, type);
+}
+
 Result<ArrayPtr> MakePlain(const ArrayPtr& wrapped, std::string_view column) {
   ARROW_ASSIGN_OR_RAISE(ArrayPtr values, Unwrap(wrapped));
   auto* pool = arrow::default_memory_pool();
@@ -64,26 +73,26 @@ Result<ArrayPtr> MakePlain(const ArrayPtr& wrapped, std::string_view column) {
   }
   ARROW_ASSIGN_OR_RAISE(const auto plain, PlainType(values->type(), column));
   if (plain->Equals(*values->type())) return values;
-  return arrow::compute::Cast(*values, plain);
+  return CastSlice(values, plain);
 }
 
 // Null if a value would change. A safe cast still rounds floats and cuts times off dates, so the
 // result is cast back and compared.
-ArrayPtr CastExactly(const arrow::Array& values, const TypePtr& type) {
-  const auto cast = arrow::compute::Cast(values, type);
+ArrayPtr CastExactly(const ArrayPtr& values, const TypePtr& type) {
+  const auto cast = CastSlice(values, type);
   if (!cast.ok()) return nullptr;
   const auto back =
-      arrow::compute::Cast(**cast, values.type(), arrow::compute::CastOptions::Unsafe());
+      arrow::compute::Cast(**cast, values->type(), arrow::compute::CastOptions::Unsafe());
   if (back.status().IsNotImplemented()) return *cast;  // nothing casts to the null type
   const auto options = arrow::EqualOptions().nans_equal(true);
   return back.ok() && (*back)->Equals(values, options) ? *cast : nullptr;
 }
 
-int64_t FirstInexactRow(const arrow::Array& values, const TypePtr& type) {
+int64_t FirstInexactRow(const ArrayPtr& values, const TypePtr& type) {
   int64_t begin = 0;
-  for (int64_t end = values.length(); end - begin > 1;) {
+  for (int64_t end = values->length(); end - begin > 1;) {
     const int64_t middle = begin + (end - begin) / 2;
-    (CastExactly(*values.Slice(begin, middle - begin), type) ? begin : end) = middle;
+    (CastExactly(values->Slice(begin, middle - begin), type) ? begin : end) = middle;
   }
   return begin;
 }
@@ -101,8 +110,8 @@ Result<ArrayPtr> ConvertValues(const ArrayPtr& values, const arrow::Field& targe
     return InvalidInput("column '", target.name(), "' has type ", *type, ", but the data has ",
                         *plain->type());
   }
-  if (ArrayPtr cast = CastExactly(*plain, type)) return cast;
-  const int64_t row = FirstInexactRow(*plain, type);
+  if (ArrayPtr cast = CastExactly(plain, type)) return cast;
+  const int64_t row = FirstInexactRow(plain, type);
   ARROW_ASSIGN_OR_RAISE(const auto value, plain->GetScalar(row));
   std::string text = value->ToString();
   // Bytes and nested values do not print as one short line of text.
