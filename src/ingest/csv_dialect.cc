@@ -180,6 +180,14 @@ std::vector<std::string> HeaderNames(const SampledRow& row) {
   return names;
 }
 
+bool HasSpacedDelimiters(std::string_view line, char delimiter) {
+  return std::adjacent_find(line.begin(), line.end(),
+                            [&](char a, char b) {
+                              return a == delimiter && b != ' ' && b != '"';
+                            }) == line.end() &&
+         line.find(std::string{delimiter, ' '}) != std::string_view::npos;
+}
+
 Status SkipLines(TextSource& source, int64_t count) {
   for (bool more = true; count > 0 && more;) {
     size_t at = 0;
@@ -212,7 +220,12 @@ Result<CsvDialect> ReadCsvDialect(TextSource& source, const ImportOptions& optio
   }
   dialect.num_columns = static_cast<int>(columns);
   ARROW_ASSIGN_OR_RAISE(const auto header, FindHeader(rows, columns, source, options));
-  if (header) dialect.header = HeaderNames(rows[*header]);
+  if (header) {
+    const SampledRow& row = rows[*header];
+    dialect.header = HeaderNames(row);
+    dialect.spaced = HasSpacedDelimiters(source.text().substr(row.begin, row.end - row.begin),
+                                         dialect.delimiter);
+  }
   source.Consume(header ? rows[*header].end : rows[FirstDataRow(rows, columns)].begin);
   return dialect;
 }

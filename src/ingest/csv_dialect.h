@@ -12,6 +12,7 @@ namespace pilum {
 struct CsvDialect {
   char delimiter = ',';
   int num_columns = 0;
+  bool spaced = false;              // a space follows each delimiter, and is not part of the cell
   std::vector<std::string> header;  // trimmed, else as written; empty if there is none
 };
 

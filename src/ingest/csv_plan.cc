@@ -51,6 +51,12 @@ class CsvPlanner {
     for (const int column : FreeColumns([&](int c) { return Profile(c).blank && Unnamed(c); })) {
       taken_[static_cast<size_t>(column)] = true;
     }
+    const ColumnProfile& first = Profile(0);
+    if (first.ends_with_total && !taken_[0] && first.filled > 1 &&
+        first.numbers() + first.codes + 1 == first.filled) {
+      return InvalidInput("the last row seems to hold totals; remove it, or list '", NameOf(0),
+                          "' in text_columns to keep it");
+    }
     PlanVectorCells(/*integers_too=*/false);
     ARROW_RETURN_NOT_OK(PlanNumberedDimensions());
     if (!has_vectors_) PlanVectorCells(/*integers_too=*/true);
@@ -183,9 +189,9 @@ class CsvPlanner {
     const auto has_fractions = [&](int column) { return Profile(column).fractions() > 0; };
     const ColumnProfile& first = Profile(numbers[0]);
     if (headless && !options_.header && first.integers > 1 && first.integers == first.filled &&
-        first.ascending && std::all_of(numbers.begin() + 1, numbers.end(), has_fractions)) {
+        std::all_of(numbers.begin() + 1, numbers.end(), has_fractions)) {
       return InvalidInput("there is no header, and column ", numbers[0] + 1,
-                          " counts up like an id; ",
+                          " alone holds integers, as an id would; ",
                           "add a header, or set header to false to read it as a dimension");
     }
     const bool only_floats = numbers == FreeColumns([](int) { return true; }) &&

@@ -27,8 +27,6 @@ bool MayHaveThousandsMark(std::string_view number) {
 
 void AddInteger(int64_t value, ColumnProfile& profile) {
   ++profile.integers;
-  if (profile.last_integer && value <= *profile.last_integer) profile.ascending = false;
-  profile.last_integer = value;
   if (value > kLargestExactInteger || value < -kLargestExactInteger)
     profile.has_huge_integer = true;
 }
@@ -64,6 +62,10 @@ Result<std::vector<ColumnProfile>> ProfileColumns(CsvBlocks& blocks) {
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const bool more, blocks.Next());
     if (!more) return profiles;
+    if (blocks.num_rows() > 0) {
+      const std::string last = LowerCase(Trim(blocks.cell(blocks.num_rows() - 1, 0)));
+      profiles[0].ends_with_total = last == "total" || last == "grand total" || last == "sum";
+    }
     for (size_t row = 0; row < blocks.num_rows(); ++row) {
       for (int column = 0; column < blocks.dialect().num_columns; ++column) {
         ColumnProfile& profile = profiles[static_cast<size_t>(column)];

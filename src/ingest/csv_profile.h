@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "ingest/csv_blocks.h"
@@ -28,8 +27,7 @@ struct ColumnProfile {
   int64_t bare_vectors = 0;  // several numbers with no brackets
   bool vectors_have_floats = false;
   bool has_huge_integer = false;  // one that a double may round
-  bool ascending = true;          // its integers
-  std::optional<int64_t> last_integer;
+  bool ends_with_total = false;   // its last cell is a word such as Total
   bool blank = true;
 
   int64_t fractions() const { return floats + points.count + commas.count; }

@@ -71,6 +71,7 @@ class CellConverter {
     std::string respelled;
     for (size_t row = 0; row < block_.num_rows(); ++row) {
       std::string_view cell = block_.cell(row, column_.cells[0]);
+      if (block_.dialect().spaced && cell.starts_with(' ')) cell.remove_prefix(1);
       if (!text) cell = IsNullWord(Trim(cell)) ? std::string_view() : Trim(cell);
       if (arrow::is_integer(id) && cell.starts_with('0') && cell.size() > 1) {
         return Refuse(row, Quoted(cell), " would lose its leading zero as ", *column_.type,

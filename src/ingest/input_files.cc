@@ -58,7 +58,8 @@ Result<std::string> RequireFormat(const fs::path& path) {
   const std::string extension = ExtensionOf(path);
   if (extension == "txt") return "csv";
   if (extension == "h5" || extension == "hdf5") {
-    return InvalidInput(path.string(), ": HDF5 is read by the Python package, from paths that all name HDF5 files");
+    return InvalidInput(
+        path.string(), ": HDF5 is read by the Python package, from paths that all name HDF5 files");
   }
   return InvalidInput(path.string(), ": the extension ", Quoted("." + extension),
                       " is unknown; set format to one of ", kFormatNames);

@@ -43,6 +43,14 @@ Status BlameJsonLine(const TextSource& source,
                         "on each line, such as {\"id\": 1, \"vector\": [0.1, 0.2]}");
   }
   const std::string cause = check(text.substr(0, NextLine(text, start))).message();
+  const std::string_view line = text.substr(start, NextLine(text, start) - start);
+  for (const std::string_view word : {"NaN", "Infinity"}) {
+    if (line.find(word) == std::string_view::npos ||
+        cause.find("Invalid JSON value") == std::string::npos)
+      continue;
+    return InvalidInput("line ", source.LineAt(start), " has ", word,
+                        ", which JSON does not allow; write null instead");
+  }
   // Arrow's row number counts from the start of the block.
   return InvalidInput("line ", source.LineAt(start), ": ", cause.substr(0, cause.find(" in row ")));
 }

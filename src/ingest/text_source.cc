@@ -79,7 +79,8 @@ Status TextSource::CheckEncoding(size_t from) const {
   arrow::util::InitializeUTF8();
   if (is_text(text().substr(from))) return Status::OK();
   while (is_text(text().substr(from, NextLine(text(), from) - from))) from = NextLine(text(), from);
-  return InvalidInput("line ", LineAt(from), " is not UTF-8 text; save the file as UTF-8");
+  return InvalidInput("line ", LineAt(from),
+                      " is not UTF-8 text, or has a zero byte; save the file as UTF-8");
 }
 
 void TextSource::Consume(size_t size) {

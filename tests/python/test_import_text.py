@@ -118,6 +118,10 @@ def test_types_of_ordinary_columns(load):
     }
 
 
+def test_a_space_after_each_delimiter_is_not_text(load):
+    assert load("id, tag, v0, v1\n1, a b, 1, 2\n")["tag"].to_pylist() == ["a b"]
+
+
 def test_multi_vector_cells(load):
     table = load('x\n"[[0.5, 1], [2, 3]]"\n[]\n"[[4 5]\n [6 7]]"\n')
     assert table["x"].to_pylist() == [[[0.5, 1], [2, 3]], [], [[4, 5], [6, 7]]]
@@ -155,7 +159,8 @@ def test_the_last_row_can_change_a_type(load):
         ("n;vector\n1,234;[0.5 1]\n", "line 2, column 'n': '1,234' .* set decimal"),
         ("n;v0;v1\n1.234;0,5;1\n", "line 2, column 'n': '1.234' .* set decimal"),
         ("0,1,2\n3,4,5\n", "line 1 .* set header"),
-        ("1,0.5,0.25\n2,0.5,0.75\n", "counts up like an id"),
+        ("1,0.5,0.25\n2,0.5,0.75\n", "as an id would"),
+        ("id,v0,v1\n1,1,2\n2,3,4\nTotal,4,6\n", "seems to hold totals"),
         (CLEAN.encode() + b"caf\xe9,1,[1 2]\n", "line 4 is not UTF-8"),
         (CLEAN.encode("utf-16"), "line 1 is not UTF-8"),
         ("\n \n", "no rows"),
@@ -237,9 +242,10 @@ def test_json_types_follow_from_every_line(load):
         (JSON + '\n{"id": "3", "vector": [1, ', "line 4: "),
         (JSON + '{"id": 3}\n' + JSON, "line 3: .*changed from string to number"),
         (JSON * 20_000 + "{oops}\n", "line 40001: "),
+        (JSON + '{"vector": [NaN, 1]}', "line 3 has NaN"),
         ('[{"id": 1}]', "line 1 is not a JSON object"),
     ],
-    ids=["truncated", "type", "late", "array"],
+    ids=["truncated", "type", "late", "nan", "array"],
 )
 def test_bad_json_is_refused_by_line(load, text, message):
     with pytest.raises(pilum.InvalidInput, match=f"a.jsonl: {message}"):
