@@ -32,8 +32,8 @@ struct ImportOptions {
 };
 
 // Each path is a local file, a glob pattern or a folder. The `key=value` names of the folders
-// below a folder or pattern become columns. Files are read one at a time, in bounded memory, and
-// must have the same columns. Errors name the file.
+// below a folder or pattern become columns. Files are read one at a time, in bounded memory; the
+// first sets the columns, and later ones convert to them as an append does. Errors name the file.
 arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> ReadFiles(
     const std::vector<std::string>& paths, const ImportOptions& options = {});
 

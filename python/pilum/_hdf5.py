@@ -113,7 +113,7 @@ class _TextColumn:
         return self._text[rows].astype(str)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self[:])
+        yield from self[:]
 
     def __array__(self, *_args: object, **_options: object) -> Any:
         return self[:]

@@ -42,7 +42,7 @@ int64_t RowBytes(const ArrayLayout& layout) {
 }
 
 ReaderPtr StreamRows(const ArrayLayout& layout, const std::string& column, int64_t batch_bytes,
-                     ReadRowValues read) {
+                     const ReadRowValues& read) {
   TypePtr type = layout.value_type;
   for (size_t axis = layout.shape.size() - 1; axis > 0; --axis) {
     type = arrow::fixed_size_list(type, static_cast<int32_t>(layout.shape[axis]));
