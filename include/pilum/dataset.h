@@ -112,9 +112,10 @@ class Dataset {
                                                              const Resources& resources = {});
   arrow::Result<CompactReport> CompactFiles(const CompactOptions& options = {});
   // Removes the versions that were superseded more than `older_than` ago, and the files that only
-  // they used.
+  // they used. Files that were never committed may belong to a write at work, and stay for at least
+  // seven days; `delete_unverified` lifts that minimum, and is safe only while nothing writes.
   arrow::Result<CleanupReport> CleanupOldVersions(
-      std::chrono::microseconds older_than = std::chrono::days(7));
+      std::chrono::microseconds older_than = std::chrono::days(7), bool delete_unverified = false);
 
  private:
   std::shared_ptr<Handle> handle_;

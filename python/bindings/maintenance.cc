@@ -63,8 +63,11 @@ nb::dict CompactFiles(Dataset& dataset, const nb::kwargs& given) {
 }
 
 nb::dict CleanupOldVersions(Dataset& dataset, const nb::kwargs& given) {
-  const std::chrono::microseconds older_than(Arguments(given).Require<int64_t>("microseconds"));
-  const CleanupReport report = Run([&] { return dataset.CleanupOldVersions(older_than); });
+  Arguments arguments(given);
+  const std::chrono::microseconds older_than(arguments.Require<int64_t>("microseconds"));
+  const bool delete_unverified = arguments.Require<bool>("delete_unverified");
+  const CleanupReport report =
+      Run([&] { return dataset.CleanupOldVersions(older_than, delete_unverified); });
   nb::dict result;
   result["old_versions"] = report.versions_removed;
   result["files_removed"] = report.files_removed;

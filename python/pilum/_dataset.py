@@ -98,13 +98,21 @@ class Dataset(DatasetReader):
         self._core.restore()
 
     @public
-    def cleanup_old_versions(self, older_than: timedelta | None = _DEFAULT_GRACE) -> dict[str, int]:
-        """Removes the versions superseded more than `older_than` ago, and their files."""
+    def cleanup_old_versions(
+        self, older_than: timedelta | None = _DEFAULT_GRACE, *, delete_unverified: bool = False
+    ) -> dict[str, int]:
+        """Removes the versions superseded more than `older_than` ago, and their files.
+
+        Files that were never committed may belong to a write at work, and stay for at least seven
+        days. `delete_unverified` lifts that minimum, and is safe only while nothing writes.
+        """
         grace = _DEFAULT_GRACE if older_than is None else older_than
         if not isinstance(grace, timedelta) or grace < timedelta(0):
             raise wrong_value("older_than", "a timedelta of zero or more", grace)
         microseconds = min(grace, _FOREVER) // timedelta(microseconds=1)
-        return self._core.cleanup_old_versions(microseconds=microseconds)
+        return self._core.cleanup_old_versions(
+            microseconds=microseconds, delete_unverified=delete_unverified
+        )
 
     @public
     def validate(self) -> None:

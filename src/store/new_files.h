@@ -21,6 +21,7 @@ class NewFiles {
   }
 
   void Add(const FileRef& file) { paths_.push_back(file.path); }
+  const std::vector<std::string>& paths() const { return paths_; }
 
   // Keeps the files if the commit landed, or may have.
   void Settle(const Status& commit) {

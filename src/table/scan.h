@@ -16,7 +16,7 @@ enum class ScanRowsMode {
 };
 
 // Streams `rows`, which must be live, in batches of at most 65,536. Rows that are stored side by
-// side are not copied. The reader keeps the snapshot alive and is for one thread; to scan in
+// side are not copied. The reader may outlive the snapshot and is for one thread; to scan in
 // parallel, give each thread a range of the rows.
 Result<std::shared_ptr<arrow::RecordBatchReader>> ScanRows(
     const Snapshot& snapshot, const RowSet& rows, const Projection& projection,

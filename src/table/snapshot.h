@@ -18,7 +18,6 @@
 namespace pilum {
 
 class FragmentSet;
-class ObjectCache;
 struct Manifest;
 
 inline constexpr char kRowIdColumn[] = "_rowid";
@@ -72,6 +71,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
 
  private:
   using Object = std::shared_ptr<const void>;
+  struct Cache;
 
   template <typename T>
   Result<std::shared_ptr<const T>> Typed(
@@ -89,7 +89,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
 
   std::shared_ptr<Store> store_;
   std::unique_ptr<const Manifest> manifest_;
-  std::unique_ptr<ObjectCache> cache_;
+  std::unique_ptr<Cache> cache_;
 };
 
 using SnapshotPtr = std::shared_ptr<const Snapshot>;

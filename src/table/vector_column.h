@@ -42,6 +42,7 @@ class VectorColumn {
   Status Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const;
 
  private:
+  Status FetchMapped(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const;
   Status FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const;
 
   std::string name_;

@@ -1,0 +1,110 @@
+// Opening a dataset, its versions, and reading it.
+#include "pilum/dataset.h"
+
+#include <algorithm>
+
+#include "api/handle.h"
+#include "table/fragment_set.h"
+#include "table/scan.h"
+#include "table/select.h"
+#include "table/take.h"
+#include "table/validate.h"
+#include "table/versions.h"
+
+namespace pilum {
+namespace {
+
+Result<RowSet> ApplyLimits(const RowSet& rows, const ScanOptions& options) {
+  if (options.offset < 0) return InvalidInput("offset must not be negative: ", options.offset);
+  if (options.limit.value_or(0) < 0) {
+    return InvalidInput("limit must not be negative: ", *options.limit);
+  }
+  const int64_t count = std::min(rows.count() - options.offset, options.limit.value_or(INT64_MAX));
+  if (count <= 0) return RowSet();
+  return rows.Intersect(
+      RowSet::Range(rows.Select(options.offset), rows.Select(options.offset + count - 1) + 1));
+}
+
+}  // namespace
+
+Result<Dataset> Dataset::Open(const std::string& uri, const OpenOptions& options) {
+  if (options.index_cache_size_bytes.value_or(0) < 0) {
+    return InvalidInput("index_cache_size_bytes must not be negative");
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto store, OpenStore(uri, options.storage_options));
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, options.version
+                                                  ? OpenVersion(store, *options.version, nullptr)
+                                                  : OpenLatest(store, nullptr));
+  return Dataset(std::make_shared<Handle>(std::move(snapshot)));
+}
+
+std::string Dataset::uri() const { return handle_->snapshot()->store()->uri(); }
+
+int64_t Dataset::version() const { return handle_->snapshot()->version(); }
+
+Result<int64_t> Dataset::LatestVersion() const {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, handle_->Latest());
+  return latest->version();
+}
+
+Result<std::vector<VersionInfo>> Dataset::Versions() const {
+  const SnapshotPtr snapshot = handle_->snapshot();
+  return ListVersions(*snapshot->store(), snapshot->version());
+}
+
+Status Dataset::CheckoutLatest() {
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr latest, handle_->Latest());
+  handle_->Advance(std::move(latest));
+  return Status::OK();
+}
+
+Result<Dataset> Dataset::CheckoutVersion(int64_t version) const {
+  const SnapshotPtr current = handle_->snapshot();
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, OpenVersion(current->store(), version, current));
+  return Dataset(std::make_shared<Handle>(std::move(snapshot)));
+}
+
+std::shared_ptr<arrow::Schema> Dataset::schema() const { return handle_->snapshot()->schema(); }
+
+Result<int64_t> Dataset::CountRows(const Filter& filter) const {
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, SelectRows(*handle_->snapshot(), filter));
+  return rows.count();
+}
+
+Result<std::shared_ptr<arrow::RecordBatchReader>> Dataset::Scan(const ScanOptions& options) const {
+  const SnapshotPtr snapshot = handle_->snapshot();
+  ARROW_ASSIGN_OR_RAISE(const RowSet matches, SelectRows(*snapshot, options.filter));
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, ApplyLimits(matches, options));
+  return ScanRows(*snapshot, rows, options.projection);
+}
+
+Result<std::shared_ptr<arrow::Table>> Dataset::TakeRows(std::span<const int64_t> row_ids,
+                                                        const Projection& projection) const {
+  return pilum::TakeRows(*handle_->snapshot(), row_ids, projection);
+}
+
+Result<std::vector<FragmentInfo>> Dataset::Fragments() const {
+  const SnapshotPtr snapshot = handle_->snapshot();
+  ARROW_ASSIGN_OR_RAISE(const auto fragments, snapshot->Fragments());
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot->LiveRows());
+  std::vector<FragmentInfo> infos;
+  for (size_t i = 0; i < fragments->size(); ++i) {
+    const FragmentRecord& fragment = fragments->record(i);
+    const int64_t rows = live.Rank(fragment.end_row_id) - live.Rank(fragment.first_row_id);
+    infos.push_back({fragment.id, rows, fragment.num_rows - rows});
+  }
+  return infos;
+}
+
+Status Dataset::Validate() const { return ValidateSnapshot(*handle_->snapshot()); }
+
+Result<std::vector<IndexInfo>> Dataset::ListIndices() const {
+  const SnapshotPtr snapshot = handle_->snapshot();
+  std::vector<IndexInfo> infos;
+  for (const IndexRecord& index : snapshot->indexes()) {
+    infos.push_back({index.name, snapshot->ColumnName(index.field_id), index.index_type});
+  }
+  return infos;
+}
+
+}  // namespace pilum

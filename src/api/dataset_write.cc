@@ -1,0 +1,108 @@
+// The methods of Dataset that change rows or tidy files.
+#include "pilum/dataset.h"
+
+#include "api/handle.h"
+#include "ingest/conform.h"
+#include "maintain/cleanup.h"
+#include "maintain/compact.h"
+#include "table/changes.h"
+#include "table/commit.h"
+#include "table/index_commit.h"
+#include "table/restore.h"
+#include "table/versions.h"
+
+namespace pilum {
+namespace {
+
+// The latest version. It fails before any work is done if the commit would.
+Result<SnapshotPtr> LatestToWrite(const Handle& handle) {
+  const SnapshotPtr current = handle.snapshot();
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr latest, OpenLatest(current->store(), current));
+  ARROW_RETURN_NOT_OK(CheckSameEpoch(*current, *latest));
+  return latest;
+}
+
+Result<WriteCounts> AdvanceTo(Handle& handle, const Result<Written>& written) {
+  ARROW_RETURN_NOT_OK(written);
+  handle.Advance(written->snapshot);
+  return written->counts;
+}
+
+}  // namespace
+
+Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
+                               const std::string& uri, const WriteOptions& options,
+                               std::shared_ptr<arrow::Schema> schema) {
+  ARROW_ASSIGN_OR_RAISE(const auto store, OpenStore(uri, options.storage_options));
+  ARROW_ASSIGN_OR_RAISE(const int64_t version, FindLatestVersion(*store, 0));
+  if (version > 0 && options.mode == WriteMode::kCreate) return DatasetExists(*store);
+  SnapshotPtr latest;
+  if (version > 0) {
+    ARROW_ASSIGN_OR_RAISE(latest, OpenLatest(store, nullptr));
+  }
+  const bool append = latest && options.mode == WriteMode::kAppend;
+  if (append) schema = latest->schema();
+  ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), std::move(schema), options.on_bad_vectors));
+  ARROW_ASSIGN_OR_RAISE(Written written, append ? AppendRows(latest, *data, options)
+                                                : WriteTable(store, *data, options));
+  return Dataset(std::make_shared<Handle>(std::move(written.snapshot)));
+}
+
+Result<WriteCounts> Dataset::Insert(std::shared_ptr<arrow::RecordBatchReader> data,
+                                    const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), base->schema(), options.on_bad_vectors));
+  return AdvanceTo(*handle_, AppendRows(base, *data, options));
+}
+
+Result<WriteCounts> Dataset::Delete(const Filter& filter) {
+  return AdvanceTo(*handle_, DeleteRows(handle_->snapshot(), filter));
+}
+
+Result<WriteCounts> Dataset::Upsert(std::shared_ptr<arrow::RecordBatchReader> data,
+                                    const std::vector<std::string>& on,
+                                    const std::optional<Filter>& delete_missing,
+                                    const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), base->schema(), options.on_bad_vectors));
+  return AdvanceTo(*handle_, UpsertRows(base, *data, on, delete_missing, options));
+}
+
+Status Dataset::Restore() {
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr restored, RestoreVersion(handle_->snapshot()));
+  handle_->Advance(std::move(restored));
+  return Status::OK();
+}
+
+Status Dataset::DropIndex(const std::string& name) {
+  const auto drop = [&](const Snapshot& latest,
+                        const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
+    if (current != nullptr) return std::nullopt;
+    return NotFound("version ", latest.version(), " has no index '", name, "'");
+  };
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr made,
+                        CommitIndex(handle_->snapshot(), name, "drop_index", drop));
+  handle_->Advance(std::move(made));
+  return Status::OK();
+}
+
+Result<CompactReport> Dataset::CompactFiles(const CompactOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  ARROW_ASSIGN_OR_RAISE(Compacted done, CompactFragments(base, options));
+  handle_->Advance(std::move(done.snapshot));
+  return done.report;
+}
+
+Result<CleanupReport> Dataset::CleanupOldVersions(std::chrono::microseconds older_than,
+                                                  bool delete_unverified) {
+  const SnapshotPtr current = handle_->snapshot();
+  ARROW_ASSIGN_OR_RAISE(const CleanupReport report,
+                        CleanUp(current->store(), older_than, delete_unverified));
+  // The handle must not be left on a version that it has just removed.
+  if (!CheckNotCleanedUp(*current->store(), current->version()).ok()) {
+    ARROW_RETURN_NOT_OK(CheckoutLatest());
+  }
+  return report;
+}
+
+}  // namespace pilum

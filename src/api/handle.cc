@@ -1,0 +1,28 @@
+#include "api/handle.h"
+
+#include "base/fork_safe_lock.h"
+#include "table/versions.h"
+
+namespace pilum {
+
+SnapshotPtr Handle::snapshot() const {
+  const auto lock = ForkSafeLock(this);
+  return snapshot_;
+}
+
+Result<SnapshotPtr> Handle::Latest() const {
+  const SnapshotPtr current = snapshot();
+  return OpenLatest(current->store(), current);
+}
+
+void Handle::Advance(SnapshotPtr snapshot) {
+  // A later time with no higher version is a dataset that was removed and made again. The old
+  // snapshot ends with the argument, outside the lock.
+  const auto lock = ForkSafeLock(this);
+  if (snapshot->version() > snapshot_->version() ||
+      snapshot->manifest().timestamp_us > snapshot_->manifest().timestamp_us) {
+    snapshot_.swap(snapshot);
+  }
+}
+
+}  // namespace pilum

@@ -1,0 +1,43 @@
+// Makes the next version.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "store/new_files.h"
+#include "table/manifest.h"
+#include "table/snapshot.h"
+
+namespace pilum {
+
+// One try at a commit. `next` starts as a copy of the manifest of `latest`, with a new version and
+// commit id. The `files` are removed if another writer gets there first.
+struct Attempt {
+  const Snapshot& latest;
+  Manifest next;
+  NewFiles files;
+};
+
+struct CommitPlan {
+  std::string operation;
+  // Edits `attempt.next`, or returns false if there is nothing to commit. It runs again on the new
+  // latest version after each lost race, which is what makes writes serializable.
+  std::function<Result<bool>(Attempt& attempt)> change;
+  // The files written beforehand, which are kept if the commit lands or may have.
+  NewFiles* files = nullptr;
+  // Stands in for OpenLatest.
+  std::function<Result<SnapshotPtr>(const SnapshotPtr& known)> open_latest;
+};
+
+// Returns the version that was made, or the latest if there was nothing to commit.
+Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan);
+
+// CommitConflict if the dataset was overwritten or restored between the two.
+Status CheckSameEpoch(const Snapshot& base, const Snapshot& latest);
+
+// CommitConflict if a file that is about to be committed is gone.
+Status CheckStillThere(Store& store, const std::string& path);
+
+int64_t NowMicroseconds();
+
+}  // namespace pilum

@@ -1,0 +1,218 @@
+#include "table/manifest.h"
+
+#include <arrow/buffer.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/type.h>
+
+#include <algorithm>
+
+#include "store/record_file.h"
+
+namespace pilum {
+namespace {
+
+constexpr char kManifestKind[] = "manifest";
+constexpr char kFragmentListKind[] = "fragment_list";
+
+// Values for each entry of the arrays `fragments`, `indexes` and `index_texts`.
+constexpr size_t kFragmentNumbers = 5;
+constexpr size_t kIndexNumbers = 3;
+constexpr size_t kIndexTexts = 3;
+
+// Timestamps and counters stay below this, so that sums and changes of unit cannot overflow.
+constexpr int64_t kCounterLimit = int64_t{1} << 53;
+
+Status Malformed(const Record& record, std::string_view what) {
+  return Corrupt("'", record.source(), "' has malformed ", what);
+}
+
+Result<int64_t> GetCounter(const Record& record, std::string_view name,
+                           int64_t limit = kCounterLimit) {
+  ARROW_ASSIGN_OR_RAISE(const int64_t value, record.GetInt(name));
+  if (value < 0 || value > limit) return Malformed(record, name);
+  return value;
+}
+
+void PutFragments(RecordWriter& record, std::span<const FragmentRecord> fragments) {
+  std::vector<int64_t> numbers;
+  std::vector<FileRef> files;
+  for (const FragmentRecord& f : fragments) {
+    numbers.insert(numbers.end(), {f.id, f.first_row_id, f.end_row_id, f.num_rows, f.layout_size});
+    files.push_back(f.file);
+  }
+  record.Put<int64_t>("fragments", numbers);
+  PutFileRefs(record, "fragment", files);
+}
+
+Result<std::vector<FragmentRecord>> GetFragments(const Record& record) {
+  ARROW_ASSIGN_OR_RAISE(auto numbers, record.Get<int64_t>("fragments"));
+  ARROW_ASSIGN_OR_RAISE(std::vector<FileRef> files, GetFileRefs(record, "fragment"));
+  if (numbers.size() != files.size() * kFragmentNumbers) return Malformed(record, "fragments");
+  std::vector<FragmentRecord> fragments;
+  for (FileRef& file : files) {
+    FragmentRecord f{numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], std::move(file)};
+    if (f.first_row_id < 0 || f.end_row_id <= f.first_row_id || f.end_row_id > kRowIdLimit ||
+        f.num_rows <= 0 || f.num_rows > f.end_row_id - f.first_row_id || f.layout_size <= 0) {
+      return Malformed(record, "fragments");
+    }
+    fragments.push_back(std::move(f));
+    numbers = numbers.subspan(kFragmentNumbers);
+  }
+  return fragments;
+}
+
+void PutLists(RecordWriter& record, std::span<const FragmentList> lists) {
+  std::vector<int64_t> counts;
+  std::vector<FileRef> files;
+  for (const FragmentList& list : lists) {
+    counts.push_back(list.count);
+    files.push_back(list.file);
+  }
+  record.Put<int64_t>("list_counts", counts);
+  PutFileRefs(record, "list", files);
+}
+
+Result<std::vector<FragmentList>> GetLists(const Record& record) {
+  ARROW_ASSIGN_OR_RAISE(const auto counts, record.Get<int64_t>("list_counts"));
+  ARROW_ASSIGN_OR_RAISE(std::vector<FileRef> files, GetFileRefs(record, "list"));
+  if (counts.size() != files.size()) return Malformed(record, "fragment lists");
+  std::vector<FragmentList> lists;
+  for (size_t i = 0; i < files.size(); ++i) lists.push_back({std::move(files[i]), counts[i]});
+  return lists;
+}
+
+void PutIndexes(RecordWriter& record, std::span<const IndexRecord> indexes) {
+  std::vector<int64_t> numbers;
+  std::vector<std::string> texts;
+  std::vector<FileRef> files;
+  for (const IndexRecord& index : indexes) {
+    numbers.insert(numbers.end(),
+                   {static_cast<int64_t>(index.kind), index.field_id, std::ssize(index.files)});
+    texts.insert(texts.end(), {index.name, index.index_type, index.details});
+    files.insert(files.end(), index.files.begin(), index.files.end());
+  }
+  record.Put<int64_t>("indexes", numbers);
+  record.PutStrings("index_texts", texts);
+  PutFileRefs(record, "index", files);
+}
+
+Result<std::vector<IndexRecord>> GetIndexes(const Record& record,
+                                            const std::vector<int32_t>& field_ids) {
+  ARROW_ASSIGN_OR_RAISE(auto numbers, record.Get<int64_t>("indexes"));
+  ARROW_ASSIGN_OR_RAISE(const auto texts, record.GetStrings("index_texts"));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<FileRef> files, GetFileRefs(record, "index"));
+  const size_t count = texts.size() / kIndexTexts;
+  if (numbers.size() != count * kIndexNumbers) return Malformed(record, "indexes");
+  std::vector<IndexRecord> indexes;
+  auto file = files.begin();
+  for (size_t i = 0; i < count; ++i, numbers = numbers.subspan(kIndexNumbers)) {
+    const int64_t kind = numbers[0];
+    const auto field = std::find(field_ids.begin(), field_ids.end(), numbers[1]);
+    const int64_t num_files = numbers[2];
+    if (kind < 0 || kind > static_cast<int64_t>(IndexKind::kScalar) || field == field_ids.end() ||
+        num_files < 0 || num_files > files.end() - file) {
+      return Malformed(record, "indexes");
+    }
+    const std::string* text = &texts[i * kIndexTexts];
+    indexes.push_back({text[0], static_cast<IndexKind>(kind), text[1], *field,
+                       std::vector(file, file + num_files), text[2]});
+    file += num_files;
+  }
+  return indexes;
+}
+
+Status GetColumns(const Record& record, Manifest& manifest) {
+  ARROW_ASSIGN_OR_RAISE(std::string bytes, record.GetString("schema"));
+  arrow::io::BufferReader in(arrow::Buffer::FromString(std::move(bytes)));
+  arrow::ipc::DictionaryMemo dictionaries;
+  const auto schema = arrow::ipc::ReadSchema(&in, &dictionaries);
+  ARROW_ASSIGN_OR_RAISE(const auto field_ids, record.Get<int32_t>("field_ids"));
+  if (!schema.ok() || (*schema)->num_fields() != std::ssize(field_ids)) {
+    return Malformed(record, "columns");
+  }
+  manifest.schema = *schema;
+  manifest.field_ids.assign(field_ids.begin(), field_ids.end());
+  return GetCounter(record, "next_field_id", INT32_MAX).Value(&manifest.next_field_id);
+}
+
+RecordWriter StubRecord(const Manifest& manifest) {
+  RecordWriter record(kManifestKind);
+  record.PutInt("version", manifest.version);
+  record.PutString("commit_id", manifest.commit_id);
+  return record;
+}
+
+}  // namespace
+
+std::vector<FileRef> Manifest::DirectFiles() const {
+  std::vector<FileRef> files = deletion_files;
+  for (const FragmentList& list : fragment_lists) files.push_back(list.file);
+  for (const FragmentRecord& fragment : recent_fragments) files.push_back(fragment.file);
+  for (const IndexRecord& index : indexes) {
+    files.insert(files.end(), index.files.begin(), index.files.end());
+  }
+  return files;
+}
+
+Result<std::string> SerializeStub(const Manifest& manifest) {
+  return StubRecord(manifest).Serialize();
+}
+
+Result<std::string> SerializeManifest(const Manifest& manifest) {
+  RecordWriter record = StubRecord(manifest);
+  record.PutString("epoch", manifest.epoch);
+  record.PutInt("timestamp_us", manifest.timestamp_us);
+  record.PutString("operation", manifest.operation);
+  ARROW_ASSIGN_OR_RAISE(const auto schema, arrow::ipc::SerializeSchema(*manifest.schema));
+  record.PutString("schema", std::string_view(*schema));
+  record.Put<int32_t>("field_ids", manifest.field_ids);
+  record.PutInt("next_field_id", manifest.next_field_id);
+  record.PutInt("next_row_id", manifest.next_row_id);
+  record.PutInt("next_fragment_id", manifest.next_fragment_id);
+  PutLists(record, manifest.fragment_lists);
+  PutFragments(record, manifest.recent_fragments);
+  PutFileRefs(record, "deletion", manifest.deletion_files);
+  record.PutString("deletions", manifest.recent_deletions);
+  PutIndexes(record, manifest.indexes);
+  return record.Serialize();
+}
+
+Result<Manifest> ParseManifest(std::string_view bytes, const std::string& source) {
+  ARROW_ASSIGN_OR_RAISE(const Record record, Record::Parse(bytes, kManifestKind, source));
+  Manifest m;
+  ARROW_ASSIGN_OR_RAISE(m.version, GetCounter(record, "version"));
+  ARROW_ASSIGN_OR_RAISE(m.commit_id, record.GetString("commit_id"));
+  if (!record.Has("schema")) return m;
+  ARROW_ASSIGN_OR_RAISE(m.epoch, record.GetString("epoch"));
+  ARROW_ASSIGN_OR_RAISE(m.timestamp_us, GetCounter(record, "timestamp_us"));
+  ARROW_ASSIGN_OR_RAISE(m.operation, record.GetString("operation"));
+  ARROW_RETURN_NOT_OK(GetColumns(record, m));
+  ARROW_ASSIGN_OR_RAISE(m.next_row_id, GetCounter(record, "next_row_id", kRowIdLimit));
+  ARROW_ASSIGN_OR_RAISE(m.next_fragment_id, GetCounter(record, "next_fragment_id"));
+  ARROW_ASSIGN_OR_RAISE(m.fragment_lists, GetLists(record));
+  ARROW_ASSIGN_OR_RAISE(m.recent_fragments, GetFragments(record));
+  ARROW_ASSIGN_OR_RAISE(m.deletion_files, GetFileRefs(record, "deletion"));
+  ARROW_ASSIGN_OR_RAISE(m.recent_deletions, record.GetString("deletions"));
+  ARROW_ASSIGN_OR_RAISE(m.indexes, GetIndexes(record, m.field_ids));
+  return m;
+}
+
+Result<FragmentList> WriteFragmentList(Store& store, std::span<const FragmentRecord> fragments) {
+  RecordWriter record(kFragmentListKind);
+  PutFragments(record, fragments);
+  ARROW_ASSIGN_OR_RAISE(FileRef file, record.Write(store, NewFilePath(kListFolder)));
+  return FragmentList{std::move(file), std::ssize(fragments)};
+}
+
+Result<std::vector<FragmentRecord>> ReadFragmentList(const std::shared_ptr<Store>& store,
+                                                     const FragmentList& list) {
+  ARROW_ASSIGN_OR_RAISE(const Record record, Record::Read(store, list.file, kFragmentListKind));
+  ARROW_ASSIGN_OR_RAISE(std::vector<FragmentRecord> fragments, GetFragments(record));
+  if (std::ssize(fragments) != list.count) return Malformed(record, "fragments");
+  return fragments;
+}
+
+}  // namespace pilum

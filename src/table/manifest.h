@@ -1,0 +1,81 @@
+// What one version holds, and its stored form.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/row_set.h"
+#include "table/index_record.h"
+
+namespace pilum {
+
+inline constexpr char kDataFolder[] = "data";
+inline constexpr char kListFolder[] = "lists";
+inline constexpr char kDeletionFolder[] = "deletions";
+
+// The id ranges of a version's fragments ascend and do not overlap. A range is wider than
+// `num_rows` if compaction has dropped rows; the file then says which ids it holds.
+struct FragmentRecord {
+  int64_t id = 0;
+  RowId first_row_id = 0;
+  RowId end_row_id = 0;
+  int64_t num_rows = 0;     // stored, whether live or deleted
+  int64_t layout_size = 0;  // bytes at the end of the file's content
+  FileRef file;
+
+  bool operator==(const FragmentRecord&) const = default;
+};
+
+// A file of fragment records, which many versions share.
+struct FragmentList {
+  FileRef file;
+  int64_t count = 0;
+};
+
+struct Manifest {
+  int64_t version = 0;  // 0 stands for a dataset that does not exist yet
+  std::string commit_id;
+  std::string epoch;  // the commit id of the last create, overwrite or restore
+  int64_t timestamp_us = 0;
+  std::string operation;
+
+  std::shared_ptr<arrow::Schema> schema;
+  std::vector<int32_t> field_ids;  // of each column
+  int64_t next_field_id = 0;
+  RowId next_row_id = 0;
+  int64_t next_fragment_id = 0;
+
+  // The fragments, in order: those of the lists, then the recent ones.
+  std::vector<FragmentList> fragment_lists;
+  std::vector<FragmentRecord> recent_fragments;
+
+  // The ids below `next_row_id` that are in none of these sets are the live rows.
+  std::vector<FileRef> deletion_files;
+  std::string recent_deletions;  // a serialized RowSet
+
+  std::vector<IndexRecord> indexes;
+
+  // Every file it names itself, which leaves out the fragments of its lists.
+  std::vector<FileRef> DirectFiles() const;
+};
+
+Result<std::string> SerializeManifest(const Manifest& manifest);
+
+// Clean-up replaces a manifest by a stub, which keeps only the version and the commit id. Parsing a
+// stub gives a manifest with no schema.
+Result<std::string> SerializeStub(const Manifest& manifest);
+inline bool IsStub(const Manifest& manifest) { return manifest.schema == nullptr; }
+
+Result<Manifest> ParseManifest(std::string_view bytes, const std::string& source);
+
+Result<FragmentList> WriteFragmentList(Store& store, std::span<const FragmentRecord> fragments);
+Result<std::vector<FragmentRecord>> ReadFragmentList(const std::shared_ptr<Store>& store,
+                                                     const FragmentList& list);
+
+}  // namespace pilum

@@ -1,0 +1,100 @@
+#include "table/restore.h"
+
+#include <algorithm>
+#include <set>
+
+#include "store/record_file.h"
+#include "store/trailer.h"
+#include "table/commit.h"
+#include "table/deletions.h"
+#include "table/fragment_set.h"
+#include "table/versions.h"
+
+namespace pilum {
+namespace {
+
+constexpr size_t kPinSuffixSize = 33;  // a dash and a random name
+
+// What the last word of a fragment file's layout says, unverified; 0 if that is no plausible count.
+Result<int64_t> ClaimedRows(Store& store, const ListedFile& file) {
+  int64_t rows = 0;
+  const int64_t end = ContentSize(file.size, file.path).ValueOr(0);
+  if (end < 8) return 0;
+  const ReadRequest request{file.path, end - 8, {reinterpret_cast<uint8_t*>(&rows), 8}};
+  const Status read = store.Read({&request, 1});
+  if (KindOf(read) != ErrorKind::kNotFound) ARROW_RETURN_NOT_OK(read);
+  return rows > 0 && rows <= 8 * file.size + kMaxBatchRows ? rows : 0;
+}
+
+// Stands in for a damaged latest version. The ids which that gave out are unknown, so this skips
+// enough for every fragment file that the last good version does not have.
+Result<SnapshotPtr> Salvage(const std::shared_ptr<Store>& store, int64_t damaged) {
+  ARROW_ASSIGN_OR_RAISE(Manifest good, LastGoodManifest(*store, damaged));
+  if (IsStub(good)) return NotFound("no sound version of '", store->uri(), "' is left");
+  ARROW_ASSIGN_OR_RAISE(const auto fragments, FragmentSet::Load(store, good, nullptr));
+  std::set<std::string_view> known;
+  for (size_t i = 0; i < fragments->size(); ++i) known.insert(fragments->record(i).file.path);
+  ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, store->List(kDataFolder));
+  for (const ListedFile& file : files) {
+    if (!HasRandomName(file.path) || known.contains(file.path)) continue;
+    ARROW_ASSIGN_OR_RAISE(const int64_t rows, ClaimedRows(*store, file));
+    good.next_row_id = std::min(good.next_row_id + rows, kRowIdLimit);
+    ++good.next_fragment_id;
+  }
+  good.version = damaged;
+  return std::make_shared<Snapshot>(store, std::move(good), nullptr);
+}
+
+Result<SnapshotPtr> OpenLatestOrSalvage(const SnapshotPtr& known) {
+  Store& store = *known->store();
+  ARROW_ASSIGN_OR_RAISE(const int64_t latest, FindLatestVersion(store, known->version()));
+  if (KindOf(ReadManifest(store, latest).status()) == ErrorKind::kCorrupt) {
+    return Salvage(known->store(), latest);
+  }
+  return OpenLatest(known->store(), known);
+}
+
+// A handle may outlive its version, or its whole dataset.
+Status CheckRestorable(const Snapshot& source) {
+  ARROW_ASSIGN_OR_RAISE(const auto stored, OpenVersion(source.store(), source.version(), nullptr));
+  if (stored->manifest().commit_id == source.manifest().commit_id) return Status::OK();
+  return CommitConflict("'", source.store()->uri(), "' is no longer the dataset that was opened");
+}
+
+}  // namespace
+
+int64_t PinnedVersion(std::string_view path) {
+  return VersionInPath(kPinFolder, path, kPinSuffixSize);
+}
+
+Result<SnapshotPtr> RestoreVersion(const SnapshotPtr& source) {
+  RecordWriter record("pin");
+  record.PutInt("version", source->version());
+  const std::string path = VersionedPath(kPinFolder, source->version(), Concat("-", RandomName()));
+  NewFiles pin(source->store());
+  pin.Add({path});
+  ARROW_RETURN_NOT_OK(record.Write(*source->store(), path));
+  ARROW_RETURN_NOT_OK(CheckRestorable(*source));
+
+  const auto change = [&](Attempt& attempt) -> Result<bool> {
+    Manifest& next = attempt.next;
+    const Manifest newest = std::exchange(next, source->manifest());
+    next.version = newest.version;
+    next.epoch = next.commit_id = newest.commit_id;
+    next.timestamp_us = newest.timestamp_us;
+    next.operation = newest.operation;
+    next.next_row_id = newest.next_row_id;
+    next.next_fragment_id = newest.next_fragment_id;
+    ARROW_RETURN_NOT_OK(
+        AddDeletions(attempt, RowSet::Range(source->next_row_id(), next.next_row_id)));
+    ARROW_RETURN_NOT_OK(CheckStillThere(*source->store(), path));
+    return true;
+  };
+  Result<SnapshotPtr> restored = Commit(
+      source, {.operation = "restore", .change = change, .open_latest = OpenLatestOrSalvage});
+  // A commit that may yet land keeps its pin.
+  if (!restored.ok()) pin.Settle(restored.status());
+  return restored;
+}
+
+}  // namespace pilum

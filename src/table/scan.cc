@@ -1,0 +1,169 @@
+#include "table/scan.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/data.h>
+#include <arrow/array/util.h>
+#include <arrow/buffer.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include "base/interrupt.h"
+#include "table/fragment_set.h"
+#include "table/gather.h"
+
+namespace pilum {
+namespace {
+
+// Fewer than one in this many rows of a batch are copied out, rather than the batch being read.
+constexpr int64_t kSparseShare = 8;
+
+struct BatchOwner {
+  std::shared_ptr<const CheckedFile> file;
+  Pins pins;
+};
+
+class BorrowedBuffer final : public arrow::Buffer {
+ public:
+  BorrowedBuffer(const uint8_t* data, int64_t size, std::shared_ptr<const BatchOwner> owner)
+      : arrow::Buffer(data, size), owner_(std::move(owner)) {}
+
+ private:
+  std::shared_ptr<const BatchOwner> owner_;
+};
+
+// Makes an array of the next nodes and buffers, and moves past them.
+std::shared_ptr<arrow::ArrayData> AssembleArray(const std::shared_ptr<arrow::DataType>& type,
+                                                const ArrayNode*& node,
+                                                std::shared_ptr<arrow::Buffer>*& buffer) {
+  const arrow::DataType& storage = StorageOf(*type);
+  const ArrayNode own = *node++;
+  arrow::BufferVector buffers;
+  for (const auto& spec : storage.layout().buffers) {
+    buffers.push_back(spec.kind == arrow::DataTypeLayout::ALWAYS_NULL ? nullptr : *buffer++);
+  }
+  if (own.null_count == 0) buffers[0] = nullptr;
+  arrow::ArrayDataVector children;
+  for (const auto& field : storage.fields()) {
+    children.push_back(AssembleArray(field->type(), node, buffer));
+  }
+  return arrow::ArrayData::Make(type, own.length, std::move(buffers), std::move(children),
+                                own.null_count);
+}
+
+// The buffers of the projected columns of one batch, in one round trip.
+Result<arrow::BufferVector> BorrowBuffers(const FragmentFile& file, int batch,
+                                          const ResolvedProjection& projection) {
+  std::vector<FileRange> ranges;
+  for (int i = 0; i < projection.schema->num_fields(); ++i) {
+    if (projection.columns[i] == ResolvedProjection::kRowId) continue;
+    const ColumnChunk chunk = file.Chunk(batch, projection.columns[i]);
+    if (chunk.file == nullptr) continue;
+    const int64_t count = CountLayout(*projection.schema->field(i)->type()).buffers;
+    for (int64_t j = 0; j < count; ++j) ranges.push_back({chunk.file, chunk.buffers[j]});
+  }
+  const auto owner = std::make_shared<BatchOwner>(BatchOwner{file.file(), {}});
+  std::vector<const uint8_t*> bytes(ranges.size());
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, owner->pins));
+  arrow::BufferVector buffers;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    buffers.push_back(std::make_shared<BorrowedBuffer>(bytes[i], ranges[i].range.size, owner));
+  }
+  return buffers;
+}
+
+Result<arrow::ArrayDataVector> BorrowRows(const Stretch& rows,
+                                          const ResolvedProjection& projection) {
+  const FragmentFile& file = *rows.file;
+  ARROW_ASSIGN_OR_RAISE(auto buffers, BorrowBuffers(file, rows.batch, projection));
+  std::shared_ptr<arrow::Buffer>* buffer = buffers.data();
+  arrow::ArrayDataVector arrays;
+  for (int i = 0; i < projection.schema->num_fields(); ++i) {
+    const auto& type = projection.schema->field(i)->type();
+    if (projection.columns[i] == ResolvedProjection::kRowId) {
+      ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> ids,
+                            arrow::AllocateBuffer(8 * rows.length));
+      file.ReadRowIds(rows, std::span(ids->mutable_data_as<RowId>(), rows.length));
+      arrays.push_back(arrow::ArrayData::Make(type, rows.length, {nullptr, ids}, 0));
+    } else if (ColumnChunk chunk = file.Chunk(rows.batch, projection.columns[i]); chunk.file) {
+      const auto whole = AssembleArray(type, chunk.nodes, buffer);
+      const int64_t length = file.batch_rows(rows.batch);
+      if (!arrow::RecordBatch::Make(arrow::schema({projection.schema->field(i)}), length, {whole})
+               ->Validate()
+               .ok()) {
+        return Corrupt("column '", projection.schema->field(i)->name(), "' of '",
+                       chunk.file->name(), "' is malformed");
+      }
+      arrays.push_back(rows.length == length ? whole : whole->Slice(rows.row, rows.length));
+    } else {
+      ARROW_ASSIGN_OR_RAISE(const auto nulls, arrow::MakeArrayOfNull(type, rows.length));
+      arrays.push_back(nulls->data());
+    }
+  }
+  return arrays;
+}
+
+// Gives one batch for each stored batch that holds some of the rows.
+class RowScanner final : public arrow::RecordBatchReader {
+ public:
+  RowScanner(std::shared_ptr<const FragmentSet> fragments, const RowSet& rows,
+             ResolvedProjection projection, ScanRowsMode mode)
+      : fragments_(std::move(fragments)),
+        rows_(rows),
+        projection_(std::move(projection)),
+        mode_(mode) {}
+
+  std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema; }
+
+  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    *batch = nullptr;
+    if (done_ == rows_.count()) return Status::OK();
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    const RowId first = rows_.Select(done_);
+    ARROW_ASSIGN_OR_RAISE(Stretch span, LocateStored(first));
+    const int64_t batch_rows = span.file->batch_rows(span.batch);
+    const int64_t count = rows_.Rank(span.file->RowIdAt(span.batch, batch_rows - 1) + 1) - done_;
+    ARROW_ASSIGN_OR_RAISE(const Stretch last, LocateStored(rows_.Select(done_ + count - 1)));
+    span.length = last.row - span.row + 1;
+
+    const bool borrow = count * kSparseShare >= batch_rows &&
+                        (span.length == count || mode_ == ScanRowsMode::kSuperset);
+    ARROW_ASSIGN_OR_RAISE(auto arrays,
+                          borrow ? BorrowRows(span, projection_) : CopyRows(first, count));
+    *batch = arrow::RecordBatch::Make(schema(), borrow ? span.length : count, std::move(arrays));
+    done_ += count;
+    return Status::OK();
+  }
+
+ private:
+  Result<Stretch> LocateStored(RowId id) const {
+    ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> found, fragments_->Locate({&id, 1}));
+    if (found[0].file == nullptr) return Corrupt("no fragment holds the live row ", id);
+    return found[0];
+  }
+
+  Result<arrow::ArrayDataVector> CopyRows(RowId first, int64_t count) const {
+    std::vector<RowId> ids(count);
+    rows_.Read(first, ids);
+    ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, fragments_->Locate(ids));
+    return GatherRows(stretches, ids, projection_);
+  }
+
+  std::shared_ptr<const FragmentSet> fragments_;
+  RowSet rows_;
+  ResolvedProjection projection_;
+  ScanRowsMode mode_;
+  int64_t done_ = 0;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<arrow::RecordBatchReader>> ScanRows(const Snapshot& snapshot,
+                                                           const RowSet& rows,
+                                                           const Projection& projection,
+                                                           ScanRowsMode mode) {
+  ARROW_ASSIGN_OR_RAISE(ResolvedProjection resolved, ResolveProjection(snapshot, projection));
+  ARROW_ASSIGN_OR_RAISE(auto fragments, snapshot.Fragments());
+  return std::make_shared<RowScanner>(std::move(fragments), rows, std::move(resolved), mode);
+}
+
+}  // namespace pilum

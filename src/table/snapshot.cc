@@ -1,0 +1,166 @@
+#include "table/snapshot.h"
+
+#include <arrow/type.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/fork_safe_lock.h"
+#include "table/deletions.h"
+#include "table/fragment_set.h"
+#include "table/versions.h"
+
+namespace pilum {
+namespace {
+
+std::string QuotedList(const std::vector<std::string>& names) {
+  std::string text;
+  for (const std::string& name : names) text += Concat(text.empty() ? "'" : ", '", name, "'");
+  return text;
+}
+
+}  // namespace
+
+// All of it is under ForkSafeLock(this).
+struct Snapshot::Cache {
+  using Tagged = std::map<std::string, Object, std::less<>>;
+
+  std::map<std::string, Tagged, std::less<>> objects;  // by path; the empty one holds the memos
+  // Those of a relative until this version's are loaded.
+  std::shared_ptr<const FragmentSet> fragments;
+  bool fragments_loaded = false;
+};
+
+Snapshot::Snapshot(std::shared_ptr<Store> store, Manifest manifest, const Snapshot* relative)
+    : store_(std::move(store)),
+      manifest_(std::make_unique<Manifest>(std::move(manifest))),
+      cache_(std::make_unique<Cache>()) {
+  if (relative == nullptr) return;
+  const std::vector<FileRef> files = manifest_->DirectFiles();
+  const Cache& known = *relative->cache_;
+  const auto lock = ForkSafeLock(&known);
+  cache_->fragments = known.fragments;
+  for (const FileRef& file : files) {
+    const auto found = known.objects.find(file.path);
+    if (found != known.objects.end()) cache_->objects.insert(*found);
+  }
+}
+
+Snapshot::~Snapshot() = default;
+
+int64_t Snapshot::version() const { return manifest_->version; }
+const std::shared_ptr<arrow::Schema>& Snapshot::schema() const { return manifest_->schema; }
+RowId Snapshot::next_row_id() const { return manifest_->next_row_id; }
+const std::vector<IndexRecord>& Snapshot::indexes() const { return manifest_->indexes; }
+
+const IndexRecord* Snapshot::FindIndex(std::string_view name) const {
+  for (const IndexRecord& index : indexes()) {
+    if (index.name == name) return &index;
+  }
+  return nullptr;
+}
+
+Result<int> Snapshot::FindColumn(std::string_view name) const {
+  const int column = schema()->GetFieldIndex(std::string(name));
+  if (column >= 0) return column;
+  return InvalidInput("there is no column '", name, "'; the columns are ",
+                      QuotedList(schema()->field_names()));
+}
+
+Result<int32_t> Snapshot::FieldId(std::string_view name) const {
+  ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(name));
+  return manifest_->field_ids[column];
+}
+
+std::string Snapshot::ColumnName(int32_t field_id) const {
+  for (int i = 0; i < schema()->num_fields(); ++i) {
+    if (manifest_->field_ids[i] == field_id) return schema()->field(i)->name();
+  }
+  return {};
+}
+
+std::vector<std::string> Snapshot::VectorColumnNames() const {
+  std::vector<std::string> names;
+  for (const auto& field : schema()->fields()) {
+    if (VectorTypeOf(*field->type())) names.push_back(field->name());
+  }
+  return names;
+}
+
+Result<RowSet> Snapshot::LiveRows() const {
+  const auto load = [this]() -> Result<std::shared_ptr<const RowSet>> {
+    ARROW_ASSIGN_OR_RAISE(const RowSet rows, ReadLiveRows(*this));
+    return std::make_shared<RowSet>(rows);
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto live, Memo<RowSet>("live rows", load));
+  return *live;
+}
+
+Result<RowSet> Snapshot::FragmentRows(int64_t fragment_id) const {
+  ARROW_ASSIGN_OR_RAISE(const auto fragments, Fragments());
+  const size_t i = fragments->FindById(fragment_id);
+  if (i == fragments->size()) {
+    return InvalidInput("version ", version(), " has no fragment ", fragment_id);
+  }
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, LiveRows());
+  const FragmentRecord& fragment = fragments->record(i);
+  return live.Intersect(RowSet::Range(fragment.first_row_id, fragment.end_row_id));
+}
+
+Result<std::shared_ptr<const FragmentSet>> Snapshot::Fragments() const {
+  std::shared_ptr<const FragmentSet> relative;
+  {
+    const auto lock = ForkSafeLock(cache_.get());
+    if (cache_->fragments_loaded) return cache_->fragments;
+    relative = cache_->fragments;
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto loaded, FragmentSet::Load(store_, *manifest_, relative.get()));
+  const auto lock = ForkSafeLock(cache_.get());
+  if (!std::exchange(cache_->fragments_loaded, true)) cache_->fragments = loaded;
+  return cache_->fragments;
+}
+
+Result<std::shared_ptr<const VectorColumn>> Snapshot::OpenVectorColumn(
+    std::string_view name) const {
+  const auto load = [&]() -> Result<std::shared_ptr<const VectorColumn>> {
+    const int column = schema()->GetFieldIndex(std::string(name));
+    const auto type = column < 0 ? std::nullopt : VectorTypeOf(*schema()->field(column)->type());
+    if (!type) {
+      const std::string names = QuotedList(VectorColumnNames());
+      return InvalidInput(
+          column < 0 ? Concat("there is no column '", name, "'")
+                     : Concat("column '", name, "' holds ",
+                              schema()->field(column)->type()->ToString(), ", not vectors"),
+          names.empty() ? "; the dataset has no vector column" : "; the vector columns are ",
+          names);
+    }
+    ARROW_ASSIGN_OR_RAISE(auto fragments, Fragments());
+    return std::make_shared<VectorColumn>(std::string(name), manifest_->field_ids[column], *type,
+                                          std::move(fragments), column);
+  };
+  return Memo<VectorColumn>(std::string("vectors of ").append(name), load);
+}
+
+Result<std::shared_ptr<const CheckedFile>> Snapshot::OpenFile(const FileRef& file) const {
+  return Cached<CheckedFile>(file, "checked file", [&] { return CheckedFile::Open(store_, file); });
+}
+
+Snapshot::Object Snapshot::Find(std::string_view path, std::string_view tag) const {
+  const auto lock = ForkSafeLock(cache_.get());
+  const auto tagged = cache_->objects.find(path);
+  if (tagged == cache_->objects.end()) return nullptr;
+  const auto object = tagged->second.find(tag);
+  return object == tagged->second.end() ? nullptr : object->second;
+}
+
+Snapshot::Object Snapshot::Keep(std::string_view path, std::string_view tag, Object object) const {
+  const auto lock = ForkSafeLock(cache_.get());
+  Cache::Tagged& tagged = cache_->objects[std::string(path)];
+  return tagged.try_emplace(std::string(tag), std::move(object)).first->second;
+}
+
+Status Snapshot::LoadFailure(std::string_view path, const Status& status) const {
+  return path.empty() ? status : ExplainMissingFile(*store_, version(), status);
+}
+
+}  // namespace pilum

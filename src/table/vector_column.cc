@@ -1,0 +1,155 @@
+#include "table/vector_column.h"
+
+#include <arrow/type.h>
+
+#include <cstring>
+
+#include "table/fragment_set.h"
+
+namespace pilum {
+namespace {
+
+// Positions among the buffers of a vector column, and of a multi-vector one.
+constexpr int kRowValidity = 0;
+constexpr int kSingleValues = 2;
+constexpr int kMultiOffsets = 1;
+constexpr int kMultiValues = 4;
+
+std::optional<ValueType> ValueTypeOf(const arrow::DataType& type) {
+  switch (type.id()) {
+    case arrow::Type::HALF_FLOAT:
+      return ValueType::kFloat16;
+    case arrow::Type::FLOAT:
+      return ValueType::kFloat32;
+    case arrow::Type::DOUBLE:
+      return ValueType::kFloat64;
+    case arrow::Type::INT8:
+      return ValueType::kInt8;
+    case arrow::Type::UINT8:
+      return ValueType::kUInt8;
+    default:
+      return std::nullopt;
+  }
+}
+
+// The bytes of `count` items of `width` bytes, from item `first` of a buffer.
+FileRange ItemRange(const ColumnChunk& chunk, int buffer, int64_t first, int64_t count,
+                    int64_t width) {
+  return {chunk.file, {chunk.buffers[buffer].offset + first * width, count * width}};
+}
+
+bool IsSet(uint8_t byte, int64_t row) { return ((byte >> (row % 8)) & 1) != 0; }
+
+// One valid row of a column chunk, and the place of its answer.
+struct WantedRow {
+  ColumnChunk chunk;
+  int64_t row;
+  VectorRef* out;
+};
+
+// Reads the vectors of multi-vector rows, whose `out->data` points at their two offsets.
+Status FollowOffsets(std::span<const WantedRow> rows, int64_t width, Pins& pins) {
+  std::vector<FileRange> ranges;
+  for (const WantedRow& wanted : rows) {
+    int32_t offsets[2];
+    std::memcpy(offsets, wanted.out->data, sizeof(offsets));
+    if (offsets[0] < 0 || offsets[1] < offsets[0]) {
+      return Corrupt("'", wanted.chunk.file->name(), "' has malformed list offsets");
+    }
+    wanted.out->count = offsets[1] - offsets[0];
+    ranges.push_back(ItemRange(wanted.chunk, kMultiValues, offsets[0], wanted.out->count, width));
+  }
+  std::vector<const uint8_t*> bytes(ranges.size());
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+  for (size_t i = 0; i < rows.size(); ++i) rows[i].out->data = bytes[i];
+  return Status::OK();
+}
+
+}  // namespace
+
+std::optional<VectorType> VectorTypeOf(const arrow::DataType& type) {
+  const bool multi = type.id() == arrow::Type::LIST;
+  const arrow::DataType& vector = multi ? *type.field(0)->type() : type;
+  if (vector.id() != arrow::Type::FIXED_SIZE_LIST) return std::nullopt;
+  const int dimension = static_cast<const arrow::FixedSizeListType&>(vector).list_size();
+  const std::optional<ValueType> value_type = ValueTypeOf(*vector.field(0)->type());
+  if (!value_type || dimension < 1 || dimension > kMaxDimension) return std::nullopt;
+  return VectorType{*value_type, dimension, multi};
+}
+
+Status VectorColumn::Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const {
+  return fragments_->mapped() && !type_.multi ? FetchMapped(ids, out, pins)
+                                              : FetchByRanges(ids, out, pins);
+}
+
+Status VectorColumn::FetchMapped(std::span<const RowId> ids, std::span<VectorRef> out,
+                                 Pins& pins) const {
+  const auto width = static_cast<int64_t>(type_.vector_bytes());
+  const auto read = [&pins](const FileRange& range, const uint8_t*& bytes) {
+    bytes = range.file->Peek(range.range);
+    return bytes != nullptr ? Status::OK() : ReadRanges({&range, 1}, {&bytes, 1}, pins);
+  };
+  const FragmentFile* file = nullptr;
+  RowId begin = 0;  // the range of `file`
+  RowId end = 0;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    out[i] = {};
+    if (ids[i] < begin || ids[i] >= end) {
+      const size_t fragment = fragments_->Find(ids[i]);
+      if (fragment == fragments_->size()) continue;
+      ARROW_ASSIGN_OR_RAISE(file, fragments_->File(fragment));
+      begin = fragments_->record(fragment).first_row_id;
+      end = fragments_->record(fragment).end_row_id;
+    }
+    const Stretch place = file->Locate(ids[i]);
+    if (place.file == nullptr) continue;
+    const ColumnChunk chunk = file->Chunk(place.batch, column_);
+    if (chunk.file == nullptr) continue;
+    if (chunk.nodes[0].null_count != 0) {
+      const uint8_t* validity = nullptr;
+      ARROW_RETURN_NOT_OK(read(ItemRange(chunk, kRowValidity, place.row / 8, 1, 1), validity));
+      if (!IsSet(*validity, place.row)) continue;
+    }
+    ARROW_RETURN_NOT_OK(read(ItemRange(chunk, kSingleValues, place.row, 1, width), out[i].data));
+    out[i].count = 1;
+  }
+  return Status::OK();
+}
+
+// One round trip, and another for the vectors of a multi-vector column.
+Status VectorColumn::FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out,
+                                   Pins& pins) const {
+  const auto width = static_cast<int64_t>(type_.vector_bytes());
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, fragments_->Locate(ids));
+  std::vector<WantedRow> rows;
+  std::vector<FileRange> ranges;
+  VectorRef* next = out.data();
+  for (const Stretch& stretch : stretches) {
+    const ColumnChunk chunk =
+        stretch.file != nullptr ? stretch.file->Chunk(stretch.batch, column_) : ColumnChunk{};
+    for (int64_t row = stretch.row; row < stretch.row + stretch.length; ++row, ++next) {
+      *next = {};
+      if (chunk.file == nullptr) continue;
+      rows.push_back({chunk, row, next});
+      ranges.push_back(type_.multi ? ItemRange(chunk, kMultiOffsets, row, 2, sizeof(int32_t))
+                                   : ItemRange(chunk, kSingleValues, row, 1, width));
+      if (chunk.nodes[0].null_count != 0) {
+        ranges.push_back(ItemRange(chunk, kRowValidity, row / 8, 1, 1));
+      }
+    }
+  }
+  std::vector<const uint8_t*> bytes(ranges.size());
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+  auto read = bytes.begin();
+  for (const WantedRow& wanted : rows) {
+    const uint8_t* values = *read++;
+    if (wanted.chunk.nodes[0].null_count == 0 || IsSet(**read++, wanted.row)) {
+      *wanted.out = {values, 1};
+    }
+  }
+  if (!type_.multi) return Status::OK();
+  std::erase_if(rows, [](const WantedRow& wanted) { return wanted.out->count == 0; });
+  return FollowOffsets(rows, width, pins);
+}
+
+}  // namespace pilum
