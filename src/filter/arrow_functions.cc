@@ -18,7 +18,12 @@ namespace {
 
 namespace cp = arrow::compute;
 
-constexpr char kInKeys[] = "in_keys";
+// It goes into Arrow's global registry, because casts do not bind in any other. The address keeps
+// two copies of this library in one process apart.
+const std::string& InKeysName() {
+  static const std::string name = Concat("pilum_in_keys_", static_cast<const void*>(&name));
+  return name;
+}
 
 const cp::FunctionOptionsType* InKeysOptionsType();
 
@@ -53,6 +58,9 @@ struct InKeysState : cp::KernelState {
 
 Result<std::unique_ptr<cp::KernelState>> InitInKeys(cp::KernelContext*,
                                                     const cp::KernelInitArgs& args) {
+  if (args.options == nullptr || args.options->options_type() != InKeysOptionsType()) {
+    return InvalidInput(InKeysName(), " is internal to Pilum");
+  }
   auto state = std::make_unique<InKeysState>();
   state->matcher = MatcherOf(*args.options);
   return state;
@@ -124,41 +132,36 @@ Status ExecInKeys(cp::KernelContext* context, const cp::ExecSpan& batch, cp::Exe
   return Status::OK();
 }
 
-Result<cp::ExecContext*> MakeComputeContext() {
+Status RegisterFunctions() {
   ARROW_RETURN_NOT_OK(cp::Initialize());
   cp::ScalarKernel kernel({cp::InputType::Any()}, arrow::boolean(), ExecInKeys, InitInKeys);
   kernel.null_handling = cp::NullHandling::COMPUTED_PREALLOCATE;
   kernel.can_write_into_slices = false;
-  auto function =
-      std::make_shared<cp::ScalarFunction>(kInKeys, cp::Arity::Unary(), cp::FunctionDoc::Empty());
+  auto function = std::make_shared<cp::ScalarFunction>(
+      InKeysName(), cp::Arity::Unary(), cp::FunctionDoc("Internal to Pilum", "", {"values"}));
   ARROW_RETURN_NOT_OK(function->AddKernel(std::move(kernel)));
-  // Never freed, since a thread may still be filtering while the process exits.
-  static cp::ExecContext* const context =
-      new cp::ExecContext(arrow::default_memory_pool(), nullptr,
-                          cp::FunctionRegistry::Make(cp::GetFunctionRegistry()).release());
-  ARROW_RETURN_NOT_OK(context->func_registry()->AddFunction(std::move(function)));
-  return context;
+  return cp::GetFunctionRegistry()->AddFunction(std::move(function));
 }
 
 }  // namespace
 
-Result<cp::ExecContext*> ComputeContext() {
-  static const Result<cp::ExecContext*> context = MakeComputeContext();
-  return context;
+Status LoadFunctions() {
+  static const Status status = RegisterFunctions();
+  return status;
 }
 
 cp::Expression InKeys(cp::Expression operand, KeySet keys, const KeyType& type) {
-  return cp::call(kInKeys, {std::move(operand)},
+  return cp::call(InKeysName(), {std::move(operand)},
                   InKeysOptions(std::make_shared<KeyMatcher>(std::move(keys), type)));
 }
 
 Result<int64_t> AssumeZone(int64_t wall_clock, std::string_view zone) {
-  ARROW_ASSIGN_OR_RAISE(cp::ExecContext * context, ComputeContext());
+  ARROW_RETURN_NOT_OK(LoadFunctions());
   const cp::AssumeTimezoneOptions options(std::string(zone),
                                           cp::AssumeTimezoneOptions::AMBIGUOUS_EARLIEST,
                                           cp::AssumeTimezoneOptions::NONEXISTENT_LATEST);
   const arrow::Datum local(arrow::TimestampScalar(wall_clock, arrow::TimeUnit::SECOND));
-  ARROW_ASSIGN_OR_RAISE(const arrow::Datum instant, cp::AssumeTimezone(local, options, context));
+  ARROW_ASSIGN_OR_RAISE(const arrow::Datum instant, cp::AssumeTimezone(local, options));
   return instant.scalar_as<arrow::TimestampScalar>().value;
 }
 

@@ -11,8 +11,8 @@
 
 namespace pilum {
 
-// The context to bind and run filters in. The first call loads Arrow's kernels.
-Result<arrow::compute::ExecContext*> ComputeContext();
+// Registers Arrow's kernels and ours, once. Call it before binding an expression.
+Status LoadFunctions();
 
 // Whether `operand`, or for a list one of its elements, is in `keys`. Null for a null operand.
 arrow::compute::Expression InKeys(arrow::compute::Expression operand, KeySet keys,

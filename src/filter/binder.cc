@@ -55,8 +55,7 @@ cp::Expression JoinTerms(bool all, std::span<const cp::Expression> terms) {
 
 class Binder {
  public:
-  Binder(const Syntax& syntax, const arrow::Schema& schema, cp::ExecContext* context)
-      : syntax_(syntax), schema_(schema), context_(context) {}
+  Binder(const Syntax& syntax, const arrow::Schema& schema) : syntax_(syntax), schema_(schema) {}
 
   const std::set<int>& columns() const { return columns_; }
 
@@ -102,8 +101,10 @@ class Binder {
         return Function(node);
       case Op::kArrow:
         return Foreign(*node.expression);
-      case Op::kNegate:
-        return Negative(node);
+      case Op::kNegate: {
+        ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]));
+        return Call(node, "negate_checked", {Widened(operand)});
+      }
       case Op::kAnd:
       case Op::kOr:
       case Op::kNot:
@@ -152,7 +153,7 @@ class Binder {
       types += (types.empty() ? "" : " and ") + arg.type->ToString();
     }
     const cp::Expression call = cp::call(function, std::move(expressions), std::move(options));
-    const Result<cp::Expression> bound = call.Bind(schema_, context_);
+    const Result<cp::Expression> bound = call.Bind(schema_);
     if (!bound.ok()) return syntax_.Error(node.offset, "this cannot be applied to " + types);
     return Operand{call, bound->type()->GetSharedPtr()};
   }
@@ -163,8 +164,7 @@ class Binder {
       if (!root.IsName()) return syntax_.Error(0, "refer to columns by name, not by position");
       ARROW_RETURN_NOT_OK(Value(Node{.op = Op::kColumn, .name = *root.name(), .quoted = true}));
     }
-    ARROW_ASSIGN_OR_RAISE(const cp::Expression bound,
-                          syntax_.At(0, expression.Bind(schema_, context_)));
+    ARROW_ASSIGN_OR_RAISE(const cp::Expression bound, syntax_.At(0, expression.Bind(schema_)));
     if (!bound.IsScalarExpression()) {
       return syntax_.Error(0, "it must compute one value from each row");
     }
@@ -187,22 +187,13 @@ class Binder {
             node.offset,
             node.name + (function.takes_text ? " takes two arguments" : " takes one argument"));
       }
-      ARROW_ASSIGN_OR_RAISE(Operand operand, Value(*node.args[0]));
-      Operand same = operand;
-      Unify(Op::kAdd, operand, same);
+      ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]).Map(Widened));
       if (!function.takes_text) return Call(node, function.arrow_name, {operand});
       ARROW_ASSIGN_OR_RAISE(const std::string text, Text(*node.args[1]));
       return Call(node, function.arrow_name, {operand},
                   std::make_shared<cp::MatchSubstringOptions>(text));
     }
     return syntax_.Error(node.offset, "there is no function " + Excerpt(node.name));
-  }
-
-  Result<Operand> Negative(const Node& node) {
-    ARROW_ASSIGN_OR_RAISE(Operand operand, Value(*node.args[0]));
-    Operand same = operand;
-    Unify(node.op, operand, same);
-    return Call(node, "negate_checked", {operand});
   }
 
   Result<Operand> Binary(const Node& node) {
@@ -262,11 +253,12 @@ class Binder {
   }
 
   // Whether `list` holds `wanted`, overlooking null elements.
-  Result<Operand> Holds(const Node& node, const Operand& list, const Node& wanted) {
+  Result<Operand> Holds(const Node& node, Operand list, const Node& wanted) {
     if (IsNullConstant(wanted)) return Truth(Unknown());
     if (!wanted.is_constant()) {
-      ARROW_ASSIGN_OR_RAISE(const Operand value, Value(wanted));
-      ARROW_ASSIGN_OR_RAISE(const Operand found, Call(node, "list_contains", {list, Plain(value)}));
+      ARROW_ASSIGN_OR_RAISE(Operand value, Value(wanted));
+      UnifyElements(list, value);
+      ARROW_ASSIGN_OR_RAISE(const Operand found, Call(node, "list_contains", {list, value}));
       return Truth(
           cp::call("if_else", {cp::is_valid(value.expression), found.expression, Unknown()}));
     }
@@ -283,19 +275,21 @@ class Binder {
       return syntax_.Error(node.args[0]->offset,
                            "expected a list, but this has type " + list.type->ToString());
     }
-    ARROW_ASSIGN_OR_RAISE(const Operand holds, Holds(node, list, *node.args[1]));
-    if (node.op == Op::kHas) return holds;
-    // ANY is an OR over the elements: a null among them leaves a miss unknown, and none is false.
-    const cp::Expression has_null =
-        cp::call("list_contains", {list.expression, NullOf(list.type->field(0)->type())});
-    const cp::Expression has_any =
-        cp::greater(cp::call("list_value_length", {list.expression}), cp::literal(0));
-    return Truth(cp::and_(has_any, cp::or_(holds.expression, cp::and_(has_null, Unknown()))));
+    const Node& wanted = *node.args[1];
+    ARROW_ASSIGN_OR_RAISE(Operand holds, Holds(node, list, wanted));
+    if (node.op == Op::kEqualAny) {  // a null element leaves a miss unknown
+      const cp::Expression has_null =
+          cp::call("list_contains", {list.expression, NullOf(list.type->field(0)->type())});
+      holds = Truth(cp::or_(holds.expression, cp::and_(has_null, Unknown())));
+    }
+    if (wanted.is_constant() && !IsNullConstant(wanted)) return holds;
+    // An empty list holds nothing, not even an unknown value.
+    const cp::Expression length = cp::call("list_value_length", {list.expression});
+    return Truth(cp::and_(cp::greater(length, cp::literal(0)), holds.expression));
   }
 
   const Syntax& syntax_;
   const arrow::Schema& schema_;
-  cp::ExecContext* context_;
   std::set<int> columns_;
 };
 
@@ -303,8 +297,8 @@ class Binder {
 
 Result<Condition> MakeCondition(std::span<const Predicate* const> terms, const Syntax& syntax,
                                 const arrow::Schema& schema) {
-  ARROW_ASSIGN_OR_RAISE(cp::ExecContext * context, ComputeContext());
-  Binder binder(syntax, schema, context);
+  ARROW_RETURN_NOT_OK(LoadFunctions());
+  Binder binder(syntax, schema);
   std::vector<cp::Expression> expressions;
   for (const Predicate* term : terms) {
     ARROW_ASSIGN_OR_RAISE(expressions.emplace_back(), binder.Lower(*term));

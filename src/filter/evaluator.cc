@@ -6,7 +6,6 @@
 
 #include <bit>
 
-#include "filter/arrow_functions.h"
 #include "filter/binder.h"
 
 namespace pilum {
@@ -41,9 +40,7 @@ Result<Evaluator> Evaluator::Make(std::span<const Predicate* const> terms, const
     fields.push_back(schema.field(column));
     evaluator.columns_.push_back(fields.back()->name());
   }
-  ARROW_ASSIGN_OR_RAISE(arrow::compute::ExecContext * context, ComputeContext());
-  ARROW_ASSIGN_OR_RAISE(auto bound,
-                        syntax.At(0, condition.expression.Bind(arrow::Schema(fields), context)));
+  ARROW_ASSIGN_OR_RAISE(auto bound, syntax.At(0, condition.expression.Bind(arrow::Schema(fields))));
   evaluator.expression_ = std::make_shared<arrow::compute::Expression>(std::move(bound));
   return evaluator;
 }
@@ -51,9 +48,8 @@ Result<Evaluator> Evaluator::Make(std::span<const Predicate* const> terms, const
 Status Evaluator::Select(const arrow::RecordBatch& batch, const int64_t* ids,
                          std::vector<int64_t>& out) const {
   if (batch.num_rows() == 0) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(arrow::compute::ExecContext * context, ComputeContext());
-  const Result<arrow::Datum> mask = arrow::compute::ExecuteScalarExpression(
-      *expression_, arrow::compute::ExecBatch(batch), context);
+  const Result<arrow::Datum> mask =
+      arrow::compute::ExecuteScalarExpression(*expression_, arrow::compute::ExecBatch(batch));
   if (mask.status().IsOutOfMemory()) return mask.status();
   if (!mask.ok()) return InvalidInput("the filter cannot be evaluated: ", mask.status().message());
   if (mask->is_array()) {

@@ -121,6 +121,19 @@ void Unify(Op op, Operand& left, Operand& right) {
   right = CastTo(right, type ? type : WideDecimalFor(*right.type));
 }
 
+Operand Widened(Operand operand) {
+  Operand same = operand;
+  Unify(Op::kAdd, operand, same);
+  return operand;
+}
+
+void UnifyElements(Operand& list, Operand& value) {
+  const std::shared_ptr<arrow::DataType> stored = list.type->field(0)->type();
+  Operand element = {list.expression, stored};  // only its type is used
+  Unify(Op::kEqual, element, value);
+  if (!element.type->Equals(*stored)) list = CastTo(list, arrow::large_list(element.type));
+}
+
 // Arrow's match_like has a fixed escape character, and misreads one that is itself escaped.
 Result<cp::Expression> MatchLike(cp::Expression text, std::string_view pattern,
                                  std::string_view escape, bool ignore_case) {

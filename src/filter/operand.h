@@ -24,6 +24,12 @@ Operand Plain(Operand operand);
 // Makes both Plain and, if they are numbers, gives them the type in which `op` is carried out.
 void Unify(Op op, Operand& left, Operand& right);
 
+// The same for an operand alone: an integer gets 64 bits.
+Operand Widened(Operand operand);
+
+// The same for comparing the elements of a list with a value.
+void UnifyElements(Operand& list, Operand& value);
+
 // `text LIKE pattern`, in which `escape` is empty or one character.
 Result<arrow::compute::Expression> MatchLike(arrow::compute::Expression text,
                                              std::string_view pattern, std::string_view escape,

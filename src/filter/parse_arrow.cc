@@ -22,7 +22,7 @@ constexpr int kMaxSerializedDepth = 2048;
 
 // Arrow's reader of expressions is recursive, so the depth is first counted in their flat form.
 Result<Expression> DeserializeShallow(const std::shared_ptr<arrow::Buffer>& bytes) {
-  ARROW_RETURN_NOT_OK(ComputeContext());
+  ARROW_RETURN_NOT_OK(LoadFunctions());
   arrow::io::BufferReader input(bytes);
   ARROW_ASSIGN_OR_RAISE(auto file, arrow::ipc::RecordBatchFileReader::Open(&input));
   if (const auto metadata = file->schema()->metadata()) {

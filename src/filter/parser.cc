@@ -350,6 +350,19 @@ class Parser {
   int depth_ = 0;
 };
 
+// Refuses a text with too many names and values before any node is made for them.
+Status CheckTokenCount(const Syntax& syntax) {
+  int64_t count = 0;
+  Token token = ReadToken(syntax.sql(), 0);
+  while (token.kind != Token::Kind::kEnd && token.kind != Token::Kind::kInvalid) {
+    if (token.kind != Token::Kind::kSymbol && ++count > kMaxFilterTerms) {
+      return syntax.TooLarge(token.offset);
+    }
+    token = ReadToken(syntax.sql(), token.offset + token.text.size());
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 Result<const Node*> ParseSql(const Filter& filter, Syntax& syntax) {
@@ -357,6 +370,7 @@ Result<const Node*> ParseSql(const Filter& filter, Syntax& syntax) {
     return InvalidInput("invalid filter: it is ", syntax.sql().size(),
                         " bytes long, and the limit is ", kMaxFilterBytes);
   }
+  if (syntax.sql().size() > kMaxFilterTerms) ARROW_RETURN_NOT_OK(CheckTokenCount(syntax));
   return Parser(filter, syntax).Whole();
 }
 

@@ -148,11 +148,9 @@ class RowSelector {
     ARROW_ASSIGN_OR_RAISE(const auto schema, FilterSchema(snapshot_));
     ARROW_ASSIGN_OR_RAISE(const Evaluator evaluator, Evaluator::Make(terms, syntax_, *schema));
     if (rows.empty()) return rows;
-    if (rows.count() * 8 >= rows.end() - rows.Select(0)) {
-      Result<RowSet> matches = EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kSuperset);
-      // An overflow in a row that was not asked for, such as a deleted one, is no error.
-      if (KindOf(matches.status()) != ErrorKind::kInvalidInput) return matches;
-    }
+    Result<RowSet> matches = EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kSuperset);
+    // An overflow in a row that was not asked for, such as a deleted one, is no error.
+    if (KindOf(matches.status()) != ErrorKind::kInvalidInput) return matches;
     return EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kExact);
   }
 
