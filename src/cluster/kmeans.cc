@@ -1,0 +1,200 @@
+#include "cluster/kmeans.h"
+
+#include <cmath>
+#include <queue>
+#include <utility>
+
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "base/tune.h"
+#include "cluster/lloyd.h"
+
+namespace pilum {
+namespace {
+
+constexpr size_t kFlatCentroids = 64;  // up to here a hierarchy saves nothing
+constexpr size_t kMaxRowsPerCentroid = 256;
+const int kRefinementPasses = Tune("PASSES", 2);
+const int kSubtreeIterations = Tune("SUB_ITERS", 8);
+
+Rows FirstRowsFor(Rows rows, size_t k) {
+  return rows.first(std::min(rows.size(), k * kMaxRowsPerCentroid));
+}
+
+Clustering OneGroup(Matrix centroids) {
+  std::vector<int32_t> groups(centroids.size(), 0);
+  return {std::move(centroids), std::move(groups)};
+}
+
+void Advance(const KMeansOptions& options, size_t rows) {
+  if (options.progress != nullptr) options.progress->Advance(static_cast<int64_t>(rows));
+}
+
+Result<Matrix> TrainSubtrees(Rows sample, size_t dimension, const Buckets& members,
+                             size_t num_centres, const KMeansOptions& options) {
+  std::vector<size_t> sizes(num_centres);
+  for (size_t c = 0; c < num_centres; ++c) sizes[c] = members[c].size();
+  const std::vector<size_t> shares = ShareCentroids(sizes, options.k);
+  std::vector<Matrix> subtrees(num_centres);
+  ARROW_RETURN_NOT_OK(ParallelFor(options.threads, std::ssize(subtrees), [&](int64_t c) -> Status {
+    ARROW_ASSIGN_OR_RAISE(subtrees[c], TrainSubtree(Gather(sample, members[c]), dimension,
+                                                    shares[c], c, options.seed));
+    Advance(options, sizes[c]);
+    return Status::OK();
+  }));
+  Matrix centroids(0, dimension);
+  for (const Matrix& subtree : subtrees) {
+    for (size_t i = 0; i < subtree.size(); ++i) centroids.Append(subtree[i]);
+  }
+  return centroids;
+}
+
+Status Refine(Rows sample, const Buckets& shards, size_t num_shards, const KMeansOptions& options,
+              Clustering& clustering) {
+  Matrix& centroids = clustering.centroids;
+  const CentroidTree tree(centroids.rows(), clustering.groups, centroids.dimension());
+  LloydPass pass(centroids);
+  const size_t wave = 16 * static_cast<size_t>(options.threads);  // bounds the sums in memory
+  for (size_t first = 0; first < num_shards; first += wave) {
+    std::vector<PartialSums> sums(std::min(wave, num_shards - first));
+    ARROW_RETURN_NOT_OK(ParallelFor(options.threads, std::ssize(sums), [&](int64_t i) {
+      sums[i] = SumShard(Gather(sample, shards[first + i]), centroids, tree);
+      Advance(options, shards[first + i].size());
+      return Status::OK();
+    }));
+    for (const PartialSums& shard : sums) pass.Add(shard);
+  }
+  pass.Move(centroids);
+  return Status::OK();
+}
+
+}  // namespace
+
+size_t KMeansSampleSize(size_t k) {
+  static const size_t kRowsPerCentroid = Tune("SAMPLE", 64);
+  return std::max(kRowsPerCentroid * k, std::min<size_t>(kMaxRowsPerCentroid * k, 1 << 17));
+}
+
+int64_t KMeansWork(size_t sample_size) {
+  return static_cast<int64_t>(sample_size) * (1 + kRefinementPasses);
+}
+
+Result<Clustering> KMeans(Rows sample, size_t dimension, const KMeansOptions& options) {
+  Clustering trained;
+  if (options.warm_start == nullptr) {
+    ARROW_ASSIGN_OR_RAISE(trained, TrainCentres(sample, dimension, options));
+    if (options.k <= kFlatCentroids) return trained;
+  }
+  const Clustering& centres = options.warm_start != nullptr ? *options.warm_start : trained;
+  const size_t num_centres = centres.centroids.size();
+  const CentroidTree tree(centres.centroids.rows(), centres.groups, dimension);
+  ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> labels, tree.AssignAll(sample, options.threads));
+  ARROW_ASSIGN_OR_RAISE(
+      Matrix centroids,
+      TrainSubtrees(sample, dimension, Buckets(labels, num_centres), num_centres, options));
+  ARROW_ASSIGN_OR_RAISE(Clustering clustering,
+                        GroupCentroids(std::move(centroids), options.seed, options.threads));
+
+  // A shard is one centre's rows, or one group's if there are too many centres to fill a batch.
+  size_t num_shards = num_centres;
+  if (options.warm_start != nullptr && tree.groups().size() > 1) {
+    for (int32_t& label : labels) label = centres.groups[label];
+    num_shards = *std::max_element(centres.groups.begin(), centres.groups.end()) + 1;
+  }
+  const Buckets shards(labels, num_shards);
+  for (int pass = 0; pass < kRefinementPasses; ++pass) {
+    ARROW_RETURN_NOT_OK(Refine(sample, shards, num_shards, options, clustering));
+  }
+  return clustering;
+}
+
+Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads) {
+  static const double kGroupsPerRoot = Tune("GROUPS", 1.5);
+  if (centroids.size() <= 2 * kFlatCentroids) return OneGroup(std::move(centroids));
+  const std::vector<const float*> rows = centroids.rows();
+  const auto count = static_cast<size_t>(kGroupsPerRoot * std::sqrt(rows.size()));
+  ARROW_ASSIGN_OR_RAISE(
+      Matrix centres, Lloyd(rows, centroids.dimension(),
+                            {.k = RoundUp(count, kPanelPoints), .seed = seed, .threads = threads}));
+  const CentroidTree flat(centres.rows(), std::vector<int32_t>(centres.size()),
+                          centres.dimension());
+  ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> groups, flat.AssignAll(rows, threads));
+  return Clustering{std::move(centroids), std::move(groups)};
+}
+
+Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options) {
+  const size_t count = options.k <= kFlatCentroids
+                           ? options.k
+                           : RoundUp(static_cast<size_t>(std::sqrt(options.k)), kPanelPoints);
+  ARROW_ASSIGN_OR_RAISE(Matrix centres,
+                        Lloyd(FirstRowsFor(sample, count), dimension,
+                              {.k = count, .seed = options.seed, .threads = options.threads}));
+  return OneGroup(std::move(centres));
+}
+
+std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k) {
+  // Highest averages: a centre earns its first centroid at a quarter of the mean partition size,
+  // its second at 1.5 times that size, its third at 2.5 times, and so on.
+  std::vector<size_t> shares(sizes.size(), 0);
+  std::priority_queue<std::pair<double, size_t>> claims;
+  for (size_t c = 0; c < sizes.size(); ++c) {
+    if (sizes[c] > 0) claims.emplace(static_cast<double>(sizes[c]) / 0.25, c);
+  }
+  for (; k > 0 && !claims.empty(); --k) {
+    const size_t c = claims.top().second;
+    claims.pop();
+    if (++shares[c] < sizes[c]) {
+      claims.emplace(static_cast<double>(sizes[c]) / (static_cast<double>(shares[c]) + 0.5), c);
+    }
+  }
+  return shares;
+}
+
+Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre, uint64_t seed) {
+  if (k == 0) return Matrix(0, dimension);
+  return Lloyd(FirstRowsFor(rows, k), dimension,
+               {.k = k, .iterations = kSubtreeIterations, .seed = Hash(seed, centre)});
+}
+
+PartialSums SumShard(Rows shard, const Matrix& centroids, const CentroidTree& tree) {
+  const size_t dimension = centroids.dimension();
+  PartialSums sums = {.offsets = Matrix(0, dimension)};
+  std::vector<int32_t> slots(centroids.size(), -1);
+  const std::vector<float> zeros(dimension);
+  std::vector<int32_t> labels(AssignChunkRows(dimension));
+  for (size_t first = 0; first < shard.size(); first += labels.size()) {
+    const Rows chunk = shard.subspan(first, std::min(labels.size(), shard.size() - first));
+    tree.Assign(chunk, labels);
+    for (size_t i = 0; i < chunk.size(); ++i) {
+      int32_t& slot = slots[labels[i]];
+      if (slot < 0) {
+        slot = static_cast<int32_t>(sums.centroids.size());
+        sums.centroids.push_back(labels[i]);
+        sums.counts.push_back(0);
+        sums.offsets.Append(zeros.data());
+      }
+      ++sums.counts[slot];
+      AddOffset(chunk[i], centroids[labels[i]], dimension, sums.offsets[slot]);
+    }
+  }
+  return sums;
+}
+
+LloydPass::LloydPass(const Matrix& centroids)
+    : counts_(centroids.size()), offsets_(centroids.size(), centroids.dimension()) {}
+
+void LloydPass::Add(const PartialSums& sums) {
+  for (size_t i = 0; i < sums.centroids.size(); ++i) {
+    counts_[sums.centroids[i]] += sums.counts[i];
+    float* total = offsets_[sums.centroids[i]];
+    for (size_t j = 0; j < offsets_.dimension(); ++j) total[j] += sums.offsets[i][j];
+  }
+}
+
+void LloydPass::Move(Matrix& centroids) const {
+  for (size_t c = 0; c < centroids.size(); ++c) {
+    MoveToMean(offsets_[c], counts_[c], centroids.dimension(), centroids[c]);
+  }
+}
+
+}  // namespace pilum

@@ -1,0 +1,77 @@
+// Hierarchical k-means with global refinement, for any number of centroids.
+//
+// The sample is divided among coarse centres, each centre's rows are clustered on their own into
+// their share of k, and a few Lloyd passes over all centroids then mend the borders. A cold start
+// trains about sqrt(k) centres first; a warm start takes existing centroids for them, so they are
+// dropped, moved or multiplied according to the rows that they now get.
+//
+// The steps are public so that a cluster can run them as tasks. Sums are taken shard by shard and
+// merged in shard order, so neither threads nor workers change the result.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "base/progress.h"
+#include "base/status.h"
+#include "cluster/centroid_tree.h"
+
+namespace pilum {
+
+// Centroids, and the group of each in a CentroidTree.
+struct Clustering {
+  Matrix centroids;
+  std::vector<int32_t> groups;
+};
+
+struct KMeansOptions {
+  size_t k = 1;
+  uint64_t seed = 0;
+  int threads = 1;
+  const Clustering* warm_start = nullptr;
+  ProgressStage* progress = nullptr;  // advanced by KMeansWork in all
+};
+
+// How many rows are worth sampling for k centroids.
+size_t KMeansSampleSize(size_t k);
+int64_t KMeansWork(size_t sample_size);
+
+// At most k centroids; fewer if the rows have fewer distinct values. `sample` is in random order.
+Result<Clustering> KMeans(Rows sample, size_t dimension, const KMeansOptions& options);
+
+// Puts given centroids into groups.
+Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads);
+
+// ---- The steps of KMeans
+
+// Cold start: the coarse centres, from the first rows of the sample.
+Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options);
+
+// How many of k centroids each centre gets, given its number of rows.
+std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k);
+
+// The centroids for one centre's rows.
+Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre, uint64_t seed);
+
+// What one shard of the sample adds to a Lloyd pass, for the centroids that it touches.
+struct PartialSums {
+  std::vector<int32_t> centroids;
+  std::vector<int32_t> counts;
+  Matrix offsets;  // the sum of row - centroid
+};
+PartialSums SumShard(Rows shard, const Matrix& centroids, const CentroidTree& tree);
+
+class LloydPass {
+ public:
+  explicit LloydPass(const Matrix& centroids);
+  void Add(const PartialSums& sums);  // in shard order
+  void Move(Matrix& centroids) const;
+
+ private:
+  std::vector<size_t> counts_;
+  Matrix offsets_;
+};
+
+}  // namespace pilum

@@ -1,0 +1,33 @@
+// Flat k-means, for up to about a thousand centroids.
+#pragma once
+
+#include <cstdint>
+
+#include "base/matrix.h"
+#include "base/status.h"
+
+namespace pilum {
+
+struct LloydOptions {
+  size_t k = 1;
+  int iterations = 10;
+  uint64_t seed = 0;
+  int threads = 1;  // does not change the result
+};
+
+// At most k centroids; fewer if the rows have fewer distinct values.
+Result<Matrix> Lloyd(Rows rows, size_t dimension, const LloydOptions& options);
+
+// sum += row - centroid. Offsets are small, so float32 sums of them stay accurate.
+inline void AddOffset(const float* row, const float* centroid, size_t dimension, float* sum) {
+  for (size_t j = 0; j < dimension; ++j) sum[j] += row[j] - centroid[j];
+}
+
+// Moves a centroid to the mean of `count` rows, given the sum of their offsets from it.
+inline void MoveToMean(const float* sum, size_t count, size_t dimension, float* centroid) {
+  if (count == 0) return;
+  const float share = 1 / static_cast<float>(count);
+  for (size_t j = 0; j < dimension; ++j) centroid[j] += sum[j] * share;
+}
+
+}  // namespace pilum
