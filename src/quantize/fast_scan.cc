@@ -1,0 +1,92 @@
+#include "quantize/fast_scan.h"
+
+namespace pilum {
+namespace {
+
+// The kernel sums rounded-up means of pairs, so a unit of its sum is two steps, and each pair is
+// half a step too high on average.
+FastScanQuery MakeQuery(const uint8_t* tables, size_t code_bytes, TableScale scale, float offset) {
+  const float bias = scale.step * static_cast<float>(code_bytes) / 2;
+  return {.tables = tables,
+          .code_bytes = code_bytes,
+          .scale = 2 * scale.step,
+          .offset = offset + scale.offset - bias};
+}
+
+}  // namespace
+
+void BlockLayout::Pack(const uint8_t* codes, size_t stride, size_t count, uint8_t* blocks) const {
+  std::fill(blocks + count / kBlockRows * block_size(), blocks + Size(count), 0);
+  const size_t bytes = code_bytes;
+  for (size_t i = 0; i < count; ++i, codes += stride) {
+    uint8_t* block = blocks + i / kBlockRows * block_size();
+    uint8_t* column = block + BlockColumn(i % kBlockRows);
+    for (size_t j = 0; j < bytes; ++j) column[j * kBlockRows] = codes[j];
+    for (size_t at = bytes; at < row_size(); at += sizeof(float)) {
+      std::memcpy(block + at * kBlockRows + i % kBlockRows * sizeof(float), codes + at, 4);
+    }
+  }
+}
+
+void BlockLayout::Unpack(const uint8_t* blocks, size_t count, uint8_t* codes, size_t stride) const {
+  const size_t bytes = code_bytes;
+  for (size_t i = 0; i < count; ++i, codes += stride) {
+    const uint8_t* block = blocks + i / kBlockRows * block_size();
+    const uint8_t* column = block + BlockColumn(i % kBlockRows);
+    for (size_t j = 0; j < bytes; ++j) codes[j] = column[j * kBlockRows];
+    for (size_t at = bytes; at < row_size(); at += sizeof(float)) {
+      std::memcpy(codes + at, block + at * kBlockRows + i % kBlockRows * sizeof(float), 4);
+    }
+  }
+}
+
+BlockScanner::BlockScanner(BlockLayout layout)
+    : layout_(layout),
+      tables_(2 * layout.code_bytes * kTableEntries, 0.0F),
+      bytes_(tables_.size()) {}
+
+void BlockScanner::Prepare(float offset, float precise_below) {
+  scale_ = kernels_.quantize_tables(tables_.data(), 2 * layout_.code_bytes, bytes_.data());
+  query_ = MakeQuery(bytes_.data(), layout_.code_bytes, scale_, offset);
+  query_.num_factors = static_cast<int>(layout_.num_factors);
+  offset_ = offset;
+  precise_below_ = precise_below;
+  precise_ready_ = false;
+}
+
+void BlockScanner::PreparePreciseTables() {
+  const size_t size = tables_.size();
+  errors_.resize(size);
+  precise_bytes_.resize(2 * size);
+  // With even entries the kernel's means are exact.
+  for (size_t i = 0; i < size; ++i) {
+    precise_bytes_[i] = bytes_[i] & 0xfe;
+    errors_[i] = tables_[i] - scale_.step * static_cast<float>(precise_bytes_[i]);
+  }
+  coarse_ = {
+      .tables = precise_bytes_.data(), .code_bytes = layout_.code_bytes, .scale = 2 * scale_.step};
+  uint8_t* fine = precise_bytes_.data() + size;
+  const TableScale scale = kernels_.quantize_tables(errors_.data(), 2 * layout_.code_bytes, fine);
+  fine_ = MakeQuery(fine, layout_.code_bytes, scale, offset_);
+  precise_ready_ = true;
+}
+
+uint32_t BlockScanner::ScanPrecisely(const uint8_t* block, float threshold, float* estimates) {
+  if (!precise_ready_) PreparePreciseTables();
+  std::array<float, kBlockRows> rest;
+  kernels_.fast_scan(coarse_, block, block + layout_.block_size(), 0, estimates);
+  kernels_.fast_scan(fine_, block, block, 0, rest.data());
+  const auto* factors = reinterpret_cast<const float*>(block + layout_.code_bytes * kBlockRows);
+  uint32_t below = 0;
+  for (size_t r = 0; r < kBlockRows; ++r) {
+    float estimate = estimates[r] + rest[r];
+    if (layout_.num_factors >= 2) estimate *= factors[kBlockRows + r];
+    estimate = estimate + factors[r] + query_.base;
+    if (layout_.num_factors >= 3) estimate -= query_.slack * factors[2 * kBlockRows + r];
+    estimates[r] = estimate;
+    below |= static_cast<uint32_t>(estimate < threshold) << r;
+  }
+  return below;
+}
+
+}  // namespace pilum

@@ -1,0 +1,12 @@
+#include "subindex/sub_index.h"
+
+#include <array>
+
+namespace pilum {
+
+std::span<const SubIndexKind* const> SubIndexKinds() {
+  static const std::array kinds = {&ScanKind()};
+  return kinds;
+}
+
+}  // namespace pilum
