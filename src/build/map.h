@@ -1,0 +1,31 @@
+// The map stage: each row gets its partition and its code.
+#pragma once
+
+#include <memory>
+
+#include "build/context.h"
+#include "build/moment_sums.h"
+#include "build/shuffle.h"
+#include "index/partition_table.h"
+
+namespace pilum {
+
+// Rows that are encoded against a table's centroids, by partition.
+struct MappedRows {
+  MappedRows(const Model& model, size_t num_partitions)
+      : shuffle(num_partitions, model.quantizer().code_size()), moments(model, num_partitions) {}
+
+  Shuffle shuffle;
+  MomentSums moments;
+  RowSet skipped;
+};
+
+// Keeps the codes in memory if they fit, and otherwise spills them to the scratch folder.
+Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
+                           const Partitioner& partitioner, const RowSet& rows);
+
+// The step that MapRows takes for each batch, once its entries have their partitions.
+EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
+                         std::vector<int32_t> partitions, MomentSums& moments);
+
+}  // namespace pilum

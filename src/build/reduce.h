@@ -1,0 +1,26 @@
+// The reduce stage: each partition's entries become one run.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "build/map.h"
+#include "store/new_files.h"
+
+namespace pilum {
+
+struct ReduceJob {
+  const MappedRows* fresh = nullptr;  // new entries, if any
+  // Which of the table's runs to merge into the new ones; by default none. Their anchor must be
+  // their partition's centroid.
+  std::function<bool(size_t partition, const Run&)> merge;
+  // If given, says which entries of the merged runs to keep. Those must be of live rows.
+  std::function<bool(size_t partition, EntryId)> keep;
+};
+
+// Writes the new runs as the next segment, into one file, and puts them in the table in place of
+// the merged ones. Returns how many entries it wrote. After an error the table must not be used.
+Result<int64_t> ReduceRuns(const BuildContext& context, const ReduceJob& job, PartitionTable& table,
+                           NewFiles& new_files);
+
+}  // namespace pilum

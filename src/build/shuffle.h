@@ -1,0 +1,68 @@
+// Encoded entries on their way from row order to partition order.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "index/source.h"
+#include "store/checked_file.h"
+
+namespace pilum {
+
+// One partition's entries, with their codes in the row layout.
+struct Entries {
+  Buffer<EntryId> ids;
+  Buffer<uint8_t> codes;
+};
+
+// Entries in row order. A record is an entry's id and then its code.
+struct EncodedBatch {
+  std::vector<int32_t> partitions;
+  Buffer<uint8_t> records;
+};
+
+// Records that were written out in partition order.
+struct SortedFile {
+  std::shared_ptr<const CheckedFile> file;
+  std::vector<ByteRange> ranges;  // by partition
+};
+
+// Holds batches in memory until it is told to spill them. One thread fills it; after Sort or Spill
+// any number may read.
+class Shuffle {
+ public:
+  Shuffle(size_t num_partitions, size_t code_size);
+
+  size_t record_size() const { return sizeof(EntryId) + code_size_; }
+  size_t bytes_per_entry() const { return record_size() + sizeof(int32_t) + sizeof(void*); }
+  size_t held_bytes() const { return held_entries_ * bytes_per_entry(); }
+  int64_t count(size_t partition) const { return counts_[partition]; }
+  std::span<const SortedFile> files() const { return files_; }
+
+  void Add(EncodedBatch batch);
+  void Add(SortedFile file);
+
+  // Makes the batches that it holds readable by partition.
+  void Sort();
+
+  // Writes them to one new file in `store`, from start to end, and frees them.
+  Status Spill(const std::shared_ptr<Store>& store, std::string path);
+
+  // Appends the entries of partitions first, first + 1, ... to `out`, in the order of their adding.
+  Status Read(size_t first, std::span<Entries> out) const;
+
+ private:
+  std::span<const uint8_t* const> HeldRecords(size_t partition) const;
+
+  size_t code_size_;
+  std::vector<int64_t> counts_;
+  std::vector<SortedFile> files_;
+  std::vector<EncodedBatch> held_;
+  size_t held_entries_ = 0;
+  Buffer<const uint8_t*> sorted_;
+  std::vector<size_t> starts_;  // in sorted_, by partition
+};
+
+}  // namespace pilum

@@ -1,0 +1,119 @@
+#include "index/model.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/hash.h"
+
+namespace pilum {
+namespace {
+
+template <typename T>
+Status GetOptional(const Record& record, std::string_view name, std::optional<T>& value) {
+  if (!record.Has(name)) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const int64_t stored, record.GetInt(name));
+  value = static_cast<T>(stored);
+  return Status::OK();
+}
+
+Result<IndexSpec> GetSpec(const Record& record) {
+  IndexOptions options;
+  ARROW_ASSIGN_OR_RAISE(options.index_type, record.GetString("index_type"));
+  ARROW_ASSIGN_OR_RAISE(options.metric, record.GetString("metric"));
+  ARROW_ASSIGN_OR_RAISE(options.seed, record.GetInt("seed"));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "num_partitions", options.num_partitions));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "target_partition_size", options.target_partition_size));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "num_sub_vectors", options.num_sub_vectors));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "num_bits", options.num_bits));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "m", options.m));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "ef_construction", options.ef_construction));
+  ARROW_ASSIGN_OR_RAISE(const int64_t value_type, record.GetInt("value_type"));
+  ARROW_ASSIGN_OR_RAISE(const int64_t dimension, record.GetInt("dimension"));
+  ARROW_ASSIGN_OR_RAISE(const int64_t multi, record.GetInt("multi_vector"));
+  if (value_type < 0 || value_type > static_cast<int>(ValueType::kUInt8) || dimension < 1 ||
+      dimension > kMaxDimension) {
+    return Corrupt(record.source(), ": the model has an impossible vector type");
+  }
+  const VectorType type = {static_cast<ValueType>(value_type), static_cast<int>(dimension),
+                           multi != 0};
+  Result<IndexSpec> spec = IndexSpec::Resolve(options, type, "");
+  if (!spec.ok()) return Corrupt(record.source(), ": ", spec.status().message());
+  return spec;
+}
+
+}  // namespace
+
+Model::Model(ModelParts parts) : parts_(std::move(parts)) {
+  const bool provisional = parts_.provisional;
+  const QuantizerKind& kind = provisional ? *FindQuantizerKind("FLAT") : *spec().quantizer_kind;
+  quantizer_ =
+      kind.Make(spec().quantizer, MeanOf(centroids().rows(), dimension()), parts_.quantizer_state);
+  sub_index_ =
+      (provisional ? ScanKind() : *spec().sub_index_kind).Make(spec().sub_index, *quantizer_);
+}
+
+Result<ModelPtr> Model::FromRecord(const Record& record) {
+  ModelParts parts;
+  ARROW_ASSIGN_OR_RAISE(parts.spec, GetSpec(record));
+  ARROW_ASSIGN_OR_RAISE(parts.provisional, record.GetInt("provisional"));
+  ARROW_ASSIGN_OR_RAISE(parts.trained_entries, record.GetInt("trained_entries"));
+  ARROW_ASSIGN_OR_RAISE(parts.typical_loss, record.GetDouble("typical_loss"));
+  ARROW_ASSIGN_OR_RAISE(const auto centroids, record.Get<float>("centroids"));
+  ARROW_ASSIGN_OR_RAISE(const auto groups, record.Get<int32_t>("groups"));
+  ARROW_ASSIGN_OR_RAISE(const auto state, record.Get<float>("quantizer"));
+  const size_t dimension = parts.spec.space.dimension();
+  const size_t state_size =
+      parts.provisional ? 0 : parts.spec.quantizer_kind->Needs(parts.spec.quantizer).state_size;
+  const auto bad_group = [](int32_t group) { return group < 0 || group >= kMaxPartitions; };
+  if (groups.empty() || centroids.size() != groups.size() * dimension ||
+      state.size() != state_size || std::any_of(groups.begin(), groups.end(), bad_group) ||
+      !std::isnormal(parts.typical_loss)) {
+    return Corrupt(record.source(), ": the parts of the model do not fit together");
+  }
+  parts.clustering = {Matrix(centroids, dimension), {groups.begin(), groups.end()}};
+  parts.quantizer_state.assign(state.begin(), state.end());
+  return std::make_shared<const Model>(std::move(parts));
+}
+
+RecordWriter Model::ToRecord() const {
+  RecordWriter record(kRecordKind);
+  record.PutString("index_type", spec().index_type());
+  record.PutString("metric", MetricName(space().metric()));
+  record.PutInt("seed", static_cast<int64_t>(spec().seed));
+  if (spec().num_partitions) record.PutInt("num_partitions", *spec().num_partitions);
+  for (const auto& [name, value] : spec().Parameters()) record.PutInt(name, value);
+  record.PutInt("value_type", static_cast<int64_t>(space().type().value_type));
+  record.PutInt("dimension", space().type().dimension);
+  record.PutInt("multi_vector", static_cast<int64_t>(space().type().multi));
+  record.PutInt("provisional", static_cast<int64_t>(parts_.provisional));
+  record.PutInt("trained_entries", parts_.trained_entries);
+  record.PutDouble("typical_loss", parts_.typical_loss);
+  record.Put<float>("centroids", centroids().values());
+  record.Put<int32_t>("groups", parts_.clustering.groups);
+  record.Put<float>("quantizer", parts_.quantizer_state);
+  return record;
+}
+
+uint64_t Model::Fingerprint() const {
+  std::string options = Concat(spec().index_type(), ' ', MetricName(space().metric()), ' ',
+                               static_cast<int>(space().type().value_type), ' ', dimension(), ' ',
+                               space().type().multi, ' ', parts_.provisional);
+  for (const auto& [name, value] : spec().Parameters()) options += Concat(' ', name, '=', value);
+  uint64_t digest = HashBytes<char>(spec().seed, options);
+  digest = HashBytes(digest, centroids().values());
+  digest = HashBytes<int32_t>(digest, parts_.clustering.groups);
+  return HashBytes<float>(digest, parts_.quantizer_state);
+}
+
+Status Model::CheckFits(const VectorType& type, std::string_view column) const {
+  const VectorType& own = space().type();
+  if (own.dimension != type.dimension) {
+    return InvalidInput("the model has dimension ", own.dimension, ", but column '", column,
+                        "' has dimension ", type.dimension);
+  }
+  if (own == type) return Status::OK();
+  return InvalidInput("the model was trained on another type of vectors than column '", column,
+                      "' holds");
+}
+
+}  // namespace pilum

@@ -1,0 +1,56 @@
+// What training produces, and every stage and worker of a build shares.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cluster/kmeans.h"
+#include "index/spec.h"
+#include "store/record_file.h"
+
+namespace pilum {
+
+struct ModelParts {
+  IndexSpec spec;
+  // There were too few rows to train. Until there are enough, the index scans unquantized rows.
+  bool provisional = false;
+  Clustering clustering;
+  std::vector<float> quantizer_state;
+  int64_t trained_entries = 0;  // about how many there were
+  double typical_loss = 0;      // a usual squared residual: the unit of fixed-point sums
+};
+
+// Immutable and thread-safe.
+class Model {
+ public:
+  static constexpr char kRecordKind[] = "model";
+
+  explicit Model(ModelParts parts);
+  static Result<std::shared_ptr<const Model>> FromRecord(const Record& record);
+  RecordWriter ToRecord() const;
+
+  const ModelParts& parts() const { return parts_; }
+  const IndexSpec& spec() const { return parts_.spec; }
+  const VectorSpace& space() const { return parts_.spec.space; }
+  size_t dimension() const { return space().dimension(); }
+  const Matrix& centroids() const { return parts_.clustering.centroids; }
+  const Quantizer& quantizer() const { return *quantizer_; }
+  const SubIndex& sub_index() const { return *sub_index_; }
+  bool has_beam() const { return !parts_.provisional && spec().sub_index_kind->has_beam(); }
+
+  // Equal for models that give every row the same partition and code, and the same graphs.
+  uint64_t Fingerprint() const;
+
+  // InvalidInput unless it was trained on a column of this type.
+  Status CheckFits(const VectorType& type, std::string_view column) const;
+
+ private:
+  ModelParts parts_;
+  std::unique_ptr<Quantizer> quantizer_;
+  std::unique_ptr<SubIndex> sub_index_;
+};
+
+using ModelPtr = std::shared_ptr<const Model>;
+
+}  // namespace pilum

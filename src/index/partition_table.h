@@ -1,0 +1,99 @@
+// An index in memory: a model, and a table from partition to runs. These are plain values whose
+// large parts are shared, so maintenance copies a table, changes it and saves the difference.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/row_set.h"
+#include "index/calibration.h"
+#include "index/model.h"
+#include "partition/partitioner.h"
+#include "store/store.h"
+
+namespace pilum {
+
+using SharedVector = std::shared_ptr<const float>;  // of the model's dimension
+
+SharedVector ShareVector(std::span<const float> values);
+
+// A centroid or an anchor. The model's centroids have ids from 0; later ones follow.
+struct Point {
+  int64_t id = 0;
+  int32_t group = 0;  // in the router
+  SharedVector values;
+};
+
+// Sums over residuals from an anchor. They add up, and give the loss about any centroid.
+struct Moments {
+  int64_t count = 0;
+  double squares = 0;
+  SharedVector sum;
+};
+
+// One partition's entries in one file. Its bytes are the entry ids, ascending, as int64; padding to
+// a cache line; and the sub-index's body.
+struct Run {
+  static constexpr int64_t kUnsaved = -1;
+
+  int64_t id = kUnsaved;  // set it to kUnsaved after changing anything else, or the partition
+  int64_t segment = 0;    // runs that were written together share it
+  std::shared_ptr<const FileRef> file;
+  ByteRange range;
+  int64_t count = 0;
+  uint64_t digest = 0;  // a sum over its entries, plus that of any graph
+  Point anchor;
+  Moments moments;
+};
+
+constexpr size_t BodyOffset(size_t count) { return RoundUp(count * sizeof(int64_t), kCacheLine); }
+
+struct Partition {
+  Point centroid;
+  std::vector<Run> runs;  // oldest segment first
+
+  int64_t count() const;
+};
+
+// The sum of squared distances from the run's entries to `centroid`.
+double LossOf(const Run& run, const Point& centroid, size_t dimension);
+
+// One of the files in which a table is stored. See table_file.h.
+struct TableFile {
+  FileRef ref;
+  int64_t first_run = 0;    // it describes runs with ids from here to the next file's
+  int64_t first_point = 0;  // likewise
+  int64_t num_described = 0;
+  RowSet skipped;
+};
+
+struct PartitionTable {
+  ModelPtr model;
+  std::vector<Partition> partitions;  // in order of centroid id
+  RowSet covered;                     // rows that the index has seen, deleted ones too
+  RowSet skipped;                     // those of them that have no entries
+  double baseline_loss = 0;           // per entry, at the last training
+  Calibration calibration;
+  int64_t next_segment = 0;
+  int64_t next_point = 0;
+
+  // What is saved of it already.
+  std::optional<FileRef> model_file;
+  std::vector<TableFile> files;
+  int64_t next_run = 0;
+  int64_t first_unsaved_point = 0;
+
+  // A partition for each of the model's centroids, and no runs.
+  static PartitionTable Empty(ModelPtr model);
+
+  Point NewPoint(std::span<const float> values, int32_t group);
+
+  int64_t count() const;  // entries, deleted ones too
+  double AverageLoss() const;
+  uint64_t Fingerprint() const;
+  std::unique_ptr<Partitioner> MakePartitioner() const;
+};
+
+}  // namespace pilum

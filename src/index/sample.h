@@ -1,0 +1,47 @@
+// A random sample of entries that depends only on the rows and the seed.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "index/source.h"
+
+namespace pilum {
+
+struct SampleOptions {
+  size_t size = 0;
+  uint64_t seed = 0;
+  int threads = 1;
+  // Vectors that cannot be used where they lie are copied: into memory if they fit in this many
+  // bytes, else into a mapped scratch file.
+  int64_t memory_bytes = INT64_MAX;
+  std::optional<std::string> scratch_dir;
+  ProgressStage* progress = nullptr;
+};
+
+// Entries in order of hash(seed, row id), so that a prefix of a sample is a smaller sample. It is
+// short only if the rows have no more to give. Its vectors are valid while it and the source live.
+struct Sample {
+  std::vector<EntryId> ids;
+  std::vector<const float*> vectors;
+  std::vector<std::shared_ptr<const void>> owners;
+};
+
+inline constexpr size_t kSampleBytesPerEntry = 48;  // besides any copy of its vector
+
+Result<Sample> DrawSample(const VectorSource& source, const RowSet& rows,
+                          const SampleOptions& options);
+
+// About how many entries the rows have; exact for up to a thousand rows.
+Result<int64_t> EstimateEntries(const VectorSource& source, const RowSet& rows);
+
+// How many of a sample's first entries training leaves out, for calibration to use as queries. Rows
+// that helped to place a centroid lie nearer to it than real queries do.
+inline constexpr size_t kMaxHeldOut = 512;
+constexpr size_t HeldOut(size_t sample_size) { return std::min(kMaxHeldOut, sample_size / 8); }
+
+}  // namespace pilum

@@ -1,0 +1,155 @@
+#include "index/spec.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+
+namespace pilum {
+namespace {
+
+std::string TypeName(const SubIndexKind& sub_index, const QuantizerKind& quantizer) {
+  return Concat("IVF_", sub_index.name(), sub_index.name().empty() ? "" : "_", quantizer.name());
+}
+
+// Scanning sign bits and then refining a few rows wins where the signs alone say enough, and 4-bit
+// PQ wins below that.
+IndexOptions ChooseType(IndexOptions options, const VectorSpace& space) {
+  constexpr size_t kRaBitQDimension = 256;
+  if (space.metric() == Metric::kHamming) {
+    options.index_type = "IVF_FLAT";
+  } else if (space.dimension() < kRaBitQDimension || options.num_sub_vectors ||
+             !options.pq_codebook.empty()) {
+    options.index_type = "IVF_PQ";
+  } else {
+    options.index_type = "IVF_RQ";
+    options.num_bits = options.num_bits.value_or(4);
+  }
+  return options;
+}
+
+Status FindKinds(const std::string& index_type, IndexSpec& spec) {
+  std::string known = "AUTO";
+  for (const SubIndexKind* sub_index : SubIndexKinds()) {
+    for (const QuantizerKind* quantizer : QuantizerKinds()) {
+      const std::string name = TypeName(*sub_index, *quantizer);
+      known += ", " + name;
+      if (ToLower(name) != ToLower(index_type)) continue;
+      spec.sub_index_kind = sub_index;
+      spec.quantizer_kind = quantizer;
+      return Status::OK();
+    }
+  }
+  return InvalidInput("unknown index_type '", index_type, "'; use one of ", known);
+}
+
+Status CheckGivenValues(const std::vector<float>& values, std::string_view option) {
+  const auto usable = [](float value) { return std::abs(value) <= 1e14F; };
+  if (std::all_of(values.begin(), values.end(), usable)) return Status::OK();
+  return InvalidInput(option, " holds a value that is not finite, or is above 1e14");
+}
+
+Status CheckPartitionOptions(const IndexOptions& options, size_t dimension) {
+  if (options.num_partitions && options.target_partition_size) {
+    return InvalidInput("give num_partitions or target_partition_size, not both");
+  }
+  if (const int64_t count = options.num_partitions.value_or(1);
+      count < 1 || count > kMaxPartitions) {
+    return InvalidInput("num_partitions must be 1 to ", kMaxPartitions, ", not ", count);
+  }
+  if (options.target_partition_size.value_or(1) < 1) {
+    return InvalidInput("target_partition_size must be positive, not ",
+                        *options.target_partition_size);
+  }
+  if (options.ivf_centroids.empty()) {
+    return options.warm_start ? InvalidInput("warm_start needs ivf_centroids") : Status::OK();
+  }
+  const auto given = static_cast<int64_t>(options.ivf_centroids.size() / dimension);
+  if (options.ivf_centroids.size() % dimension != 0 || given > kMaxPartitions) {
+    return InvalidInput("ivf_centroids must be up to ", kMaxPartitions, " vectors of dimension ",
+                        dimension, ", but has ", options.ivf_centroids.size(), " values");
+  }
+  if (!options.warm_start && options.num_partitions.value_or(given) != given) {
+    return InvalidInput("num_partitions is ", *options.num_partitions, ", but there are ", given,
+                        " ivf_centroids; with warm_start they may differ");
+  }
+  return CheckGivenValues(options.ivf_centroids, "ivf_centroids");
+}
+
+Status ResolveQuantizer(const IndexOptions& options, IndexSpec& spec) {
+  const VectorSpace& space = spec.space;
+  const bool as_stored =
+      space.metric() != Metric::kCosine && space.type().value_type != ValueType::kFloat64;
+  spec.quantizer = {.dimension = space.dimension(),
+                    .geometry = space.geometry(),
+                    .value_type = as_stored ? space.type().value_type : ValueType::kFloat32,
+                    .binary = space.metric() == Metric::kHamming,
+                    .num_bits = options.num_bits,
+                    .num_sub_vectors = options.num_sub_vectors,
+                    .seed = options.seed};
+  if (spec.quantizer.binary && spec.quantizer_kind->name() != "FLAT") {
+    return InvalidInput("the hamming metric takes IVF_FLAT or IVF_HNSW_FLAT, not ",
+                        spec.index_type(), ": packed bits are already as short as a code");
+  }
+  ARROW_RETURN_NOT_OK(spec.quantizer_kind->Resolve(spec.quantizer));
+  if (options.pq_codebook.empty()) return Status::OK();
+  if (spec.quantizer_kind->name() != "PQ") {
+    return InvalidInput("pq_codebook does not apply to ", spec.index_type(), " indexes");
+  }
+  const size_t size = spec.quantizer_kind->Needs(spec.quantizer).state_size;
+  if (!options.num_sub_vectors || options.pq_codebook.size() != size) {
+    return InvalidInput("pq_codebook needs num_sub_vectors and must have ", size,
+                        " values (2^num_bits times the dimension); it has ",
+                        options.pq_codebook.size());
+  }
+  return CheckGivenValues(options.pq_codebook, "pq_codebook");
+}
+
+}  // namespace
+
+Result<IndexSpec> IndexSpec::Resolve(const IndexOptions& options, VectorType type,
+                                     std::string_view column) {
+  IndexSpec spec = {.num_partitions = options.num_partitions,
+                    .target_partition_size = options.target_partition_size,
+                    .seed = options.seed};
+  ARROW_ASSIGN_OR_RAISE(const Metric metric, ParseMetric(options.metric));
+  ARROW_ASSIGN_OR_RAISE(spec.space, VectorSpace::Make(type, metric, column));
+  if (ToLower(options.index_type) == "auto") {
+    return Resolve(ChooseType(options, spec.space), type, column);
+  }
+  ARROW_RETURN_NOT_OK(FindKinds(options.index_type, spec));
+  ARROW_RETURN_NOT_OK(CheckPartitionOptions(options, spec.space.dimension()));
+  ARROW_RETURN_NOT_OK(ResolveQuantizer(options, spec));
+  spec.sub_index = {.dimension = spec.space.dimension(),
+                    .geometry = spec.space.geometry(),
+                    .m = options.m,
+                    .ef_construction = options.ef_construction,
+                    .seed = options.seed};
+  ARROW_RETURN_NOT_OK(spec.sub_index_kind->Resolve(spec.sub_index));
+  return spec;
+}
+
+std::string IndexSpec::index_type() const { return TypeName(*sub_index_kind, *quantizer_kind); }
+
+std::vector<std::pair<std::string, int64_t>> IndexSpec::Parameters() const {
+  std::vector<std::pair<std::string, int64_t>> parameters;
+  const auto add = [&](const char* name, std::optional<int64_t> value) {
+    if (value) parameters.emplace_back(name, *value);
+  };
+  add("target_partition_size", target_partition_size);
+  add("num_sub_vectors", quantizer.num_sub_vectors);
+  add("num_bits", quantizer.num_bits);
+  add("m", sub_index.m);
+  add("ef_construction", sub_index.ef_construction);
+  return parameters;
+}
+
+int64_t IndexSpec::PartitionsFor(int64_t entries) const {
+  constexpr int64_t kMinEntries = 4;  // below this a partition only memorises its rows
+  int64_t count = num_partitions.value_or(sub_index_kind->DefaultPartitions(entries));
+  if (target_partition_size)
+    count = (entries + *target_partition_size / 2) / *target_partition_size;
+  return std::clamp<int64_t>(std::min(count, entries / kMinEntries), 1, kMaxPartitions);
+}
+
+}  // namespace pilum

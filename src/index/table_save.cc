@@ -1,0 +1,153 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "index/table_file.h"
+
+namespace pilum {
+namespace {
+
+// The points in use that the model does not hold, by id.
+std::map<int64_t, const Point*> AddedPoints(const PartitionTable& table) {
+  std::map<int64_t, const Point*> points;
+  const auto add = [&](const Point& point) {
+    if (point.id >= std::ssize(table.model->centroids())) points.emplace(point.id, &point);
+  };
+  for (const Partition& partition : table.partitions) {
+    add(partition.centroid);
+    for (const Run& run : partition.runs) add(run.anchor);
+  }
+  return points;
+}
+
+// How many of the table's files stay as they are. `fresh` marks where the new ids begin.
+size_t FilesToKeep(const PartitionTable& table, const TableFile& fresh, const RowSet& runs,
+                   const RowSet& points) {
+  const auto in_use_from = [&](size_t i) {
+    const TableFile& file = i < table.files.size() ? table.files[i] : fresh;
+    return runs.count() - runs.Rank(file.first_run) + points.count() -
+           points.Rank(file.first_point);
+  };
+  const auto in_use = [&](size_t i) { return in_use_from(i) - in_use_from(i + 1); };
+  size_t keep = 0;
+  while (keep < table.files.size() && 2 * in_use(keep) >= table.files[keep].num_described) ++keep;
+  while (keep > 0 && in_use(keep - 1) <= 2 * in_use_from(keep)) --keep;
+  return keep;
+}
+
+int64_t PutPoints(const std::map<int64_t, const Point*>& points, int64_t first, size_t dimension,
+                  RecordWriter& record) {
+  std::vector<int64_t> ids;
+  std::vector<int32_t> groups;
+  Matrix values(0, dimension);
+  for (auto at = points.lower_bound(first); at != points.end(); ++at) {
+    ids.push_back(at->first);
+    groups.push_back(at->second->group);
+    values.Append(at->second->values.get());
+  }
+  record.Put<int64_t>("point_ids", ids);
+  record.Put<int32_t>("point_groups", groups);
+  record.Put<float>("point_values", values.values());
+  return std::ssize(ids);
+}
+
+int64_t PutRuns(const PartitionTable& table, int64_t first, RecordWriter& record) {
+  std::vector<FileRef> files;
+  std::map<std::string, int64_t> file_numbers;
+  std::vector<int64_t> fields;
+  std::vector<double> squares;
+  Matrix sums(0, table.model->dimension());
+  for (const Partition& partition : table.partitions) {
+    for (const Run& run : partition.runs) {
+      if (run.id < first) continue;
+      const auto [file, added] = file_numbers.try_emplace(run.file->path, std::ssize(files));
+      if (added) files.push_back(*run.file);
+      fields.insert(fields.end(), {run.id, partition.centroid.id, run.anchor.id, run.segment,
+                                   file->second, run.range.offset, run.range.size, run.count,
+                                   static_cast<int64_t>(run.digest), run.moments.count});
+      squares.push_back(run.moments.squares);
+      sums.Append(run.moments.sum.get());
+    }
+  }
+  PutFileRefs(record, "run_file", files);
+  record.Put<int64_t>("runs", fields);
+  record.Put<double>("run_squares", squares);
+  record.Put<float>("run_sums", sums.values());
+  return std::ssize(squares);
+}
+
+void PutHead(const PartitionTable& table, const RowSet& runs, RecordWriter& record) {
+  std::vector<int64_t> centroids;
+  for (const Partition& partition : table.partitions) centroids.push_back(partition.centroid.id);
+  record.PutString("live_centroids", RowSet::FromSorted(centroids).Serialize());
+  record.PutString("live_runs", runs.Serialize());
+  record.PutString("covered", table.covered.Serialize());
+  record.PutDouble("baseline_loss", table.baseline_loss);
+  record.PutInt("next_segment", table.next_segment);
+  record.PutInt("next_point", table.next_point);
+  record.PutInt("next_run", table.next_run);
+  table.calibration.PutInto(record);
+}
+
+// Its files are the model, the table's files and then the run files.
+IndexRecord Describe(const PartitionTable& table, std::string name, int32_t field_id) {
+  IndexRecord record = {
+      .name = std::move(name),
+      .kind = IndexKind::kVector,
+      .index_type = table.model->spec().index_type(),
+      .field_id = field_id,
+      .files = {*table.model_file},
+      .details = Concat(MetricName(table.model->space().metric()), ' ', table.files.size())};
+  for (const TableFile& file : table.files) record.files.push_back(file.ref);
+  std::map<std::string_view, const FileRef*> run_files;
+  for (const Partition& partition : table.partitions) {
+    for (const Run& run : partition.runs) run_files.try_emplace(run.file->path, run.file.get());
+  }
+  for (const auto& entry : run_files) record.files.push_back(*entry.second);
+  return record;
+}
+
+}  // namespace
+
+Result<IndexRecord> SaveTable(PartitionTable& table, std::string name, int32_t field_id,
+                              Store& store, NewFiles& new_files) {
+  if (!table.model_file) {
+    ARROW_ASSIGN_OR_RAISE(table.model_file,
+                          table.model->ToRecord().Write(store, NewFilePath(kIndexFolder)));
+    new_files.Add(*table.model_file);
+  }
+  TableFile file = {.first_run = table.next_run, .first_point = table.first_unsaved_point};
+  std::vector<int64_t> run_ids;
+  for (Partition& partition : table.partitions) {
+    for (Run& run : partition.runs) {
+      if (run.id == Run::kUnsaved) run.id = table.next_run++;
+      run_ids.push_back(run.id);
+    }
+  }
+  const RowSet runs = RowSet::FromUnsorted(std::move(run_ids));
+  const std::map<int64_t, const Point*> points = AddedPoints(table);
+  std::vector<int64_t> point_ids;
+  point_ids.reserve(points.size());
+  for (const auto& entry : points) point_ids.push_back(entry.first);
+
+  const size_t keep = FilesToKeep(table, file, runs, RowSet::FromSorted(point_ids));
+  if (keep < table.files.size() || keep == 0) file = keep == 0 ? TableFile() : table.files[keep];
+  table.files.resize(keep);
+  file.skipped = table.skipped;
+  for (const TableFile& kept : table.files) file.skipped = file.skipped.Subtract(kept.skipped);
+
+  RecordWriter record(kTableRecordKind);
+  record.PutInt("first_run", file.first_run);
+  record.PutInt("first_point", file.first_point);
+  record.PutString("skipped", file.skipped.Serialize());
+  file.num_described = PutRuns(table, file.first_run, record);
+  file.num_described += PutPoints(points, file.first_point, table.model->dimension(), record);
+  PutHead(table, runs, record);
+  ARROW_ASSIGN_OR_RAISE(file.ref, record.Write(store, NewFilePath(kIndexFolder)));
+  new_files.Add(file.ref);
+  table.files.push_back(file);
+  table.first_unsaved_point = table.next_point;
+  return Describe(table, std::move(name), field_id);
+}
+
+}  // namespace pilum

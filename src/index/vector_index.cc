@@ -1,0 +1,127 @@
+#include "index/vector_index.h"
+
+#include <atomic>
+#include <map>
+
+#include "base/hash.h"
+#include "base/interrupt.h"
+#include "index/table_file.h"
+
+namespace pilum {
+
+Result<VectorIndexPtr> VectorIndex::Open(const Snapshot& snapshot, const IndexRecord& record) {
+  ARROW_ASSIGN_OR_RAISE(const FileRef head, HeadOf(record));
+  return snapshot.Cached<VectorIndex>(head, "index", [&]() -> Result<VectorIndexPtr> {
+    ARROW_ASSIGN_OR_RAISE(PartitionTable table, LoadTable(snapshot, record));
+    ARROW_ASSIGN_OR_RAISE(const VectorSource source, SourceOf(snapshot, record));
+    const VectorSpace& space = table.model->space();
+    if (space.type() != source.space().type() || space.metric() != source.space().metric()) {
+      return Corrupt(snapshot.store()->Describe(record.files[0].path),
+                     ": this is not the model of index '", record.name, "'");
+    }
+    return Make(snapshot, std::move(table));
+  });
+}
+
+Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTable table) {
+  static std::atomic<uint64_t> serials = 0;
+  auto index = std::make_shared<VectorIndex>();
+  index->table_ = std::move(table);
+  index->partitioner_ = index->table_.MakePartitioner();
+  index->serial_ = ++serials;
+  std::map<const FileRef*, const CheckedFile*> opened;
+  index->starts_.push_back(0);
+  for (const Partition& partition : index->table_.partitions) {
+    for (const Run& run : partition.runs) {
+      const CheckedFile*& file = opened[run.file.get()];
+      if (file == nullptr) {
+        ARROW_ASSIGN_OR_RAISE(index->files_.emplace_back(), snapshot.OpenFile(*run.file));
+        file = index->files_.back().get();
+      }
+      const bool moved = run.anchor.id != partition.centroid.id;
+      index->slots_.push_back({{file, run.range},
+                               static_cast<uint32_t>(run.count),
+                               moved ? run.anchor.values.get() : nullptr});
+      index->count_ += run.count;
+    }
+    index->starts_.push_back(static_cast<uint32_t>(index->slots_.size()));
+  }
+  return index;
+}
+
+Status VectorIndex::Prewarm() const {
+  constexpr int64_t kBytesAtOnce = int64_t{64} << 20;
+  std::vector<FileRange> ranges;
+  int64_t bytes = 0;
+  for (const RunSlot& slot : slots_) {
+    ranges.push_back(slot.bytes);
+    bytes += slot.bytes.range.size;
+    if (bytes < kBytesAtOnce && &slot != &slots_.back()) continue;
+    std::vector<const uint8_t*> data(ranges.size());
+    Pins pins;
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    ARROW_RETURN_NOT_OK(ReadRanges(ranges, data, pins));
+    ranges.clear();
+    bytes = 0;
+  }
+  return Status::OK();
+}
+
+Result<const IndexRecord*> RequireIndex(const Snapshot& snapshot, std::string_view name) {
+  if (const IndexRecord* record = snapshot.FindIndex(name)) return record;
+  std::string names;
+  for (const IndexRecord& record : snapshot.indexes()) {
+    names += Concat(names.empty() ? "; it has '" : ", '", record.name, "'");
+  }
+  return NotFound("the dataset has no index '", name, "'", names);
+}
+
+Result<VectorSource> SourceOf(const Snapshot& snapshot, const IndexRecord& record) {
+  if (record.kind != IndexKind::kVector) {
+    return InvalidInput("'", record.name, "' is not a vector index");
+  }
+  ARROW_ASSIGN_OR_RAISE(auto column,
+                        snapshot.OpenVectorColumn(snapshot.ColumnName(record.field_id)));
+  ARROW_ASSIGN_OR_RAISE(const Metric metric, MetricOf(record));
+  ARROW_ASSIGN_OR_RAISE(const VectorSpace space,
+                        VectorSpace::Make(column->type(), metric, column->name()));
+  return VectorSource(std::move(column), space);
+}
+
+double LossRatio(double average, double baseline) {
+  constexpr double kLargest = 1e9;
+  if (average == baseline || average == 0) return 1;
+  return average >= kLargest * baseline ? kLargest : average / baseline;
+}
+
+Result<IndexStats> VectorIndexStats(const Snapshot& snapshot, const IndexRecord& record) {
+  ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, record));
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
+  const PartitionTable& table = index->table();
+  const int64_t covered = live.Intersect(table.covered).count();
+  IndexStats stats = {.name = record.name,
+                      .column = snapshot.ColumnName(record.field_id),
+                      .index_type = record.index_type,
+                      .metric = MetricName(index->model().space().metric()),
+                      .parameters = index->model().spec().Parameters(),
+                      .num_unindexed_rows = live.count() - covered,
+                      .num_skipped_rows = live.Intersect(table.skipped).count(),
+                      .baseline_loss = table.baseline_loss,
+                      .avg_loss = table.AverageLoss(),
+                      .fingerprint = HexDigest(table.Fingerprint())};
+  stats.num_indexed_rows = covered - stats.num_skipped_rows;
+  stats.loss_ratio = LossRatio(stats.avg_loss, stats.baseline_loss);
+  for (const FileRef& file : record.files) stats.size_bytes += file.size;
+  std::map<int64_t, SegmentStats> segments;
+  for (const Partition& partition : table.partitions) {
+    stats.partition_sizes.push_back(partition.count());
+    for (const Run& run : partition.runs) {
+      segments[run.segment].num_rows += run.moments.count;
+      segments[run.segment].loss += LossOf(run, partition.centroid, index->model().dimension());
+    }
+  }
+  for (const auto& entry : segments) stats.segments.push_back(entry.second);
+  return stats;
+}
+
+}  // namespace pilum

@@ -1,0 +1,79 @@
+// An index that is ready to search: its table, its router and its open files.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "index/partition_table.h"
+#include "index/source.h"
+#include "pilum/index.h"
+#include "store/checked_file.h"
+#include "table/snapshot.h"
+
+namespace pilum {
+
+// What a query needs of a run, packed closely.
+struct RunSlot {
+  FileRange bytes;
+  uint32_t count = 0;
+  const float* anchor = nullptr;  // null if it is the partition's centroid
+};
+
+// The parts of a run whose bytes have been read.
+inline std::span<const EntryId> IdsOf(const uint8_t* bytes, size_t count) {
+  return {reinterpret_cast<const EntryId*>(bytes), count};
+}
+inline RunBody BodyOf(const uint8_t* bytes, ByteRange range, size_t count) {
+  return {{bytes + BodyOffset(count), bytes + range.size}, count};
+}
+
+// Immutable and thread-safe. It does not need its snapshot to stay alive.
+class VectorIndex {
+ public:
+  // Cached in the snapshot.
+  static Result<std::shared_ptr<const VectorIndex>> Open(const Snapshot& snapshot,
+                                                         const IndexRecord& record);
+  // Of a table whose runs are written, though it need not be saved or committed.
+  static Result<std::shared_ptr<const VectorIndex>> Make(const Snapshot& snapshot,
+                                                         PartitionTable table);
+
+  const PartitionTable& table() const { return table_; }
+  const Model& model() const { return *table_.model; }
+  const Partitioner& partitioner() const { return *partitioner_; }
+  int64_t count() const { return count_; }
+  uint64_t serial() const { return serial_; }  // no other index in this process has it
+
+  std::span<const RunSlot> slots() const { return slots_; }
+  std::span<const RunSlot> SlotsOf(int32_t partition) const {
+    return {slots_.data() + starts_[partition], slots_.data() + starts_[partition + 1]};
+  }
+
+  // Reads and verifies every run, so that no query has to.
+  Status Prewarm() const;
+
+ private:
+  PartitionTable table_;
+  std::unique_ptr<Partitioner> partitioner_;
+  std::vector<std::shared_ptr<const CheckedFile>> files_;
+  std::vector<RunSlot> slots_;
+  std::vector<uint32_t> starts_;
+  int64_t count_ = 0;
+  uint64_t serial_ = 0;
+};
+
+using VectorIndexPtr = std::shared_ptr<const VectorIndex>;
+
+// NotFound, listing the indexes, if there is none of that name.
+Result<const IndexRecord*> RequireIndex(const Snapshot& snapshot, std::string_view name);
+
+// The column of a vector index, in the index's space.
+Result<VectorSource> SourceOf(const Snapshot& snapshot, const IndexRecord& record);
+
+Result<IndexStats> VectorIndexStats(const Snapshot& snapshot, const IndexRecord& record);
+
+// avg / baseline, kept finite: rows that were all alike at training have a baseline of 0.
+double LossRatio(double average, double baseline);
+
+}  // namespace pilum

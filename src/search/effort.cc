@@ -1,0 +1,74 @@
+#include "search/effort.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pilum {
+namespace {
+
+// How the misses that a recall target allows are shared out. They add up to at most the whole, so
+// the target holds however they overlap.
+struct MissShares {
+  double probes;
+  double beam;
+  double depth;
+};
+
+MissShares SharesFor(const VectorIndex& index) {
+  if (!index.model().has_beam()) return {0.85, 0, 0.15};
+  return index.table().partitions.size() == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
+}
+
+}  // namespace
+
+Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int64_t k) {
+  const Calibration& calibration = index.table().calibration;
+  const auto entries = static_cast<double>(std::max<int64_t>(index.count(), 1));
+  const auto partitions = static_cast<double>(index.table().partitions.size());
+  const auto rows = static_cast<double>(k);
+  const auto bounded = [&](double count) {
+    return static_cast<size_t>(std::min(std::ceil(std::max(count, rows)), entries));
+  };
+  const MissShares shares = SharesFor(index);
+
+  // Effort that is given takes the place of the default target: the rest is chosen to match it.
+  double miss = 1 - options.recall.value_or(kDefaultRecall);
+  const std::optional<int64_t> given_probes =
+      options.nprobes ? options.nprobes : options.minimum_nprobes;
+  if (!options.recall && options.ef && shares.beam > 0) {
+    miss = calibration.beam.MissAt(k, static_cast<double>(*options.ef)) / shares.beam;
+  } else if (!options.recall && given_probes && shares.beam == 0) {
+    const auto probes = static_cast<double>(*given_probes);
+    const double implied =
+        probes >= partitions ? 0 : calibration.probes.MissAt(k, probes) / shares.probes;
+    miss = options.nprobes ? implied : std::min(miss, implied);
+  }
+
+  Effort effort = {.weigh_probes = !options.nprobes,
+                   .max_probes = options.maximum_nprobes.value_or(INT64_MAX),
+                   .min_entries = bounded(rows)};
+  if (options.nprobes) {
+    effort.probes = static_cast<double>(*options.nprobes);
+  } else {
+    effort.probes = std::max(std::ceil(calibration.probes.EffortFor(k, miss * shares.probes)),
+                             static_cast<double>(options.minimum_nprobes.value_or(1)));
+    // Beyond the calibrated k, the neighbours' own number may outgrow the extrapolation.
+    if (k > static_cast<int64_t>(kCalibratedK.back())) effort.min_entries = bounded(3 * rows);
+  }
+  effort.probes = std::min(effort.probes, partitions);
+
+  if (options.refine_factor) {
+    effort.depth = bounded(rows * static_cast<double>(*options.refine_factor));
+  } else {
+    // One more than k shows whether the cut falls among equal distances.
+    effort.depth = bounded(std::max(calibration.depth.EffortFor(k, miss * shares.depth), rows + 1));
+  }
+  if (shares.beam > 0) {
+    const double ef = options.ef ? static_cast<double>(*options.ef)
+                                 : calibration.beam.EffortFor(k, miss * shares.beam);
+    effort.ef = std::max(bounded(ef), effort.depth);
+  }
+  return effort;
+}
+
+}  // namespace pilum

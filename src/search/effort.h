@@ -1,0 +1,27 @@
+// From search options and a calibration to the work that one query does in an index.
+#pragma once
+
+#include <cstdint>
+
+#include "index/vector_index.h"
+#include "pilum/index_options.h"
+
+namespace pilum {
+
+inline constexpr double kDefaultRecall = 0.95;
+
+struct Effort {
+  double probes = 1;  // partitions that have entries
+  // If so, a partition counts as the share of its entries that are allowed. Deletes and filters
+  // then widen the search until it has seen as many candidates as it would without them.
+  bool weigh_probes = false;
+  int64_t max_probes = INT64_MAX;
+  size_t min_entries = 1;  // probing goes on until this many allowed entries have been seen
+  size_t depth = 1;        // how many of the best estimates to keep
+  size_t ef = 0;
+};
+
+// The options must be valid. `k` stands in for theirs.
+Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int64_t k);
+
+}  // namespace pilum

@@ -1,0 +1,192 @@
+#include "search/exact.h"
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "base/interrupt.h"
+#include "base/parallel.h"
+#include "kernels/kernels.h"
+
+namespace pilum {
+namespace {
+
+Result<int64_t> OfferRanks(const VectorColumn& column, const RowSet& rows, int64_t begin,
+                           int64_t end, std::span<Query> queries, std::span<NearestHits> hits,
+                           RowReader& reader) {
+  std::array<RowId, 2048> ids;
+  int64_t bytes = 0;
+  for (RowId from = rows.Select(begin); begin < end;) {
+    const size_t count =
+        rows.Read(from, std::span(ids).first(std::min<size_t>(ids.size(), end - begin)));
+    ARROW_ASSIGN_OR_RAISE(const int64_t read,
+                          OfferRows(column, std::span(ids).first(count), queries, hits, reader));
+    bytes += read;
+    begin += static_cast<int64_t>(count);
+    from = ids[count - 1] + 1;
+    if (begin < end) ARROW_RETURN_NOT_OK(CheckInterrupt());
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::span<const Hit> NearestHits::Sorted() {
+  if (hits_.size() > k_) {
+    std::nth_element(hits_.data(), hits_.data() + k_, hits_.data() + hits_.size());
+    hits_.resize(k_);
+  }
+  std::sort(hits_.begin(), hits_.end());
+  if (hits_.size() == k_ && k_ > 0) bound_ = hits_.back().distance;
+  return hits_;
+}
+
+Status Query::Set(const VectorSpace& space, std::span<const float> values, int64_t number) {
+  const auto width = static_cast<size_t>(space.type().dimension);
+  space_ = space;
+  values_ = values;
+  in_space_.resize(values.size() / width);
+  converted_.resize(in_space_.size() * space.dimension());
+  row_.resize(width);
+  if (space.metric() == Metric::kHamming) {
+    bits_.clear();
+    for (const float value : values) {
+      if (!(value >= 0 && value <= 255) || value != std::floor(value)) {
+        return InvalidInput("query ", number, " holds ", value,
+                            ", but under hamming each value is a byte of packed bits");
+      }
+      bits_.push_back(static_cast<uint8_t>(value));
+    }
+  }
+  for (size_t v = 0; v < in_space_.size(); ++v) {
+    float* scratch = &converted_[v * space.dimension()];
+    const float* vector = &values[v * width];
+    in_space_[v] = space.metric() == Metric::kHamming ? space.Load(&bits_[v * width], scratch)
+                                                      : space.FromFloats(vector, scratch);
+    if (in_space_[v] != nullptr) continue;
+    const bool zero = std::all_of(vector, vector + width, [](float value) { return value == 0; });
+    return InvalidInput("query ", number,
+                        zero ? " is a zero vector, which has no cosine distance"
+                             : " holds a value that is not finite (NaN or infinity)");
+  }
+  return Status::OK();
+}
+
+float Query::DistanceTo(VectorRef row) {
+  if (row.count == 1 && in_space_.size() == 1) return Distance(0, row.data);
+  if (row.count == 0) return NAN;
+  float sum = 0;
+  for (size_t v = 0; v < in_space_.size(); ++v) {
+    float least = INFINITY;
+    for (size_t i = 0; i < row.count; ++i) {
+      const float distance = Distance(v, row.data + i * space_.type().vector_bytes());
+      if (std::isnan(distance)) return NAN;
+      least = std::min(least, distance);
+    }
+    sum += least;
+  }
+  return sum;
+}
+
+float Query::Distance(size_t vector, const uint8_t* stored) {
+  const Kernels& fast = kernels();
+  const size_t width = row_.size();
+  const Metric metric = space_.metric();
+  if (metric == Metric::kHamming) {
+    return static_cast<float>(fast.hamming(&bits_[vector * width], stored, width));
+  }
+  const auto* row = reinterpret_cast<const float*>(stored);
+  if (space_.type().value_type != ValueType::kFloat32) {
+    fast.to_float(space_.type().value_type, stored, width, row_.data());
+    row = row_.data();
+  }
+  const float* query = metric == Metric::kCosine ? in_space_[vector] : &values_[vector * width];
+  float distance = NAN;
+  if (metric == Metric::kL2) {
+    distance = fast.l2(query, row, width);
+  } else if (metric == Metric::kDot) {
+    distance = 1 - fast.dot(query, row, width);
+  } else if (const float squared_norm = fast.dot(row, row, width);
+             squared_norm > 1e-28F && squared_norm < 1e36F) {
+    distance = std::clamp(1 - fast.dot(query, row, width) / std::sqrt(squared_norm), 0.0F, 2.0F);
+  }
+  return std::isfinite(distance) ? distance : WideDistance(query, row);
+}
+
+// For the rows on which float32 sums overflow or underflow, and to tell those from bad rows.
+float Query::WideDistance(const float* query, const float* row) const {
+  double squared_norm = 0;
+  double product = 0;
+  double squared_distance = 0;
+  for (size_t j = 0; j < row_.size(); ++j) {
+    const double value = row[j];
+    squared_norm += value * value;
+    product += value * query[j];
+    squared_distance += (value - query[j]) * (value - query[j]);
+  }
+  if (!std::isfinite(squared_norm)) return NAN;
+  if (space_.metric() == Metric::kL2) return static_cast<float>(squared_distance);
+  if (space_.metric() == Metric::kDot) return static_cast<float>(1 - product);
+  if (squared_norm == 0) return NAN;
+  return static_cast<float>(std::clamp(1 - product / std::sqrt(squared_norm), 0.0, 2.0));
+}
+
+Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> rows,
+                          std::span<Query> queries, std::span<NearestHits> hits,
+                          RowReader& reader) {
+  reader.refs.resize(rows.size());
+  ARROW_RETURN_NOT_OK(column.Fetch(rows, reader.refs, reader.pins));
+  // Touching each row's first line well ahead overlaps the page walks; the rest follows closer.
+  constexpr size_t kFirstLinesAhead = 16;
+  const size_t bytes = column.type().vector_bytes();
+  const size_t ahead = std::min<size_t>(CeilDiv(2048, bytes), 8);
+  const size_t prefetched = std::min<size_t>(bytes, 1024);
+  const std::span<const VectorRef> refs = reader.refs;
+  for (size_t i = 0; i < std::min(kFirstLinesAhead, refs.size()); ++i) {
+    Prefetch(refs[i].data, i < ahead ? prefetched : 1);
+  }
+  size_t vectors = 0;
+  for (size_t i = 0; i < refs.size(); ++i) {
+    if (i + kFirstLinesAhead < refs.size()) Prefetch(refs[i + kFirstLinesAhead].data, 1);
+    if (i + ahead < refs.size()) Prefetch(refs[i + ahead].data, prefetched);
+    for (size_t q = 0; q < queries.size(); ++q)
+      hits[q].Offer({queries[q].DistanceTo(refs[i]), rows[i]});
+    vectors += refs[i].count;
+  }
+  reader.pins.clear();
+  return static_cast<int64_t>(vectors * bytes);
+}
+
+Result<int64_t> OfferRowSet(const VectorColumn& column, const RowSet& rows,
+                            std::span<Query> queries, std::span<NearestHits> hits,
+                            RowReader& reader, int threads) {
+  if (rows.empty()) return 0;
+  // A share of less than this takes about as long as waking a thread.
+  constexpr size_t kMinShareBytes = size_t{1} << 20;
+  const size_t share = std::max(CeilDiv(rows.count(), 4 * static_cast<size_t>(threads)),
+                                CeilDiv(kMinShareBytes, column.type().vector_bytes()));
+  if (threads == 1 || static_cast<int64_t>(share) >= rows.count()) {
+    return OfferRanks(column, rows, 0, rows.count(), queries, hits, reader);
+  }
+  std::mutex mutex;
+  int64_t bytes = 0;
+  ARROW_RETURN_NOT_OK(ParallelForRanges(
+      threads, rows.count(), static_cast<int64_t>(share),
+      [&](int64_t begin, int64_t end) -> Status {
+        std::vector<Query> own_queries(queries.begin(), queries.end());
+        std::vector<NearestHits> own_hits(hits.size());
+        for (size_t q = 0; q < hits.size(); ++q) own_hits[q].Reset(hits[q].k(), hits[q].range());
+        RowReader own_reader;
+        ARROW_ASSIGN_OR_RAISE(const int64_t read, OfferRanks(column, rows, begin, end, own_queries,
+                                                             own_hits, own_reader));
+        const std::lock_guard lock(mutex);
+        bytes += read;
+        for (size_t q = 0; q < hits.size(); ++q) {
+          for (const Hit& hit : own_hits[q].Sorted()) hits[q].Offer(hit);
+        }
+        return Status::OK();
+      }));
+  return bytes;
+}
+
+}  // namespace pilum

@@ -1,0 +1,45 @@
+#include "search/index_view.h"
+
+#include <bit>
+#include <utility>
+
+namespace pilum {
+
+IndexView::IndexView(VectorIndexPtr index, const RowSet& allowed)
+    : index_(std::move(index)),
+      indexed_(allowed.Intersect(index_->table().covered).Subtract(index_->table().skipped)),
+      unindexed_(allowed.Subtract(index_->table().covered)) {
+  const PartitionTable& table = index_->table();
+  const int64_t held = index_->model().space().type().multi
+                           ? table.covered.count() - table.skipped.count()
+                           : index_->count();
+  if (indexed_.count() >= held) return;
+  share_ = static_cast<double>(indexed_.count()) / static_cast<double>(held);
+  masks_ = std::vector<std::atomic<const uint32_t*>>(index_->slots().size());
+}
+
+IndexView::~IndexView() {
+  for (const auto& mask : masks_) delete[] mask.load(std::memory_order_relaxed);
+}
+
+IndexView::Mask IndexView::FindMask(const RunSlot& slot, const uint8_t* bytes) const {
+  std::atomic<const uint32_t*>& kept = masks_[&slot - index_->slots().data()];
+  const uint32_t* words = kept.load(std::memory_order_acquire);
+  if (words == nullptr) {
+    const std::span<const EntryId> ids = IdsOf(bytes, slot.count);
+    const int shift = index_->model().space().entry_shift();
+    auto made = std::make_unique<uint32_t[]>(1 + CeilDiv(ids.size(), 32));
+    for (size_t first = 0; first < ids.size(); first += 32) {
+      uint32_t word = 0;
+      for (size_t i = first; i < std::min(first + 32, ids.size()); ++i) {
+        word |= static_cast<uint32_t>(indexed_.Contains(ids[i] >> shift)) << (i - first);
+      }
+      made[1 + first / 32] = word;
+      made[0] += std::popcount(word);
+    }
+    if (kept.compare_exchange_strong(words, made.get())) words = made.release();
+  }
+  return {words[0] == slot.count ? nullptr : words + 1, words[0]};
+}
+
+}  // namespace pilum

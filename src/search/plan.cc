@@ -1,0 +1,158 @@
+#include "search/plan.h"
+
+#include <utility>
+
+#include "base/parallel.h"
+#include "index/table_file.h"
+#include "table/select.h"
+
+namespace pilum {
+namespace {
+
+Status CheckAtLeast(std::optional<int64_t> value, int64_t least, std::string_view option) {
+  if (value.value_or(least) >= least) return Status::OK();
+  return InvalidInput(option, " must be at least ", least, ", not ", *value);
+}
+
+Status CheckOptions(const SearchOptions& options) {
+  if (options.k < 1 || options.k > kMaxK) {
+    return InvalidInput("k must be 1 to ", kMaxK, ", not ", options.k);
+  }
+  if (options.recall && !(*options.recall > 0 && *options.recall <= 1)) {
+    return InvalidInput("recall must be above 0 and at most 1, not ", *options.recall);
+  }
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.nprobes, 1, "nprobes"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.minimum_nprobes, 1, "minimum_nprobes"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.maximum_nprobes, options.minimum_nprobes.value_or(1),
+                                   "maximum_nprobes"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.refine_factor, 0, "refine_factor"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.ef, 1, "ef"));
+  if (const auto& range = options.distance_range; range && !(range->lower <= range->upper)) {
+    return InvalidInput("distance_range must be (lower, upper) with lower <= upper, not (",
+                        range->lower, ", ", range->upper, ")");
+  }
+  return Status::OK();
+}
+
+// The only vector column, or else the only one that has an index.
+Result<std::string> DefaultColumn(const Snapshot& snapshot) {
+  std::vector<std::string> names = snapshot.VectorColumnNames();
+  if (names.empty()) return InvalidInput("the dataset has no vector column");
+  if (names.size() == 1) return std::move(names[0]);
+  std::string listed;
+  std::vector<std::string> indexed;
+  for (const std::string& name : names) {
+    listed += Concat(listed.empty() ? "'" : ", '", name, "'");
+    const auto on_column = [&](const IndexRecord& record) {
+      return record.kind == IndexKind::kVector && snapshot.ColumnName(record.field_id) == name;
+    };
+    if (std::any_of(snapshot.indexes().begin(), snapshot.indexes().end(), on_column)) {
+      indexed.push_back(name);
+    }
+  }
+  if (indexed.size() == 1) return std::move(indexed[0]);
+  return InvalidInput("say which column to search: the vector columns are ", listed);
+}
+
+// Compares the bytes that each way touches, with fixed costs counted as bytes too.
+bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort) {
+  constexpr double kQueryBytes = 100e3;
+  constexpr double kProbeBytes = 2e3;
+  constexpr double kRowBytes = 64;
+  const auto entries = static_cast<double>(index.count());
+  const auto partitions = static_cast<double>(index.table().partitions.size());
+  const VectorType& type = index.model().space().type();
+  const double share = static_cast<double>(rows) /
+                       (type.multi ? static_cast<double>(index.table().covered.count()) : entries);
+  const double row_cost = static_cast<double>(type.vector_bytes()) + kRowBytes;
+  const double probes =
+      std::min(partitions, effort.weigh_probes ? effort.probes / share : effort.probes);
+  const auto entry_cost =
+      static_cast<double>(sizeof(EntryId) + index.model().quantizer().scan_size());
+  const double index_cost = kQueryBytes +
+                            probes * (kProbeBytes + entries / partitions * entry_cost) +
+                            2 * static_cast<double>(effort.depth) * row_cost;
+  return share < 0.4 && share * entries * row_cost < index_cost;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const SearchPlan>> SearchPlan::Make(SnapshotPtr snapshot,
+                                                           SearchOptions options,
+                                                           const Filter& filter,
+                                                           const IndexRecord* index) {
+  ARROW_RETURN_NOT_OK(CheckOptions(options));
+  auto plan = std::make_shared<SearchPlan>();
+  ARROW_ASSIGN_OR_RAISE(plan->threads_, ResolveThreads(options.num_threads));
+  if (index != nullptr) options.column = snapshot->ColumnName(index->field_id);
+  if (!options.column) {
+    ARROW_ASSIGN_OR_RAISE(options.column, DefaultColumn(*snapshot));
+  }
+  ARROW_ASSIGN_OR_RAISE(plan->column_, snapshot->OpenVectorColumn(*options.column));
+  plan->snapshot_ = std::move(snapshot);
+  plan->options_ = std::move(options);
+  ARROW_ASSIGN_OR_RAISE(index, plan->ChooseIndex(index));
+  ARROW_RETURN_NOT_OK(plan->ChooseRows(plan->options_.use_index ? index : nullptr, filter));
+  return plan;
+}
+
+// Also settles the metric.
+Result<const IndexRecord*> SearchPlan::ChooseIndex(const IndexRecord* named) {
+  std::optional<Metric> metric;
+  if (options_.metric) {
+    ARROW_ASSIGN_OR_RAISE(metric, ParseMetric(*options_.metric));
+  }
+  const IndexRecord* chosen = nullptr;
+  std::string mismatch;
+  for (const IndexRecord& record : snapshot_->indexes()) {
+    if (record.kind != IndexKind::kVector || record.field_id != column_->field_id()) continue;
+    if (named != nullptr && record.name != named->name) continue;
+    ARROW_ASSIGN_OR_RAISE(const Metric served, MetricOf(record));
+    if (metric.value_or(served) == served) {
+      metric = served;
+      chosen = &record;
+      break;
+    }
+    mismatch = Concat("index '", record.name, "' was built for the ", MetricName(served),
+                      " metric, so this ", MetricName(*metric), " search scans every row exactly");
+  }
+  if (chosen == nullptr && !mismatch.empty() && options_.use_index) warnings_.push_back(mismatch);
+  ARROW_ASSIGN_OR_RAISE(
+      space_, VectorSpace::Make(column_->type(), metric.value_or(Metric::kL2), column_->name()));
+  return chosen;
+}
+
+Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet allowed, SelectRows(*snapshot_, filter));
+  k_ = std::min(options_.k, allowed.count());
+  exact_rows_ = allowed;
+  if (record == nullptr || allowed.empty()) return Status::OK();
+
+  ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(*snapshot_, *record));
+  const Effort effort = ChooseEffort(*index, options_, k_);
+  // An exact scan is never worse, but is not what whoever asks for estimates or probes wants to
+  // see.
+  constexpr int64_t kAlwaysExactRows = 256;
+  const bool may_be_exact = options_.refine_factor != 0 && !options_.maximum_nprobes &&
+                            (!options_.nprobes || !filter.empty());
+  const bool exact =
+      may_be_exact && (options_.recall == 1.0 || allowed.count() <= kAlwaysExactRows ||
+                       ExactIsCheaper(*index, allowed.count(), effort));
+  if (exact) {
+    if (options_.fast_search) exact_rows_ = allowed.Intersect(index->table().covered);
+    return Status::OK();
+  }
+
+  const auto make_view = [&]() -> Result<std::shared_ptr<const IndexView>> {
+    return std::make_shared<const IndexView>(index, allowed);
+  };
+  ARROW_ASSIGN_OR_RAISE(
+      view_, filter.empty() ? snapshot_->Memo<IndexView>("view of " + record->name, make_view)
+                            : make_view());
+  exact_rows_ = options_.fast_search ? RowSet() : view_->unindexed();
+  if (view_->indexed().empty()) view_ = nullptr;
+  index_search_ = {view_.get(), column_.get(), &options_, k_, effort};
+  return Status::OK();
+}
+
+}  // namespace pilum

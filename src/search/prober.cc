@@ -1,0 +1,127 @@
+#include "search/prober.h"
+
+#include <cmath>
+
+#include "cluster/panels.h"
+
+namespace pilum {
+namespace {
+
+// The last position whose value is at most `value`, found without branches.
+size_t LastAtMost(std::span<const uint32_t> ascending, uint32_t value) {
+  size_t first = 0;
+  for (size_t size = ascending.size(); size > 1; size -= size / 2) {
+    first += ascending[first + size / 2] <= value ? size / 2 : 0;
+  }
+  return first;
+}
+
+}  // namespace
+
+Prober::Prober(const VectorIndex& index)
+    : router_(index.partitioner().MakeRouter()),
+      scorer_(index.model().quantizer().MakeScorer()),
+      run_searcher_(index.model().sub_index().MakeSearcher()) {}
+
+Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float* query,
+                                             const Effort& effort, SearchWork& work) {
+  router_->Start(query);
+  scorer_->SetQuery(query);
+  best_.Reset(effort.depth);
+  scanned_.clear();
+  first_ordinals_.clear();
+  pins_.clear();
+  Tally tally;
+  // A wave of partitions is read in one round trip. One is enough unless rows are masked or scarce.
+  for (double least = 1; !tally.Meets(effort); least *= 2) {
+    double wanted = effort.probes - tally.weight;
+    if (effort.weigh_probes && view.masked()) wanted *= 1.2 / view.share();
+    wanted = std::min(std::max(std::ceil(wanted), least), static_cast<double>(kMaxPartitions));
+    Route(view.index(), query,
+          std::min(static_cast<int64_t>(wanted), effort.max_probes - tally.probed), tally);
+    if (visits_.empty()) break;
+    ARROW_RETURN_NOT_OK(ScanVisits(view, effort, tally, work));
+  }
+  work.partitions_probed += tally.probed;
+  return Resolve();
+}
+
+void Prober::Route(const VectorIndex& index, const float* query, int64_t count,
+                   const Tally& tally) {
+  visits_.clear();
+  ranges_.clear();
+  const VectorSpace& space = index.model().space();
+  for (int64_t probe = tally.probed; probe < tally.probed + count;) {
+    const std::optional<Probe> next = router_->Next();
+    if (!next) break;
+    const std::span<const RunSlot> slots = index.SlotsOf(next->partition);
+    for (const RunSlot& slot : slots) {
+      const float distance = slot.anchor == nullptr ? next->distance
+                                                    : Distance(space.geometry(), query, slot.anchor,
+                                                               space.dimension());
+      visits_.push_back({&slot, distance, static_cast<uint32_t>(probe)});
+      ranges_.push_back(slot.bytes);
+    }
+    probe += static_cast<int>(!slots.empty());
+  }
+}
+
+Status Prober::ScanVisits(const IndexView& view, const Effort& effort, Tally& tally,
+                          SearchWork& work) {
+  bytes_.resize(ranges_.size());
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges_, bytes_, pins_));
+  const auto body = [&](size_t v) {
+    return BodyOf(bytes_[v], ranges_[v].range, visits_[v].slot->count);
+  };
+  // A run's first lines also start its page walk, so they are asked for well ahead.
+  constexpr size_t kRunsAhead = 3;
+  for (size_t v = 0; v < visits_.size() && !tally.Meets(effort); ++tally.probed) {
+    size_t entries = 0;
+    size_t allowed = 0;
+    for (; v < visits_.size() && visits_[v].probe == tally.probed; ++v) {
+      if (v + kRunsAhead < visits_.size()) Prefetch(body(v + kRunsAhead).bytes.data(), 128);
+      const RunSlot& slot = *visits_[v].slot;
+      const IndexView::Mask mask = view.MaskOf(slot, bytes_[v]);
+      entries += slot.count;
+      allowed += mask.allowed;
+      if (mask.allowed == 0) continue;
+      if (tally.ordinals + slot.count > UINT32_MAX) {
+        return InvalidInput("a query may scan at most ", UINT32_MAX, " entries; lower nprobes");
+      }
+      best_.BeginRun(static_cast<uint32_t>(tally.ordinals));
+      first_ordinals_.push_back(static_cast<uint32_t>(tally.ordinals));
+      scanned_.push_back({IdsOf(bytes_[v], slot.count).data(), visits_[v].probe});
+      tally.ordinals += slot.count;
+      const RunVisit visit = {.body = body(v),
+                              .anchor_distance = visits_[v].anchor_distance,
+                              .next = v + 1 < visits_.size() ? body(v + 1).bytes.data() : nullptr,
+                              .mask = mask.bits,
+                              .allowed = mask.allowed,
+                              .ef = effort.ef};
+      work.rows_scanned += static_cast<int64_t>(run_searcher_->Search(visit, *scorer_, best_));
+      work.bytes_read += slot.bytes.range.size;
+    }
+    tally.allowed += allowed;
+    tally.weight +=
+        effort.weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
+  }
+  return Status::OK();
+}
+
+std::span<Candidate> Prober::Resolve() {
+  const std::span<const Candidates::Key> keys = best_.Finish();
+  candidates_.resize(keys.size());
+  id_addresses_.resize(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const uint32_t ordinal = Candidates::OrdinalOf(keys[i]);
+    const size_t run = LastAtMost(first_ordinals_, ordinal);
+    id_addresses_[i] = scanned_[run].ids + (ordinal - first_ordinals_[run]);
+    Prefetch(id_addresses_[i], 1);
+    candidates_[i] = {0, Candidates::EstimateOf(keys[i]), scanned_[run].probe};
+  }
+  for (size_t i = 0; i < keys.size(); ++i) candidates_[i].id = *id_addresses_[i];
+  pins_.clear();
+  return candidates_;
+}
+
+}  // namespace pilum

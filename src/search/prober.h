@@ -1,0 +1,70 @@
+// The index's part of one query: route, read, scan, and keep the best estimates.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "pilum/searcher.h"
+#include "search/effort.h"
+#include "search/index_view.h"
+
+namespace pilum {
+
+struct Candidate {
+  EntryId id = 0;
+  float estimate = 0;  // in the index's space
+  uint32_t probe = 0;  // how many partitions were probed before its own
+};
+
+// Serves one index on one thread, and does not allocate once it is warm.
+class Prober {
+ public:
+  explicit Prober(const VectorIndex& index);
+
+  // At most effort.depth allowed entries, in no order, valid until the next call. `query` is in the
+  // index's space.
+  Result<std::span<Candidate>> Collect(const IndexView& view, const float* query,
+                                       const Effort& effort, SearchWork& work);
+
+ private:
+  struct Visit {
+    const RunSlot* slot;
+    float anchor_distance;
+    uint32_t probe;
+  };
+  struct Scanned {
+    const EntryId* ids;
+    uint32_t probe;
+  };
+  struct Tally {
+    int64_t probed = 0;
+    double weight = 0;
+    size_t allowed = 0;
+    uint64_t ordinals = 0;
+
+    bool Meets(const Effort& effort) const {
+      return probed >= effort.max_probes ||
+             (weight >= effort.probes && allowed >= effort.min_entries);
+    }
+  };
+
+  void Route(const VectorIndex& index, const float* query, int64_t count, const Tally& tally);
+  Status ScanVisits(const IndexView& view, const Effort& effort, Tally& tally, SearchWork& work);
+  std::span<Candidate> Resolve();
+
+  std::unique_ptr<Router> router_;
+  std::unique_ptr<Scorer> scorer_;
+  std::unique_ptr<RunSearcher> run_searcher_;
+  Candidates best_;
+  std::vector<Visit> visits_;
+  std::vector<FileRange> ranges_;
+  std::vector<const uint8_t*> bytes_;
+  Pins pins_;
+  std::vector<Scanned> scanned_;
+  std::vector<uint32_t> first_ordinals_;  // of scanned_
+  std::vector<const EntryId*> id_addresses_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace pilum

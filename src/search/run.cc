@@ -1,0 +1,132 @@
+// Running a plan: a batch is cut into tiles of queries, which threads share out.
+#include <array>
+#include <mutex>
+#include <numeric>
+
+#include "base/parallel.h"
+#include "search/plan.h"
+
+namespace pilum {
+namespace {
+
+constexpr int64_t kTileQueries = 16;  // an exact scan reads each row once for this many
+
+// Everything that a thread needs to answer queries on one index, or on none.
+struct Workspace {
+  uint64_t index_serial = 0;
+  std::optional<IndexQuery> index_query;
+  std::array<Query, kTileQueries> queries;
+  std::array<NearestHits, kTileQueries> hits;
+  RowReader reader;
+};
+
+// Borrows one of the workspaces that this thread used last, so that queries allocate nothing and
+// take no lock. One whose index is gone is never used again, only destroyed.
+class BorrowedWorkspace {
+ public:
+  BorrowedWorkspace(const IndexView* view, bool keep) : keep_(keep) {
+    const uint64_t serial = view != nullptr ? view->index().serial() : 0;
+    const auto found = std::find_if(Kept().begin(), Kept().end(),
+                                    [&](const auto& kept) { return kept->index_serial == serial; });
+    if (found != Kept().end()) {
+      workspace_ = std::move(*found);
+      Kept().erase(found);
+      return;
+    }
+    workspace_ = std::make_unique<Workspace>();
+    workspace_->index_serial = serial;
+    if (view != nullptr) workspace_->index_query.emplace(view->index());
+  }
+
+  ~BorrowedWorkspace() {
+    constexpr size_t kMostKept = 8;
+    if (!keep_) return;
+    if (Kept().size() == kMostKept) Kept().pop_back();
+    Kept().insert(Kept().begin(), std::move(workspace_));
+  }
+
+  BorrowedWorkspace(const BorrowedWorkspace&) = delete;
+  BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
+
+  Workspace* operator->() const { return workspace_.get(); }
+
+ private:
+  static std::vector<std::unique_ptr<Workspace>>& Kept() {
+    thread_local std::vector<std::unique_ptr<Workspace>> kept;
+    return kept;
+  }
+
+  std::unique_ptr<Workspace> workspace_;
+  bool keep_;
+};
+
+}  // namespace
+
+Status SearchPlan::CheckShape(const Queries& queries) const {
+  const VectorType& type = space_.type();
+  if (queries.count < 0 || queries.vectors_per_query < 1 ||
+      queries.vectors_per_query > (type.multi ? kMaxVectorsPerRow : 1)) {
+    return InvalidInput("a query of column '", column_->name(), "' has ",
+                        type.multi ? Concat("1 to ", kMaxVectorsPerRow, " vectors") : "one vector",
+                        ", not ", queries.vectors_per_query);
+  }
+  const int64_t values = std::ssize(queries.values);
+  const int64_t width = queries.vectors_per_query * type.dimension;
+  if (values % width == 0 && values / width == queries.count) return Status::OK();
+  return InvalidInput("the query has dimension ",
+                      values / std::max<int64_t>(queries.count, 1) / queries.vectors_per_query,
+                      ", but column '", column_->name(), "' has dimension ", type.dimension);
+}
+
+Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink) const {
+  ARROW_RETURN_NOT_OK(CheckShape(queries));
+  SearchWork total;
+  if (queries.count == 1) {
+    const int64_t number = 0;
+    ARROW_RETURN_NOT_OK(RunTile(queries, {&number, 1}, threads_, sink, total));
+    return total;
+  }
+  std::vector<int64_t> order(queries.count);
+  std::iota(order.begin(), order.end(), 0);
+  const int64_t tile = std::clamp<int64_t>(queries.count / threads_, 1, kTileQueries);
+  const auto threads_per_tile =
+      static_cast<int>(std::max<int64_t>(threads_ / std::max<int64_t>(queries.count, 1), 1));
+  std::mutex mutex;
+  ARROW_RETURN_NOT_OK(
+      ParallelForRanges(threads_, queries.count, tile, [&](int64_t begin, int64_t end) {
+        SearchWork work;
+        Status status = RunTile(queries, std::span(order).subspan(begin, end - begin),
+                                threads_per_tile, sink, work);
+        const std::lock_guard lock(mutex);
+        total.partitions_probed += work.partitions_probed;
+        total.rows_scanned += work.rows_scanned;
+        total.rows_reranked += work.rows_reranked;
+        total.bytes_read += work.bytes_read;
+        return status;
+      }));
+  return total;
+}
+
+Status SearchPlan::RunTile(const Queries& queries, std::span<const int64_t> numbers, int threads,
+                           const Sink& sink, SearchWork& work) const {
+  constexpr int64_t kLargestKeptK = 4096;
+  const BorrowedWorkspace workspace(view_.get(), k_ <= kLargestKeptK);
+  const std::span<Query> tile = std::span(workspace->queries).first(numbers.size());
+  const std::span<NearestHits> hits = std::span(workspace->hits).first(numbers.size());
+  const size_t width = queries.vectors_per_query * space_.type().dimension;
+  for (size_t q = 0; q < tile.size(); ++q) {
+    ARROW_RETURN_NOT_OK(
+        tile[q].Set(space_, queries.values.subspan(numbers[q] * width, width), numbers[q]));
+    hits[q].Reset(k_, options_.distance_range.value_or(DistanceRange()));
+    if (view_ == nullptr) continue;
+    ARROW_RETURN_NOT_OK(workspace->index_query->Run(index_search_, tile[q], hits[q], work));
+  }
+  ARROW_ASSIGN_OR_RAISE(const int64_t bytes,
+                        OfferRowSet(*column_, exact_rows_, tile, hits, workspace->reader, threads));
+  work.rows_scanned += exact_rows_.count() * std::ssize(tile);
+  work.bytes_read += bytes * std::ssize(tile);
+  for (size_t q = 0; q < tile.size(); ++q) sink(numbers[q], hits[q].Sorted());
+  return Status::OK();
+}
+
+}  // namespace pilum
