@@ -1,0 +1,182 @@
+"""The `pilum` command."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import pilum
+from helpers import child_environment, clustered, exact_neighbors, files_under, run_python
+from pilum.cli import app
+
+
+@pytest.fixture
+def text(capsys):
+    """Runs a command that should succeed quietly, and returns what it printed."""
+
+    def run(*arguments):
+        status = app.run([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert (status, printed.err) == (0, "")
+        return printed.out
+
+    return run
+
+
+@pytest.fixture
+def result(text):
+    return lambda *arguments: json.loads(text(*arguments, "--json"), parse_constant=pytest.fail)
+
+
+def test_import_index_search_optimize_info(result, text, uri, tmp_path, vectors):
+    np.save(tmp_path / "x.npy", vectors)
+    np.save(tmp_path / "q.npy", vectors[:2])
+    assert result("import", tmp_path / "x.npy", uri)["num_rows"] == 1000
+    built = result(
+        "index", uri, "--type", "ivf_sq", "--num-partitions", 4, "--memory-limit", "1GiB"
+    )
+    assert (built["index_type"], built["num_partitions"], built["version"]) == ("IVF_SQ", 4, 2)
+
+    rows = result("search", uri, "--query", tmp_path / "q.npy", "-k", 3, "--nprobes", 4)
+    assert list(rows[0]) == ["query_index", "_distance", "_rowid"]
+    truth = exact_neighbors(vectors, vectors[:2], 3)
+    assert [row["_rowid"] for row in rows] == truth.ravel().tolist()
+
+    assert "1,002 rows" in text("import", tmp_path / "q.npy", uri, "--mode", "append")
+    assert result("info", uri)["indices"][0]["num_unindexed_rows"] == 2
+    assert "2 rows not yet indexed" in text("info", uri)
+    assert result("optimize", uri, "--dry-run")[0]["bytes_written"] == 0
+    assert text("optimize", uri).startswith("vector_idx: ")
+    assert result("info", uri)["indices"][0]["num_unindexed_rows"] == 0
+
+
+def test_change_rows_and_go_back(result, text, ds, tmp_path):
+    pq.write_table(ds.to_table(limit=3, offset=9), tmp_path / "rows.parquet")
+    assert result("delete", ds.uri, "id < ?", "--param", 10)["num_deleted_rows"] == 10
+    assert "Deleted 99 rows" in text("delete", ds.uri, "--filter", "tag = ?", "--param", "t7")
+    counts = result("upsert", tmp_path / "rows.parquet", ds.uri, "--on", "id")
+    assert (counts["num_inserted_rows"], counts["num_updated_rows"]) == (1, 2)
+    assert result("compact", ds.uri)["fragments_added"] == 1
+    assert result("info", ds.uri)["num_rows"] == 892
+    assert result("restore", ds.uri, 1) == {"restored": 1, "version": 6}
+    assert [version["version"] for version in result("versions", ds.uri)] == [1, 2, 3, 4, 5, 6]
+    assert result("cleanup", ds.uri)["old_versions"] == 0
+    assert "Removed 5 versions" in text("cleanup", ds.uri, "--older-than", "0s")
+    assert len(text("versions", ds.uri).splitlines()) == 2
+    assert result("verify", ds.uri)["ok"]
+    assert "BTREE" in text("index", ds.uri, "--type", "btree", "--column", "tag")
+    assert "1,000 rows" in text("info", ds.uri)
+
+
+def test_queries_come_as_numbers_or_in_any_file(result, ds, vectors, tmp_path):
+    np.save(tmp_path / "one.npy", vectors[7])
+    pq.write_table(ds.take_rows([7]), tmp_path / "q.parquet")
+    (tmp_path / "q.jsonl").write_text(json.dumps({"v": vectors[7].tolist()}))
+    files = [tmp_path / name for name in ("one.npy", "q.parquet", "q.jsonl")]
+    for query in (vectors[7].tolist(), " ".join(map(str, vectors[7])), *files):
+        (row,) = result("search", ds.uri, "--query", query, "-k", 1, "--columns", "tag,id")
+        assert (row["tag"], row["id"], row["_distance"]) == ("t7", 7, 0)
+
+
+def test_stored_text_stays_text(result, text, uri):
+    notes = ["[bold red]x[/] :smile:", "\x1b[2J\x9b\u202eabc\ndef"]
+    data = {"[i]\x07": notes, "score": [np.nan, 1], "vector": np.eye(2)}
+    pilum.write_dataset(data, uri)
+    header, first, second = text("search", uri, "-q", "1,0").splitlines()
+    assert header.startswith(r"[i]\x07")
+    assert first.startswith(notes[0])
+    assert second.startswith(r"\x1b[2J\x9b\u202eabc\ndef")
+    assert r"[i]\x07" in text("info", uri)
+    rows = result("search", uri, "-q", "1,0")
+    assert [(row["[i]\x07"], row["score"]) for row in rows] == [(notes[0], None), (notes[1], 1)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("info {tmp}/nowhere", 1, "nowhere"),
+        ("import {tmp}/absent.csv {tmp}/new", 1, "absent.csv"),
+        ("search {uri} --query 1,2", 1, "dimension 2"),
+        ("search {uri} --query {tmp}/absent.npy", 1, "absent.npy"),
+        ("search {uri} --query {tmp}/empty.npy", 1, "empty.npy"),
+        ("index {uri} --column \x1b[2J", 1, r"\x1b[2J"),
+        ("index {uri} --type IVF_NOPE", 1, "IVF_NOPE"),
+        ("index {uri} --memory-limit lots", 2, "'lots' is not a size"),
+        ("index {uri} --num-partitions many", 2, "--num-partitions"),
+        ("index {uri} --nope", 2, "--nope"),
+        ("delete {uri}", 2, "give one filter"),
+        ("cleanup {uri} --older-than 7", 2, "not a duration"),
+        ("frobnicate", 2, "frobnicate"),
+    ],
+)
+def test_a_failure_is_one_line(capsys, ds, tmp_path, arguments, status, message):
+    (tmp_path / "empty.npy").touch()
+    before = files_under(tmp_path)
+    words = [word.format(uri=ds.uri, tmp=tmp_path) for word in arguments.split()]
+    assert app.run(words) == status
+    printed = capsys.readouterr()
+    (line,) = printed.err.splitlines()
+    assert line.startswith("pilum: error: ")
+    assert message in line
+    assert printed.out == ""
+    assert files_under(tmp_path) == before
+
+
+def test_verify_names_a_damaged_file(capsys, ds, uri):
+    sizes = files_under(uri)
+    path = uri / max(sizes, key=sizes.get)
+    damaged = bytearray(path.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    path.write_bytes(damaged)
+    assert app.run(["verify", str(uri)]) == 1
+    assert path.name in capsys.readouterr().err
+
+
+def test_the_demo_measures_recall(result, tmp_path):
+    process = run_python("-m", "pilum", "demo", "--rows", 5000)
+    assert (process.returncode, process.stderr) == (0, "")
+    assert 0.9 <= float(process.stdout.split("recall@10 = ")[1][:5]) <= 1
+    vectors = clustered(150)
+    vectors[:3] = [[np.nan], [0], [np.inf]]
+    np.save(tmp_path / "x.npy", vectors)
+    measured = result("demo", "--data", tmp_path / "x.npy", "--metric", "cosine")
+    assert (measured["num_rows"], measured["num_queries"]) == (150, 147)
+    assert measured["recall"] >= 0.9
+
+
+def read_until(terminal, wanted=None):
+    shown = b""
+    while wanted is None or wanted not in shown:
+        try:
+            shown += os.read(terminal, 65536)
+        except OSError:  # the process has closed it
+            break
+    return shown
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(uri):
+    pilum.write_dataset(clustered(300_000, 32), uri)
+    before = files_under(uri)
+    terminal, device = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "pilum", "index", uri, "--type", "IVF_PQ", "--num-bits", "8"],
+        stdout=device,
+        stderr=device,
+        env=child_environment() | {"TERM": "xterm", "PYTHONIOENCODING": "utf-8"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(device)
+    assert "━".encode() in read_until(terminal, "━".encode())
+    process.send_signal(signal.SIGINT)
+    rest = read_until(terminal)
+    os.close(terminal)
+    assert process.wait() == 130
+    assert rest.endswith(b"pilum: interrupted\r\n")
+    assert b"\x1b[?25h" in rest  # the cursor is back
+    assert files_under(uri) == before
