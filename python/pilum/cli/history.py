@@ -64,12 +64,20 @@ def cleanup(
     older_than: Annotated[
         str, Option(metavar="DURATION", help="How long ago it was superseded, such as 12h.")
     ] = "7d",
+    delete_unverified: Annotated[
+        bool,
+        Option(
+            "--delete-unverified",
+            help="Also remove recent files that were never committed. Only while nothing writes.",
+        ),
+    ] = False,
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
     """Remove old versions and the files that only they use."""
     grace = options.parse_duration(older_than)
-    report = options.open_dataset(uri, storage).cleanup_old_versions(grace)
+    ds = options.open_dataset(uri, storage)
+    report = ds.cleanup_old_versions(grace, delete_unverified=delete_unverified)
     summary = (
         f"Removed {output.count(report['old_versions'], 'version')} and "
         f"{output.count(report['files_removed'], 'file')} ({output.size(report['bytes_removed'])})"

@@ -1,0 +1,20 @@
+"""The Python examples run, and print what they promise. `make check-install` runs the C++ one."""
+
+from pathlib import Path
+
+import pytest
+
+from helpers import run_python
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_semantic_search(monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    result = run_python(EXAMPLES / "semantic_search.py", "erase a folder and everything in it")
+    if "LocalEntryNotFoundError" in result.stderr:
+        pytest.skip("the embedding model is not downloaded; `make model` does that")
+    assert result.returncode == 0, result.stderr
+    everywhere, in_os = result.stdout.split("In the os module:")
+    assert "shutil.rmtree" in everywhere
+    assert in_os.count("  os.") == 3
