@@ -21,14 +21,36 @@ ArrayView<T> ViewOf(nb::object owner) {
 }
 
 template <typename T>
-ArrayView<T> NewMatrix(int64_t rows, int64_t columns, int type) {
-  std::array<npy_intp, 2> shape = {rows, columns};
-  nb::object array = nb::steal(PyArray_SimpleNew(2, shape.data(), type));
+ArrayView<T> NewArray(std::span<const intptr_t> shape, int type) {
+  nb::object array =
+      nb::steal(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), type));
   if (!array) {
     PyErr_Clear();
-    Raise(Status::OutOfMemory("not enough memory for ", rows, " by ", columns, " values"));
+    Raise(Status::OutOfMemory("not enough memory for the queries and their results"));
   }
   return ViewOf<T>(std::move(array));
+}
+
+bool IsPlainArray(nb::handle value, int type) {
+  return PyArray_CheckExact(value.ptr()) && PyArray_TYPE(AsNumpy(value)) == type &&
+         PyArray_ISCARRAY_RO(AsNumpy(value));
+}
+
+bool IsListOfFloats(nb::handle value) {
+  if (!PyList_CheckExact(value.ptr())) return false;
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(value.ptr()); ++i) {
+    if (!PyFloat_CheckExact(PyList_GET_ITEM(value.ptr(), i))) return false;
+  }
+  return true;
+}
+
+// A new float32 array whose i-th value is `value_at(i)`. One that is too large becomes infinite.
+template <typename ValueAt>
+ArrayView<const float> Narrow(std::span<const intptr_t> shape, const ValueAt& value_at) {
+  ArrayView<float> array = NewArray<float>(shape, NPY_FLOAT32);
+  for (size_t i = 0; i < array.values.size(); ++i)
+    array.values[i] = static_cast<float>(value_at(i));
+  return {std::move(array.owner), array.values, array.shape};
 }
 
 }  // namespace
@@ -40,9 +62,15 @@ void LoadNumpy() {
 bool IsNumpyBool(nb::handle value) { return PyArray_IsScalar(value.ptr(), Bool); }
 
 ArrayView<const float> ToFloats(std::string_view name, nb::handle value) {
-  if (PyArray_CheckExact(value.ptr()) && PyArray_TYPE(AsNumpy(value)) == NPY_FLOAT32 &&
-      PyArray_ISCARRAY_RO(AsNumpy(value))) {
-    return ViewOf<const float>(nb::borrow(value));
+  if (IsPlainArray(value, NPY_FLOAT32)) return ViewOf<const float>(nb::borrow(value));
+  // The next commonest queries are converted here; going through Python costs several microseconds.
+  if (IsPlainArray(value, NPY_FLOAT64)) {
+    const auto doubles = ViewOf<const double>(nb::borrow(value));
+    return Narrow(doubles.shape, [&](size_t i) { return doubles.values[i]; });
+  }
+  if (IsListOfFloats(value)) {
+    return Narrow(std::array<intptr_t, 1>{PyList_GET_SIZE(value.ptr())},
+                  [&](size_t i) { return PyFloat_AS_DOUBLE(PyList_GET_ITEM(value.ptr(), i)); });
   }
   return ViewOf<const float>(Import("pilum._values", "as_floats")(ToText(name), value));
 }
@@ -52,11 +80,11 @@ ArrayView<const int64_t> ToRowIds(nb::handle value) {
 }
 
 ArrayView<float> NewFloats(int64_t rows, int64_t columns) {
-  return NewMatrix<float>(rows, columns, NPY_FLOAT32);
+  return NewArray<float>(std::array<intptr_t, 2>{rows, columns}, NPY_FLOAT32);
 }
 
 ArrayView<int64_t> NewRowIds(int64_t rows, int64_t columns) {
-  return NewMatrix<int64_t>(rows, columns, NPY_INT64);
+  return NewArray<int64_t>(std::array<intptr_t, 2>{rows, columns}, NPY_INT64);
 }
 
 }  // namespace pilum::python

@@ -1,5 +1,7 @@
 """Fixtures that the tests share. Plain functions are in helpers.py."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,14 @@ from helpers import clustered
 def uri(tmp_path):
     """Where a dataset can be created."""
     return tmp_path / "dataset"
+
+
+@pytest.fixture
+def interruptible():
+    """Makes SIGINT work here and in child processes, although a background job ignores it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture

@@ -76,6 +76,8 @@ MISTAKES = [
     (lambda ds: ds.search(np.ones(32)), "dimension 32"),
     (lambda ds: ds.search(np.ones((2, 8))), "dimension 8"),
     (lambda ds: ds.search(np.ones((1, 1, 16))), "3 axes"),
+    (lambda ds: ds.search([]), "dimension 0"),
+    (lambda ds: ds.search(np.full(16, 1e300)), "query"),
     (lambda ds: ds.search(1.0), "0 axes"),
     (lambda ds: ds.search([[1.0] * 16, [1.0]]), "not a rectangular array"),
     (lambda ds: ds.search(["1"] * 16), "the query must be an array of numbers"),

@@ -160,7 +160,7 @@ def read_until(terminal, wanted=None):
     return shown
 
 
-def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(uri):
+def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(uri, interruptible):
     pilum.write_dataset(clustered(300_000, 32), uri)
     before = files_under(uri)
     terminal, device = pty.openpty()
@@ -169,7 +169,6 @@ def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(uri):
         stdout=device,
         stderr=device,
         env=child_environment() | {"TERM": "xterm", "PYTHONIOENCODING": "utf-8"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(device)
     assert "━".encode() in read_until(terminal, "━".encode())

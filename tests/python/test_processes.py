@@ -64,21 +64,18 @@ def test_an_exception_in_the_data_stops_the_write(ds, as_reader):
 
 
 @pytest.fixture
-def press_ctrl_c():
+def press_ctrl_c(interruptible):
     """Sends this process a real SIGINT from another thread, after a delay."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timers = []
 
     def press(delay):
         timers.append(threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT)))
         timers[-1].start()
-        return timers[-1]
 
     yield press
     for timer in timers:
         timer.cancel()
         timer.join()
-    signal.signal(signal.SIGINT, previous)
 
 
 def test_ctrl_c_stops_a_build(uri, press_ctrl_c):
