@@ -47,7 +47,7 @@ class Pilum(Engine):
         beams = [k * tenths // 10 for tenths in (160, 80, 50, 30, 20, 14, 10)]
         return [
             *probe_sweeps(stats["num_partitions"], "ef", beams),
-            Sweep("ef", ladder(k, 100 * k), {"nprobes": 1}),
+            Sweep("ef", ladder(k, 100 * k)),
             by_recall,
         ]
 
