@@ -90,11 +90,22 @@ KeySet KeySet::Complement() && {
   return std::move(*this);
 }
 
-KeyMatcher::KeyMatcher(KeySet set, const KeyType& type) : set_(std::move(set)) {
-  for (const std::string& cut : set_.cuts()) {
+std::vector<uint64_t> KeySet::WordCuts() const {
+  std::vector<uint64_t> words;
+  for (const std::string& cut : cuts_) {
     uint64_t word = LeadingWord(cut);
-    if (type.is_word() && cut.size() > kWordBytes && ++word == 0) break;  // above every word
-    words_.push_back(word);
+    if (cut.size() > kWordBytes && ++word == 0) break;  // above every word
+    words.push_back(word);
+  }
+  return words;
+}
+
+KeyMatcher::KeyMatcher(KeySet set, const KeyType& type) {
+  if (type.is_word()) {
+    words_ = set.WordCuts();
+  } else {
+    for (const std::string& cut : set.cuts()) words_.push_back(LeadingWord(cut));
+    set_ = std::move(set);
   }
 }
 

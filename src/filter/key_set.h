@@ -27,6 +27,7 @@ class KeySet {
   // Ascending: the set is [cuts[0], cuts[1]), [cuts[2], cuts[3]) and so on. An odd number of them
   // leaves the last range open.
   const std::vector<std::string>& cuts() const { return cuts_; }
+  std::vector<uint64_t> WordCuts() const;  // the same, if the keys are words
 
  private:
   static KeySet InAtLeast(std::span<const KeySet> sets, size_t count);
@@ -47,7 +48,7 @@ class KeyMatcher {
   std::vector<uint64_t> MatchWords(std::span<const uint64_t> words) const;
   std::vector<uint64_t> MatchViews(std::span<const std::string_view> views) const;
 
-  KeySet set_;
+  KeySet set_;                   // unless the keys are words
   std::vector<uint64_t> words_;  // the cuts as words; for other keys, their leading words
 };
 

@@ -50,7 +50,8 @@ class Parser {
   }
 
   bool At(std::string_view text) const {
-    return (token_.kind == Token::Kind::kWord || token_.kind == Token::Kind::kSymbol) &&
+    return token_.text.size() == text.size() &&
+           (token_.kind == Token::Kind::kWord || token_.kind == Token::Kind::kSymbol) &&
            EqualsIgnoringCase(token_.text, text);
   }
 

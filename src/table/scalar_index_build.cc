@@ -33,7 +33,7 @@ class ScalarSorter {
         entries_.emplace_back(keys.words()[i], ids[i]);
       } else {
         const std::string_view key = keys.views()[i];
-        entries_.emplace_back(LeadingWord(key), rows_.size());
+        entries_.emplace_back(0, rows_.size());
         rows_.push_back({ids[i], keys_.size(), key.size()});
         keys_ += key;
       }
@@ -42,11 +42,11 @@ class ScalarSorter {
 
   // Leaves the sorter empty.
   Status WriteTo(ScalarSegmentWriter& writer) {
-    std::sort(entries_.begin(), entries_.end(), [&](const Entry& a, const Entry& b) {
-      if (a.first != b.first) return a.first < b.first;
-      const int order = is_word_ ? 0 : KeyOf(a).compare(KeyOf(b));
-      return order != 0 ? order < 0 : a.second < b.second;
-    });
+    if (is_word_) {
+      std::sort(entries_.begin(), entries_.end());
+    } else {
+      SortByPieces();
+    }
     for (const Entry& entry : entries_) {
       const WordBytes word = WordToBytes(entry.first);
       ARROW_RETURN_NOT_OK(is_word_ ? writer.Add({word.data(), word.size()}, entry.second)
@@ -59,7 +59,7 @@ class ScalarSorter {
   }
 
  private:
-  // A word and its row id, or the leading word of another key and its place in `rows_`.
+  // A word and its row id, or a piece of another key and its place in `rows_`.
   using Entry = std::pair<uint64_t, int64_t>;
   struct Row {
     RowId id;
@@ -70,6 +70,27 @@ class ScalarSorter {
   std::string_view KeyOf(const Entry& entry) const {
     const Row& row = rows_[entry.second];
     return {keys_.data() + row.key_offset, row.key_size};
+  }
+
+  // Sorts by seven bytes of each key, then each tie by the next seven, so that no comparison has to
+  // follow a pointer. The eighth byte of a piece counts the bytes that are left, up to eight.
+  void SortByPieces() {
+    std::vector<std::pair<std::span<Entry>, size_t>> ties = {{entries_, 0}};
+    while (!ties.empty()) {
+      const auto [tie, offset] = ties.back();
+      ties.pop_back();
+      for (Entry& entry : tie) {
+        const std::string_view rest = KeyOf(entry).substr(offset);
+        entry.first = (LeadingWord(rest) & ~uint64_t{0xFF}) | std::min(rest.size(), kWordBytes);
+      }
+      if (!std::is_sorted(tie.begin(), tie.end())) std::sort(tie.begin(), tie.end());
+      for (size_t begin = 0, end = 0; begin < tie.size(); begin = end) {
+        while (end < tie.size() && tie[end].first == tie[begin].first) ++end;
+        if (end - begin > 1 && (tie[begin].first & 0xFF) == kWordBytes) {
+          ties.emplace_back(tie.subspan(begin, end - begin), offset + kWordBytes - 1);
+        }
+      }
+    }
   }
 
   bool is_word_;

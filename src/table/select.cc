@@ -55,6 +55,27 @@ Result<RowSet> EvaluateRows(const Snapshot& snapshot, const Evaluator& evaluator
   }
 }
 
+// The ids below `end` whose own keys are in `keys`.
+RowSet RowIdsIn(const KeySet& keys, RowId end) {
+  constexpr RowId kLongRange = RowId{1} << RowSet::kChunkBits;
+  const std::vector<uint64_t> cuts = keys.WordCuts();
+  const auto id_at = [&](size_t i) {
+    return i < cuts.size() ? std::clamp<RowId>(static_cast<RowId>(cuts[i] ^ kWordSign), 0, end)
+                           : end;
+  };
+  RowSet long_ranges;
+  std::vector<RowId> ids;
+  for (size_t i = 0; i < cuts.size(); i += 2) {
+    const RowId stop = id_at(i + 1);
+    if (stop - id_at(i) >= kLongRange) {
+      long_ranges = long_ranges.Union(RowSet::Range(id_at(i), stop));
+    } else {
+      for (RowId id = id_at(i); id < stop; ++id) ids.push_back(id);
+    }
+  }
+  return long_ranges.Union(RowSet::FromSorted(ids));
+}
+
 // Narrows a set of live rows to those that match, through scalar indexes where they help.
 class RowSelector {
  public:
@@ -67,11 +88,12 @@ class RowSelector {
   }
 
  private:
+  bool IsRowId(int column) const { return column == snapshot_.schema()->num_fields(); }
+
   // Null if the column has none.
   Result<std::shared_ptr<const ScalarIndex>> IndexOn(int column) const {
-    const arrow::Schema& schema = *snapshot_.schema();
-    if (column == schema.num_fields()) return nullptr;  // the row id
-    ARROW_ASSIGN_OR_RAISE(const int32_t field_id, snapshot_.FieldId(schema.field(column)->name()));
+    const std::string& name = snapshot_.schema()->field(column)->name();
+    ARROW_ASSIGN_OR_RAISE(const int32_t field_id, snapshot_.FieldId(name));
     for (const IndexRecord& record : snapshot_.indexes()) {
       if (record.kind == IndexKind::kScalar && record.field_id == field_id) {
         return ScalarIndex::Open(snapshot_, record);
@@ -84,6 +106,7 @@ class RowSelector {
   Result<std::optional<int64_t>> Estimate(const Predicate& predicate) const {
     std::optional<int64_t> rows;
     if (predicate.kind == Predicate::Kind::kKeys) {
+      if (IsRowId(predicate.column)) return 0;  // costs next to nothing
       ARROW_ASSIGN_OR_RAISE(const auto index, IndexOn(predicate.column));
       if (index != nullptr) rows = index->EstimateRows(predicate.keys);
     }
@@ -133,6 +156,7 @@ class RowSelector {
   }
 
   Result<RowSet> LookUp(const Predicate& leaf, const RowSet& rows) const {
+    if (IsRowId(leaf.column)) return RowIdsIn(leaf.keys, rows.end()).Intersect(rows);
     ARROW_ASSIGN_OR_RAISE(const auto index, IndexOn(leaf.column));
     ARROW_ASSIGN_OR_RAISE(RowSet found, index->Find(leaf.keys));
     found = found.Intersect(rows);
