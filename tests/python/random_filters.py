@@ -94,6 +94,7 @@ def random_computation(rng):
     operator, no = rng.choice(OPERATORS), rng.choice(["", "NOT "])
     pattern = "".join(rng.choices(["a", "b", "É", "%", "%", "_", "\\", "!%", "!_"], k=3))
     like = f"{rng.choice(['LIKE', 'ILIKE'])} '{pattern}'" + rng.choice(["", " ESCAPE '!'"])
+    step = rng.choice(["+ i8", "- i8", "* i8", "% pair.n"])
     left, right = rng.sample(NUMERIC_COLUMNS, 2)
     return rng.choice(
         [
@@ -105,7 +106,7 @@ def random_computation(rng):
             f"{rng.choice(['text', 'pair.s'])} {operator} big",
             f"day {operator} seen",
             f"i32 {no}IN (i8, 4, pair.n)",
-            f"i32 {rng.choice(['+ i8', '- i8', '* i8', '% pair.n'])} {operator} {rng.choice(NUMBERS)}",
+            f"i32 {step} {operator} {rng.choice(NUMBERS)}",
             f"{rng.choice(['u64', 'i32', 'price'])} % 3 {operator} 1",
             f"-price * 2 + i32 / 4 {operator} 0.77",
             f"i32 * 0.1 {operator} 0.3",
