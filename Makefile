@@ -11,7 +11,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DPILUM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(python)
 cpp_files = $(shell find include src python tests benchmarks examples -name '*.cc' -o -name '*.h')
 
-.PHONY: help build demo test model bench lint format check-install configure-tests clean
+.PHONY: help build demo test model minio bench lint format check-install configure-tests clean
 .NOTPARALLEL:
 
 help:
@@ -19,6 +19,7 @@ help:
 	@echo "make test              run the C++ and Python tests"
 	@echo "make bench [BENCH=...] measure beside other engines; see docs/benchmarks.md"
 	@echo "make model             download the embedding model, without which one test is skipped"
+	@echo "make minio             install MinIO, without which the tests of s3:// are skipped"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
 	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
 	@echo "make format            reformat all code"
@@ -59,6 +60,9 @@ bench: build $(VENV)/bench.ready
 model: $(VENV)/build.ready $(VENV)/test.ready
 	$(python) -c "import huggingface_hub as hub; \
 	  [hub.hf_hub_download('Xenova/all-MiniLM-L6-v2', f) for f in ('tokenizer.json', 'onnx/model.onnx')]"
+
+minio: | $(VENV)/bin/pip
+	scripts/install_minio.sh "$(abspath $(VENV))/minio"
 
 lint: configure-tests $(VENV)/lint.ready
 	@echo clang-format --dry-run --Werror; clang-format --dry-run --Werror $(cpp_files)

@@ -1,11 +1,13 @@
 """Fixtures that the tests share. Plain functions are in helpers.py."""
 
+import os
 import signal
 
 import numpy as np
 import pytest
 
 import pilum
+from benchmarks.minio import MISSING, find_minio, run_minio
 from helpers import clustered
 
 
@@ -34,3 +36,17 @@ def ds(uri, vectors):
     ids = np.arange(len(vectors))
     data = {"id": ids, "tag": [f"t{i % 10}" for i in ids], "vector": vectors}
     return pilum.write_dataset(data, uri, max_rows_per_file=250)
+
+
+@pytest.fixture(scope="session")
+def needs_minio():
+    """For a test whose child process calls `run_minio` itself."""
+    if find_minio() is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(MISSING)
+
+
+@pytest.fixture(scope="session")
+def minio(needs_minio):
+    """A MinIO server on loopback, with `new_uri()` and `storage_options()`."""
+    with run_minio() as server:
+        yield server
