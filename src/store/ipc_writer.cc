@@ -205,7 +205,8 @@ class BufferTrimmer {
 Status CheckStorable(const arrow::DataType& declared, const std::string& column) {
   const arrow::DataType& type = StorageOf(declared);
   if (type.id() == arrow::Type::DICTIONARY || type.id() == arrow::Type::RUN_END_ENCODED ||
-      arrow::is_binary_view_like(type.id()) || arrow::is_list_view(type.id())) {
+      arrow::is_binary_view_like(type.id()) || arrow::is_list_view(type.id()) ||
+      arrow::is_union(type.id())) {
     return InvalidInput("column '", column, "' holds ", type.ToString(),
                         ", which cannot be stored");
   }

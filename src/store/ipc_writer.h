@@ -32,7 +32,7 @@ const arrow::DataType& StorageOf(const arrow::DataType& type);
 // was sliced away from. Destroying the writer before Finish removes the file.
 class IpcWriter {
  public:
-  // The schema must have no dictionary, run-end encoded or view type.
+  // The schema must have no dictionary, run-end encoded, union or view type.
   static Result<std::unique_ptr<IpcWriter>> Create(std::unique_ptr<FileWriter> out,
                                                    std::string path,
                                                    const std::shared_ptr<arrow::Schema>& schema);

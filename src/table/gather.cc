@@ -25,7 +25,7 @@ using Pieces = std::vector<Piece>;
 
 // Fills one buffer of an array from the same buffer of each piece.
 struct BufferCopy {
-  enum Kind { kValidity, kBits, kValues, kOffsets, kUnionOffsets };
+  enum Kind { kValidity, kBits, kValues, kOffsets };
 
   Kind kind;
   arrow::ArrayData* array;
@@ -33,7 +33,6 @@ struct BufferCopy {
   LayoutCount from;  // the array's node and this buffer, within a chunk
   const Pieces* pieces;
   int64_t width = 0;  // bytes of a value or an offset
-  uint8_t fill = 0;   // for the values of null pieces
 
   bool Reads(const Piece& piece) const {
     return piece.chunk.file != nullptr && piece.length > 0 &&
@@ -79,10 +78,8 @@ class Gatherer {
       array->null_count = array->length;
       return array;
     }
-    if (!arrow::is_union(storage.id())) {
-      if (has_nulls) copies_.push_back({BufferCopy::kValidity, array.get(), 0, from, &kept});
-      ++from.buffers;
-    }
+    if (has_nulls) copies_.push_back({BufferCopy::kValidity, array.get(), 0, from, &kept});
+    ++from.buffers;
     ARROW_RETURN_NOT_OK(AddValues(*array, storage, from, kept));
     return array;
   }
@@ -103,11 +100,9 @@ class Gatherer {
  private:
   Status AddValues(arrow::ArrayData& array, const arrow::DataType& type, LayoutCount from,
                    const Pieces& pieces) {
-    const auto add_buffer = [&](BufferCopy::Kind kind, int64_t width, uint8_t fill = 0) {
-      const auto slot = static_cast<int>(array.buffers.size());
+    const auto add_buffer = [&](BufferCopy::Kind kind, int64_t width) {
       array.buffers.emplace_back();
-      copies_.push_back({kind, &array, slot, from, &pieces, width, fill});
-      ++from.buffers;
+      copies_.push_back({kind, &array, 1, from, &pieces, width});
     };
     const arrow::Type::type id = type.id();
     if (id == arrow::Type::BOOL) {
@@ -115,32 +110,26 @@ class Gatherer {
     } else if (arrow::is_base_binary_like(id) || arrow::is_var_length_list(id)) {
       const bool large = arrow::is_large_binary_like(id) || id == arrow::Type::LARGE_LIST;
       add_buffer(BufferCopy::kOffsets, large ? 8 : 4);
-    } else if (arrow::is_union(id)) {
-      const auto& codes = static_cast<const arrow::UnionType&>(type).type_codes();
-      add_buffer(BufferCopy::kValues, 1, codes.empty() ? 0 : codes[0]);
-      if (id == arrow::Type::SPARSE_UNION) return AddChildren(array, from, {&pieces, 1});
-      add_buffer(BufferCopy::kUnionOffsets, 4);
     } else if (id == arrow::Type::STRUCT) {
-      return AddChildren(array, from, {&pieces, 1});
+      return AddChildren(array, from, pieces);
     } else if (id == arrow::Type::FIXED_SIZE_LIST) {
       const int64_t size = static_cast<const arrow::FixedSizeListType&>(type).list_size();
       Pieces items = pieces;
       for (Piece& piece : items) piece = {piece.chunk, piece.offset * size, piece.length * size};
-      return AddChildren(array, from, {&items, 1});
+      return AddChildren(array, from, items);
     } else {
       add_buffer(BufferCopy::kValues, type.byte_width());
     }
     return Status::OK();
   }
 
-  // `from` is the array's node and the buffer after its last. The children share one list of
-  // pieces, or have one each.
-  Status AddChildren(arrow::ArrayData& array, LayoutCount from, std::span<const Pieces> pieces) {
+  // `from` is the array's node and the buffer after its last.
+  Status AddChildren(arrow::ArrayData& array, LayoutCount from, const Pieces& pieces) {
     const arrow::FieldVector& fields = StorageOf(*array.type).fields();
     ++from.nodes;
     for (size_t i = 0; i < fields.size(); ++i) {
       if (i > 0) from = from + CountLayout(*fields[i - 1]->type());
-      ARROW_ASSIGN_OR_RAISE(auto child, Add(fields[i]->type(), from, pieces[i % pieces.size()]));
+      ARROW_ASSIGN_OR_RAISE(auto child, Add(fields[i]->type(), from, pieces));
       array.child_data.push_back(std::move(child));
     }
     return Status::OK();
@@ -172,8 +161,6 @@ class Gatherer {
       case BufferCopy::kOffsets:
         return copy.width == 4 ? CopyOffsets(copy, reinterpret_cast<int32_t*>(out))
                                : CopyOffsets(copy, reinterpret_cast<int64_t*>(out));
-      case BufferCopy::kUnionOffsets:
-        return CopyUnionOffsets(copy, reinterpret_cast<int32_t*>(out));
       default:
         std::memset(out, 0, size);
         CopyBits(copy, out);
@@ -187,7 +174,7 @@ class Gatherer {
       if (copy.Reads(piece)) {
         std::memcpy(out, *next_++, size);
       } else {
-        std::memset(out, copy.fill, size);
+        std::memset(out, 0, size);
       }
       out += size;
     }
@@ -231,30 +218,12 @@ class Gatherer {
     }
     const LayoutCount from = copy.from + LayoutCount{.buffers = 1};
     if (StorageOf(*copy.array->type).num_fields() > 0) {
-      return AddChildren(*copy.array, from, {&items, 1});
+      return AddChildren(*copy.array, from, items);
     }
     copy.array->buffers.emplace_back();
     const Pieces* bytes = &pieces_.emplace_back(std::move(items));
     copies_.push_back({BufferCopy::kValues, copy.array, 2, from, bytes, 1});
     return Status::OK();
-  }
-
-  // The type codes were copied just before.
-  Status CopyUnionOffsets(const BufferCopy& copy, int32_t* out) {
-    const auto& type = static_cast<const arrow::UnionType&>(StorageOf(*copy.array->type));
-    const auto* code = copy.array->GetValues<int8_t>(1);
-    std::vector<Pieces> children(std::max(type.num_fields(), 1));
-    for (const Piece& piece : *copy.pieces) {
-      const auto* in = copy.Reads(piece) ? reinterpret_cast<const int32_t*>(*next_++) : nullptr;
-      for (int64_t i = 0; i < piece.length; ++i, ++code) {
-        const int child = in == nullptr ? 0 : *code < 0 ? -1 : type.child_ids()[*code];
-        const int64_t offset = in == nullptr ? 0 : in[i];
-        if (child < 0 || offset < 0) return MalformedPiece(piece);
-        *out++ = static_cast<int32_t>(children[child].size());
-        children[child].push_back({piece.chunk, offset, 1});
-      }
-    }
-    return AddChildren(*copy.array, copy.from + LayoutCount{.buffers = 1}, children);
   }
 
   std::deque<Pieces> pieces_;

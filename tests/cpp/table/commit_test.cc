@@ -1,0 +1,172 @@
+// Races that are staged through the store, and what commits cost.
+#include "table/commit.h"
+
+#include <arrow/record_batch.h>
+
+#include "support/faulty_store.h"
+#include "support/status_macros.h"
+#include "support/temp_store.h"
+#include "support/test_table.h"
+#include "table/deletions.h"
+#include "table/fragment_lists.h"
+#include "table/fragment_set.h"
+#include "table/versions.h"
+
+namespace pilum::testing {
+namespace {
+
+constexpr std::chrono::seconds kNoGrace{0};
+
+// Two handles on 30 rows in 3 fragments. `other_` can act just before `slow_` commits.
+class Race : public ::testing::Test {
+ protected:
+  void BeforeCommit(const std::function<Status()>& action, const char* folder = kManifestFolder) {
+    watched_->BeforeCreating(folder, [action] { ASSERT_OK(action()); });
+  }
+
+  std::vector<int64_t> FinalIds() {
+    const Dataset dataset = *OpenThrough(store_);
+    EXPECT_TRUE(IsOk(dataset.Validate()));
+    return *ReadIds(dataset);
+  }
+
+  std::shared_ptr<Store> store_ = TempStore();
+  std::shared_ptr<FaultyStore> watched_ = std::make_shared<FaultyStore>(store_);
+  Dataset other_ = *CreateThrough(store_, 30, 10);
+  Dataset slow_ = *OpenThrough(watched_);
+};
+
+TEST_F(Race, AppendsGetRowIdsInCommitOrder) {
+  BeforeCommit([&] { return other_.Insert(TestRows(30, 35)).status(); });
+  ASSERT_OK(slow_.Insert(TestRows(35, 40)));
+  EXPECT_EQ(slow_.version(), 3);
+  EXPECT_EQ(FinalIds(), IdRange(0, 40));
+}
+
+TEST_F(Race, ADeleteSeesRowsThatArriveAndLeaveMeanwhile) {
+  BeforeCommit([&] { return other_.Upsert(TestRows(28, 35), {"id"}).status(); });
+  ASSERT_OK_AND_ASSIGN(const WriteCounts counts, slow_.Delete({"id >= 25"}));
+  EXPECT_EQ(counts.num_deleted_rows, 10);
+  EXPECT_EQ(FinalIds(), IdRange(0, 25));
+}
+
+TEST_F(Race, UpsertsOfOneNewKeyLeaveOneRow) {
+  BeforeCommit([&] { return other_.Upsert(TestRows(30, 31), {"id"}).status(); });
+  ASSERT_OK_AND_ASSIGN(const WriteCounts counts, slow_.Upsert(TestRows(29, 32), {"id"}));
+  EXPECT_EQ(counts.num_updated_rows, 2);
+  EXPECT_EQ(FinalIds(), IdRange(0, 32));
+}
+
+TEST_F(Race, AnUpsertInsertsAKeyThatWasDeletedMeanwhile) {
+  ASSERT_OK(other_.CreateScalarIndex("id"));
+  BeforeCommit([&] { return other_.Delete({"id = 29"}).status(); });
+  ASSERT_OK_AND_ASSIGN(const WriteCounts counts, slow_.Upsert(TestRows(28, 30), {"id"}));
+  EXPECT_EQ(counts.num_inserted_rows, 1);
+  EXPECT_EQ(FinalIds(), IdRange(0, 30));
+}
+
+TEST_F(Race, CompactionKeepsLaterDeletesAppendsAndIndexes) {
+  BeforeCommit([&] {
+    ARROW_RETURN_NOT_OK(other_.Delete({"id < 12"}));
+    ARROW_RETURN_NOT_OK(other_.Insert(TestRows(30, 33)));
+    return other_.CreateScalarIndex("id");
+  });
+  ASSERT_OK(slow_.CompactFiles());
+  EXPECT_EQ(slow_.Fragments()->size(), 2U);
+  EXPECT_EQ(slow_.ListIndices()->size(), 1U);
+  EXPECT_EQ(FinalIds(), IdRange(12, 33));
+}
+
+TEST_F(Race, ADeleteSurvivesCompactionAndCleanUp) {
+  BeforeCommit([&] {
+    ARROW_RETURN_NOT_OK(other_.CompactFiles());
+    ARROW_RETURN_NOT_OK(other_.Insert(TestRows(30, 33)));
+    return other_.CleanupOldVersions(kNoGrace).status();
+  });
+  ASSERT_OK(slow_.Delete({"id < 12"}));
+  EXPECT_EQ(slow_.version(), 4);
+  EXPECT_EQ(FinalIds(), IdRange(12, 33));
+}
+
+TEST_F(Race, TheSecondOfTwoCompactionsConflictsAndRemovesItsFiles) {
+  BeforeCommit([&] { return other_.CompactFiles().status(); });
+  EXPECT_ERROR(slow_.CompactFiles(), kCommitConflict, "compacted by another writer");
+  EXPECT_EQ(PathsIn(*store_, kDataFolder).size(), 4U);
+}
+
+TEST_F(Race, ARestoreConflictsWithWorkInFlight) {
+  BeforeCommit([&] { return other_.Restore(); });
+  EXPECT_ERROR(slow_.Insert(TestRows(30, 31)), kCommitConflict, "overwritten or restored");
+  EXPECT_EQ(PathsIn(*store_, kDataFolder).size(), 3U);
+}
+
+TEST_F(Race, CleanUpSparesAVersionThatIsBeingRestored) {
+  ASSERT_OK(other_.Delete({"id < 20"}));
+  ASSERT_OK(other_.CompactFiles());
+  BeforeCommit([&] { return other_.CleanupOldVersions(kNoGrace).status(); });
+  ASSERT_OK(slow_.Restore());
+  ASSERT_OK(other_.CleanupOldVersions(kNoGrace));
+  EXPECT_EQ(FinalIds(), IdRange(0, 30));
+}
+
+TEST_F(Race, CleanUpSparesWhatARestoreRevivedBeforeItsCutOff) {
+  ASSERT_OK(other_.CompactFiles());
+  BeforeCommit([&] { return other_.CheckoutVersion(1)->Restore(); }, kCutoffFolder);
+  ASSERT_OK(slow_.CleanupOldVersions(kNoGrace));
+  EXPECT_EQ(FinalIds(), IdRange(0, 30));
+}
+
+TEST_F(Race, AnInterruptedWriteLeavesNothing) {
+  const std::set<std::string> paths = PathsIn(*store_);
+  const InterruptScope scope([&] { return PathsIn(*store_).size() > paths.size(); });
+  EXPECT_ERROR(slow_.Insert(TestRows(30, 40)), kInterrupted, "");
+  EXPECT_EQ(PathsIn(*store_), paths);
+}
+
+TEST(CommitCost, FindingTheLatestVersionTakesAFewProbes) {
+  const auto store = std::make_shared<FaultyStore>(TempStore());
+  for (int64_t version = 1; version <= 1000; ++version) {
+    ASSERT_OK(store->CreateIfAbsent(VersionedPath(kManifestFolder, version), ""));
+    NoteLatestVersion(*store, version);
+    for (const int64_t known : {int64_t{0}, int64_t{1}, version, version + 5}) {
+      const int64_t before = store->operations();
+      ASSERT_EQ(*FindLatestVersion(*store, known), version);
+      ASSERT_LE(store->operations() - before, known == 1 ? 21 : 13);
+    }
+  }
+}
+
+// The fragments are made up, since only their records matter here.
+TEST(CommitCost, DoesNotGrowWithFragmentsOrDeletions) {
+  const auto store = std::make_shared<FaultyStore>(TempStore());
+  ASSERT_OK(CreateThrough(store, 1, 1));
+  SnapshotPtr snapshot = *OpenLatest(store, nullptr);
+  const auto commit = [&](int fragments, const RowSet& deleted) {
+    const auto change = [&](Attempt& attempt) -> Result<bool> {
+      const FragmentRecord fragment{
+          .num_rows = 100, .layout_size = 8, .file = {NewFilePath("data")}};
+      ARROW_RETURN_NOT_OK(AppendFragments(attempt, std::vector(fragments, fragment)));
+      ARROW_RETURN_NOT_OK(AddDeletions(attempt, deleted));
+      return true;
+    };
+    snapshot = *Commit(snapshot, {"test", change});
+  };
+  const auto mean_bytes = [&](RowId first) {
+    const int64_t before = store->bytes_written();
+    for (RowId i = 0; i < 100; ++i) commit(1, RowSet::Range(first + 3 * i, first + 3 * i + 1));
+    return (store->bytes_written() - before) / 100;
+  };
+  commit(1000, {});
+  const int64_t small = mean_bytes(1);
+  std::vector<RowId> scattered;
+  for (RowId id = 1000; id < 1'000'000; id += 3) scattered.push_back(id);
+  commit(9000, RowSet::FromSorted(scattered));
+  EXPECT_LT(mean_bytes(2), small * 5 / 4);
+
+  snapshot = *OpenLatest(store, nullptr);
+  EXPECT_EQ((*snapshot->Fragments())->size(), 10'201U);
+  EXPECT_EQ(snapshot->LiveRows()->count(), 1'020'001 - 200 - std::ssize(scattered));
+}
+
+}  // namespace
+}  // namespace pilum::testing

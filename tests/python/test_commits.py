@@ -1,0 +1,180 @@
+"""Stale handles, concurrent writers and damaged manifests."""
+
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pyarrow as pa
+import pytest
+
+import pilum
+from helpers import clustered, files_under, run_python
+
+NOW = timedelta(0)
+
+
+def row(key, tag="new"):
+    return {"id": [key], "tag": [tag], "vector": clustered(1)}
+
+
+def test_a_stale_handle_appends_after_cleanup(ds, uri):
+    for i in range(4):
+        ds.insert(row(1000 + i))
+    stale = pilum.dataset(uri)
+    for i in range(15):
+        ds.insert(row(2000 + i))
+    ds.cleanup_old_versions(NOW)
+    assert (stale.version, ds.version) == (5, 20)
+    stale.insert(row(3000))
+    assert stale.version == pilum.dataset(uri).version == 21
+    assert stale.count_rows() == 1020
+
+
+def test_two_handles_upsert_one_new_key(ds, uri):
+    other = pilum.dataset(uri)
+    ds.upsert(row(5000, "first"), on="id")
+    assert other.upsert(row(5000, "second"), on="id")["num_updated_rows"] == 1
+    assert pilum.dataset(uri).to_table(filter="id = 5000")["tag"].to_pylist() == ["second"]
+
+
+def test_a_stale_delete_takes_newer_rows_too(ds, uri):
+    stale = pilum.dataset(uri)
+    ds.insert(row(5000))
+    assert stale.delete("id >= 999")["num_deleted_rows"] == 2
+    assert pilum.dataset(uri).count_rows() == 999
+
+
+@pytest.mark.parametrize("replacement", ["overwrite", "restore", "recreate"])
+def test_a_replaced_table_conflicts_with_older_handles(ds, uri, replacement):
+    if replacement == "restore":
+        pilum.dataset(uri).restore()
+    else:
+        if replacement == "recreate":
+            shutil.rmtree(uri)
+        pilum.write_dataset(row(1), uri, mode="overwrite")
+    before = files_under(uri)
+    for write in (
+        lambda: ds.insert(row(1)),
+        lambda: ds.delete("id = 1"),
+        lambda: ds.upsert(row(1), on="id"),
+        ds.optimize.compact_files,
+    ):
+        with pytest.raises(pilum.CommitConflict, match="overwritten or restored"):
+            write()
+    assert files_under(uri) == before
+    ds.checkout_latest()
+    assert ds.delete("id = 1")["num_deleted_rows"] == 1
+
+
+def test_a_cut_manifest_names_the_way_back(ds, uri):
+    ds.insert(row(1000))
+    ds.insert(row(1001))
+    newest = max((uri / "manifests").glob("0*"))
+    newest.write_bytes(b"")
+    for action in (lambda: pilum.dataset(uri), lambda: ds.insert(row(1)), ds.cleanup_old_versions):
+        with pytest.raises(pilum.Corrupt, match=rf"{newest.name}.*version=2 and call restore\(\)"):
+            action()
+
+    pilum.dataset(uri, version=2).restore()
+    ds = pilum.dataset(uri)
+    ds.insert(row(1002))
+    tail = ds.to_table(columns=["id"], filter="id >= 1000", with_row_id=True)
+    assert tail.to_pydict() == {"id": [1000, 1002], "_rowid": [1000, 1002]}
+    assert [version["version"] for version in ds.versions()] == [1, 2, 4, 5]
+    ds.cleanup_old_versions(NOW)
+    ds.validate()
+
+
+def test_cleanup_spares_readers_and_writes_at_work(ds, uri):
+    reader = pilum.dataset(uri)
+    for path in files_under(uri):
+        os.utime(uri / path, (0, 0))
+    ds.optimize.compact_files()
+    ds.cleanup_old_versions(timedelta(minutes=1))
+    assert reader.to_table().num_rows == 1000
+
+    def batches():
+        for _ in range(3):
+            yield from ds.to_batches()
+            pilum.dataset(uri).cleanup_old_versions(NOW)
+
+    ds.insert(pa.RecordBatchReader.from_batches(ds.schema, batches()), max_rows_per_file=500)
+    ds.validate()
+    assert ds.count_rows() == 4000
+
+
+def test_racing_creators_all_land_or_are_told(uri):
+    start = threading.Barrier(4)
+
+    def create(arguments):
+        folder, mode = arguments
+        start.wait()
+        try:
+            return pilum.write_dataset(row(1), folder, mode=mode).version
+        except pilum.InvalidInput:
+            return 0
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(create, [(uri / "a", "append")] * 4)) == [1, 2, 3, 4]
+        assert sorted(pool.map(create, [(uri / "b", "create")] * 4)) == [0, 0, 0, 1]
+    assert pilum.dataset(uri / "a").count_rows() == 4
+    assert len(files_under(uri / "b" / "data")) == 1
+
+
+def test_concurrent_writers_and_maintenance_all_land(ds, uri):
+    done = threading.Event()
+
+    def write(writer):
+        handle = pilum.dataset(uri)
+        for i in range(12):
+            handle.insert(row(10_000 + 100 * writer + i))
+            handle.upsert(row(5000 + i, f"w{writer}"), on="id")
+            handle.delete(f"id = {12 * writer + i}")
+
+    def compact():
+        while not done.wait(0.01):
+            ds.optimize.compact_files()
+            ds.cleanup_old_versions(NOW)
+
+    with ThreadPoolExecutor(4) as pool:
+        maintenance = pool.submit(compact)
+        try:
+            list(pool.map(write, range(3)))
+        finally:
+            done.set()
+        maintenance.result()
+    ds.checkout_latest()
+    ds.validate()
+    appended = [10_000 + 100 * writer + i for writer in range(3) for i in range(12)]
+    expected = [*range(36, 1000), *range(5000, 5012), *appended]
+    assert sorted(ds.to_table()["id"].to_pylist()) == expected
+
+
+FORK = """
+import os, sys, threading, pilum
+ds = pilum.dataset(sys.argv[1])
+stop = threading.Event()
+
+def read():
+    while not stop.is_set():
+        ds.take_rows([1, 900])
+
+thread = threading.Thread(target=read)
+thread.start()
+for i in range(8):
+    if (child := os.fork()) == 0:
+        ds.insert(ds.take_rows([i]))
+        os._exit(0 if ds.count_rows() == 1001 + i else 1)
+    assert os.waitpid(child, 0)[1] == 0
+stop.set()
+thread.join()
+"""
+
+
+def test_a_handle_reads_and_writes_after_fork(ds, uri):
+    result = run_python("-c", FORK, uri)
+    assert result.returncode == 0, result.stderr
+    ds.checkout_latest()
+    assert ds.to_table(offset=1000)["id"].to_pylist() == list(range(8))
