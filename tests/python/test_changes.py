@@ -135,7 +135,7 @@ def test_upsert_replaces_a_documents_chunks_in_one_commit(ds):
 @pytest.mark.parametrize(
     ("write", "message"),
     [
-        (lambda ds: ds.upsert(rows([1, 2, 1]), on="id"), "row 2"),
+        (lambda ds: ds.upsert(rows([1, 2, 1]), on="id"), "rows 0 and 2"),
         (lambda ds: ds.upsert(rows([1, None]), on="id"), "null"),
         (lambda ds: ds.upsert(rows([1]), on="key"), "key"),
         (lambda ds: ds.upsert(rows([1]), on="id", delete_missing="key = 1"), "key"),

@@ -131,7 +131,8 @@ TEST(CommitCost, FindingTheLatestVersionTakesAFewProbes) {
     for (const int64_t known : {int64_t{0}, int64_t{1}, version, version + 5}) {
       const int64_t before = store->operations();
       ASSERT_EQ(*FindLatestVersion(*store, known), version);
-      ASSERT_LE(store->operations() - before, known == 1 ? 21 : 13);
+      // Three to find a start, then 2 log2(n) + 1 to cover the n versions after it.
+      ASSERT_LE(store->operations() - before, known == 1 ? 1 + 19 : 3 + 11);
     }
   }
 }

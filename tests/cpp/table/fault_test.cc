@@ -72,7 +72,7 @@ TEST(Faults, CreateAndOverwrite) {
          {Fault::kOnce, Fault::kLostReply, Fault::kDiskFull, Fault::kCrashAfter}) {
       for (int64_t skip = 0;; ++skip) {
         const auto store = TempStore();
-        if (exists) ASSERT_OK(CreateThrough(store, 2, 2));
+        ASSERT_TRUE(!exists || CreateThrough(store, 2, 2).ok());
         const auto faulty = std::make_shared<FaultyStore>(store);
         faulty->Arm(fault, skip);
         const Status status =
