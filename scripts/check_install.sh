@@ -17,7 +17,9 @@ for path in CMakeLists.txt cmake include src python; do
 done
 
 echo "== The wheel runs in a new environment"
-# With the paths and flags of the main build, ccache supplies the objects that it compiled.
+# With the compiler, paths and flags of the main build, ccache supplies the objects that it made.
+CXX=$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' "$build/CMakeCache.txt")
+export CXX
 "$python" -m pip wheel --quiet --disable-pip-version-check --no-build-isolation --no-deps \
   --config-settings "build-dir=$build-wheel" --wheel-dir "$work" .
 cd "$work"
