@@ -1,6 +1,5 @@
 #include "cluster/lloyd.h"
 
-#include <numeric>
 #include <queue>
 #include <utility>
 #include <vector>
@@ -13,86 +12,123 @@
 namespace pilum {
 namespace {
 
-Matrix PickRows(Rows rows, size_t dimension, size_t count, Random& random) {
-  std::vector<const float*> pool(rows.begin(), rows.end());
-  Matrix picked(count, dimension);
-  for (size_t i = 0; i < count; ++i) {
-    std::swap(pool[i], pool[i + random.Below(pool.size() - i)]);
-    picked.Set(i, pool[i]);
-  }
-  return picked;
-}
-
-// A row of the cluster that differs from its centroid, or null.
-const float* PickOtherRow(Rows rows, std::span<const uint32_t> members, const float* centroid,
-                          size_t dimension, Random& random) {
-  const size_t start = random.Below(members.size());
-  for (size_t i = 0; i < members.size(); ++i) {
-    const float* row = rows[members[(start + i) % members.size()]];
-    if (!std::equal(row, row + dimension, centroid)) return row;
-  }
-  return nullptr;
-}
-
-// Moves each centroid with fewer than `min_rows` rows into one of the largest clusters. An empty
-// one for which no cluster can be split is dropped.
-Matrix Reseed(const Matrix& centroids, Rows rows, const Buckets& clusters, size_t min_rows,
-              Random& random) {
-  const size_t dimension = centroids.dimension();
-  std::priority_queue<std::pair<size_t, size_t>> largest;  // (rows left, cluster)
-  for (size_t c = 0; c < centroids.size(); ++c) largest.emplace(clusters[c].size(), c);
-  Matrix kept(0, dimension);
-  for (size_t c = 0; c < centroids.size(); ++c) {
-    const float* seed = nullptr;
-    while (clusters[c].size() < min_rows && seed == nullptr && !largest.empty() &&
-           largest.top().first >= 2 * min_rows) {
-      const auto [size, donor] = largest.top();
-      largest.pop();
-      seed = PickOtherRow(rows, clusters[donor], centroids[donor], dimension, random);
-      if (seed != nullptr) largest.emplace((size + 1) / 2, donor);
+class LloydRun {
+ public:
+  LloydRun(Rows rows, size_t dimension, const LloydOptions& options)
+      : rows_(rows),
+        dimension_(dimension),
+        threads_(options.threads),
+        random_(options.seed),
+        centroids_(std::min(options.k, rows.size()), dimension),
+        // Any point near the middle will do.
+        origin_(MeanOf(rows.first(std::min<size_t>(rows.size(), 256)), dimension)),
+        labels_(rows.size(), none()),
+        previous_(rows.size()) {
+    std::vector<const float*> pool(rows.begin(), rows.end());
+    for (size_t c = 0; c < centroids_.size(); ++c) {
+      std::swap(pool[c], pool[c + random_.Below(pool.size() - c)]);
+      centroids_.Set(c, pool[c]);
     }
-    if (seed == nullptr && !clusters[c].empty()) seed = centroids[c];
-    if (seed != nullptr) kept.Append(seed);
+    quantized_.Assign(rows, origin_);
   }
-  return kept;
-}
+
+  Status Assign() {
+    constexpr int64_t kGrain = 64;
+    std::swap(previous_, labels_);
+    const PointSet points(centroids_, origin_, Geometry::kL2);
+    ARROW_RETURN_NOT_OK(
+        ParallelForRanges(threads_, std::ssize(rows_), kGrain, [&](int64_t begin, int64_t end) {
+          Buffer<float> distances(kGrain * points.padded_size());
+          points.Measure(rows_, quantized_, begin, distances.data(),
+                         std::span(labels_).subspan(begin, end - begin));
+          return Status::OK();
+        }));
+    clusters_ = Buckets(labels_, centroids_.size());
+    return Status::OK();
+  }
+
+  // The offsets of a cluster's earlier rows from their mean add up to nothing, so only the rows
+  // that joined or left need to be read.
+  Status Update() {
+    const Buckets earlier(previous_, centroids_.size() + 1);
+    return ParallelFor(threads_, std::ssize(centroids_), [&](int64_t c) {
+      std::vector<float> joined(dimension_);
+      std::vector<float> left(dimension_);
+      for (const uint32_t row : clusters_[c]) {
+        if (previous_[row] != c) AddOffset(rows_[row], centroids_[c], dimension_, joined.data());
+      }
+      for (const uint32_t row : earlier[c]) {
+        if (labels_[row] != c) AddOffset(rows_[row], centroids_[c], dimension_, left.data());
+      }
+      for (size_t j = 0; j < dimension_; ++j) joined[j] -= left[j];
+      MoveToMean(joined.data(), clusters_[c].size(), dimension_, centroids_[c]);
+      return Status::OK();
+    });
+  }
+
+  // Moves each centroid with fewer than `min_rows` rows into one of the largest clusters, and
+  // returns those that have rows or were moved.
+  Matrix Reseed(size_t min_rows) {
+    std::priority_queue<std::pair<size_t, size_t>> largest;  // (rows left, cluster)
+    for (size_t c = 0; c < centroids_.size(); ++c) largest.emplace(clusters_[c].size(), c);
+    Matrix useful(0, dimension_);
+    for (size_t c = 0; c < centroids_.size(); ++c) {
+      const float* seed = nullptr;
+      while (clusters_[c].size() < min_rows && seed == nullptr && !largest.empty() &&
+             largest.top().first >= 2 * min_rows) {
+        const auto [size, donor] = largest.top();
+        largest.pop();
+        seed = PickUnlikeRow(clusters_[donor]);
+        if (seed != nullptr) largest.emplace((size + 1) / 2, donor);
+      }
+      if (seed != nullptr) {
+        centroids_.Set(c, seed);
+        for (const uint32_t row : clusters_[c]) labels_[row] = none();
+      }
+      if (seed != nullptr || !clusters_[c].empty()) useful.Append(centroids_[c]);
+    }
+    return useful;
+  }
+
+ private:
+  int32_t none() const { return static_cast<int32_t>(centroids_.size()); }
+
+  // A random one of the rows that differ from the first, or null if all are alike.
+  const float* PickUnlikeRow(std::span<const uint32_t> members) {
+    const size_t start = random_.Below(members.size());
+    for (size_t i = 0; i < members.size(); ++i) {
+      const float* row = rows_[members[(start + i) % members.size()]];
+      if (!std::equal(row, row + dimension_, rows_[members[0]])) return row;
+    }
+    return nullptr;
+  }
+
+  Rows rows_;
+  size_t dimension_;
+  int threads_;
+  Random random_;
+  Matrix centroids_;
+  std::vector<float> origin_;
+  QuantizedRows quantized_;
+  std::vector<int32_t> labels_;
+  std::vector<int32_t> previous_;
+  Buckets clusters_;
+};
 
 }  // namespace
 
 Result<Matrix> Lloyd(Rows rows, size_t dimension, const LloydOptions& options) {
   static const double kSmallShare = Tune("SMALL", 0.2);
-  constexpr int64_t kGrain = 64;
-  const std::vector<float> origin = MeanOf(rows, dimension);
-  const size_t k = std::min(options.k, rows.size());
-  if (k <= 1) return Matrix(origin, dimension);
-
-  Random random(options.seed);
-  Matrix centroids = PickRows(rows, dimension, k, random);
-  QuantizedRows quantized;
-  quantized.Assign(rows, origin);
-  std::vector<int32_t> labels(rows.size());
-  for (int iteration = 0; iteration < options.iterations; ++iteration) {
-    const PointSet points(centroids, origin, Geometry::kL2);
-    ARROW_RETURN_NOT_OK(ParallelForRanges(
-        options.threads, std::ssize(rows), kGrain, [&](int64_t begin, int64_t end) {
-          Buffer<float> distances(kGrain * points.padded_size());
-          points.Measure(rows, quantized, begin, distances.data(),
-                         std::span(labels).subspan(begin, end - begin));
-          return Status::OK();
-        }));
-    const Buckets clusters(labels, centroids.size());
-    ARROW_RETURN_NOT_OK(ParallelFor(options.threads, std::ssize(centroids), [&](int64_t c) {
-      std::vector<float> sum(dimension);
-      for (const uint32_t row : clusters[c])
-        AddOffset(rows[row], centroids[c], dimension, sum.data());
-      MoveToMean(sum.data(), clusters[c].size(), dimension, centroids[c]);
-      return Status::OK();
-    }));
+  if (options.k <= 1 || rows.size() <= 1) return Matrix(MeanOf(rows, dimension), dimension);
+  const auto small = static_cast<size_t>(kSmallShare * static_cast<double>(rows.size()) /
+                                         static_cast<double>(options.k));
+  LloydRun run(rows, dimension, options);
+  Matrix centroids;
+  for (int left = options.iterations; left > 0; --left) {
+    ARROW_RETURN_NOT_OK(run.Assign());
+    ARROW_RETURN_NOT_OK(run.Update());
     // Even sizes make cheap searches. The last iterations leave small clusters be, to settle.
-    const bool settling = iteration + 3 >= options.iterations;
-    const auto small = static_cast<size_t>(kSmallShare * static_cast<double>(rows.size() / k));
-    centroids =
-        Reseed(centroids, rows, clusters, settling ? 1 : std::max<size_t>(small, 1), random);
+    centroids = run.Reseed(left <= 2 ? 1 : std::max<size_t>(small, 1));
   }
   return centroids;
 }
