@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kFlatCentroids = 64;  // up to here a hierarchy saves nothing
 constexpr size_t kMaxRowsPerCentroid = 256;
 const int kRefinementPasses = Tune("PASSES", 2);
-const int kSubtreeIterations = Tune("SUB_ITERS", 8);
+const int kSubtreeIterations = Tune("SUB_ITERS", 5);
 
 Rows FirstRowsFor(Rows rows, size_t k) {
   return rows.first(std::min(rows.size(), k * kMaxRowsPerCentroid));

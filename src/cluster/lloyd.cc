@@ -118,7 +118,7 @@ class LloydRun {
 }  // namespace
 
 Result<Matrix> Lloyd(Rows rows, size_t dimension, const LloydOptions& options) {
-  static const double kSmallShare = Tune("SMALL", 0.2);
+  static const double kSmallShare = Tune("SMALL", 0.05);
   if (options.k <= 1 || rows.size() <= 1) return Matrix(MeanOf(rows, dimension), dimension);
   const auto small = static_cast<size_t>(kSmallShare * static_cast<double>(rows.size()) /
                                          static_cast<double>(options.k));

@@ -66,3 +66,30 @@ def run_python(*arguments, timeout=120):
         text=True,
         timeout=timeout,
     )
+
+
+SCAN_TYPES = ["IVF_FLAT", "IVF_SQ", "IVF_PQ", "IVF_RQ", "IVF_RVQ"]
+GRAPH_TYPES = ["IVF_HNSW_FLAT", "IVF_HNSW_SQ", "IVF_HNSW_PQ", "IVF_HNSW_RQ"]
+INDEX_TYPES = SCAN_TYPES + GRAPH_TYPES
+METRICS = ["l2", "cosine", "dot"]
+
+
+def indexed(uri, vectors, index_type="AUTO", **options):
+    """A dataset of `id` (the row id) and `vector`, with the index `vector_idx`."""
+    ds = pilum.write_dataset({"id": np.arange(len(vectors)), "vector": vectors}, uri)
+    return ds.create_index("vector", index_type, **options)
+
+
+def index_stats(ds):
+    return ds.stats.index_stats("vector_idx")
+
+
+def found_ids(ds, queries, **options):
+    return ds.searcher(**options).search(queries)[1]
+
+
+def tied_recall(found, distances):
+    """Recall against (queries, rows) distances, where a row as near as the k-th is right too."""
+    kth = np.sort(distances, axis=1)[:, found.shape[1] - 1, None]
+    near = np.take_along_axis(distances, found, axis=1) <= kth + 1e-6 * np.abs(kth)
+    return np.mean(near & (found >= 0))

@@ -1,0 +1,75 @@
+#include "partition/partitioner.h"
+
+#include <set>
+
+#include "cluster/kmeans.h"
+#include "support/random_values.h"
+#include "support/status_macros.h"
+
+namespace pilum {
+namespace {
+
+constexpr size_t kDimension = 7;
+
+class PartitionerTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_OK_AND_ASSIGN(clustering_, GroupCentroids(testing::RandomMatrix(random_, 20000, kDimension), 0, 2));
+  }
+
+  std::unique_ptr<Partitioner> Make(Geometry geometry) const {
+    return MakeIvfPartitioner(clustering_.centroids.rows(), clustering_.groups, kDimension, geometry);
+  }
+
+  int32_t Nearest(const float* row, Geometry geometry) const {
+    std::pair<float, int32_t> best = {INFINITY, 0};
+    for (int32_t c = 0; c < std::ssize(clustering_.centroids); ++c) {
+      best = std::min(best, {Distance(geometry, row, clustering_.centroids[c], kDimension), c});
+    }
+    return best.second;
+  }
+
+  Random random_{1};
+  Clustering clustering_;
+  Matrix rows_ = testing::RandomMatrix(random_, 100, kDimension);
+};
+
+TEST_F(PartitionerTest, AssignsNearlyAllRowsToTheNearestOfManyCentroids) {
+  const auto partitioner = Make(Geometry::kL2);
+  const std::vector<const float*> rows = rows_.rows();
+  std::vector<int32_t> partitions(rows.size());
+  partitioner->Assign(rows, partitions);
+  int right = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    right += static_cast<int>(partitions[i] == Nearest(rows[i], Geometry::kL2));
+    int32_t alone = -1;
+    partitioner->Assign(Rows(rows).subspan(i, 1), {&alone, 1});
+    EXPECT_EQ(alone, partitions[i]);
+  }
+  EXPECT_GE(right, 95);
+}
+
+TEST_F(PartitionerTest, RoutesToEveryPartitionOnceStartingWithTheNearest) {
+  for (const Geometry geometry : {Geometry::kL2, Geometry::kDot}) {
+    const auto partitioner = Make(geometry);
+    const auto router = partitioner->MakeRouter();
+    int right = 0;
+    for (const float* query : rows_.rows()) {
+      router->Start(query);
+      right += static_cast<int>(router->Next()->partition == Nearest(query, geometry));
+    }
+    EXPECT_GE(right, 90);
+
+    router->Start(rows_[0]);
+    std::set<int32_t> seen;
+    while (const std::optional<Probe> probe = router->Next()) {
+      ASSERT_TRUE(seen.insert(probe->partition).second);
+      const float* centroid = clustering_.centroids[probe->partition];
+      ASSERT_NEAR(probe->distance, Distance(geometry, rows_[0], centroid, kDimension), 1e-3);
+    }
+    EXPECT_EQ(seen.size(), clustering_.centroids.size());
+  }
+}
+
+}  // namespace
+}  // namespace pilum

@@ -1,0 +1,171 @@
+"""Search options, results and recall targets."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import pilum
+from helpers import (
+    INDEX_TYPES,
+    METRICS,
+    clustered,
+    exact_distances,
+    exact_neighbors,
+    found_ids,
+    indexed,
+    recall,
+)
+
+# Few clusters for the rows, so that neighbours spread over many partitions.
+VECTORS, QUERIES = clustered(12000, 24, 3), clustered(500, 24, 3, seed=1)
+
+
+@pytest.fixture(scope="module", params=INDEX_TYPES)
+def each(request, tmp_path_factory):
+    return indexed(tmp_path_factory.mktemp("each") / "ds", VECTORS, request.param)
+
+
+@pytest.fixture(scope="module")
+def auto(tmp_path_factory):
+    return indexed(tmp_path_factory.mktemp("auto") / "ds", VECTORS, num_partitions=200)
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return exact_neighbors(VECTORS, QUERIES, 300)
+
+
+def work_of(ds, **options):
+    return ds.searcher(**options).search(QUERIES[0], stats=True)[2]
+
+
+@pytest.mark.parametrize("k", [1, 10, 30, 300])
+def test_recall_targets_hold_for_any_k(each, truth, k):
+    count = 500 if k < 100 else 100
+    for target in (0.8, 0.95, 0.99):
+        found = found_ids(each, QUERIES[:count], k=k, recall=target)
+        assert recall(found, truth[:count, :k]) >= target - (0.03 if k == 1 else 0.01)
+
+
+def test_a_recall_target_does_not_overshoot(auto, truth):
+    assert recall(found_ids(auto, QUERIES, recall=0.8), truth[:, :10]) < 0.9
+    assert work_of(auto) == work_of(auto, recall=0.95)
+    np.testing.assert_array_equal(found_ids(auto, QUERIES, recall=1), truth[:, :10])
+
+
+def test_estimate_recall(each, truth):
+    measured = recall(found_ids(each, QUERIES, recall=0.7), truth[:, :10])
+    given = each.stats.estimate_recall("vector_idx", queries=QUERIES, recall=0.7)
+    assert given == pytest.approx(measured, abs=1e-3)
+    assert each.stats.estimate_recall("vector_idx", recall=0.7) == pytest.approx(measured, abs=0.05)
+
+
+def test_effort_options_set_the_work(auto):
+    assert work_of(auto, nprobes=7)["partitions_probed"] == 7
+    assert work_of(auto, nprobes=10**6)["rows_scanned"] == len(VECTORS)
+    assert work_of(auto, minimum_nprobes=150)["partitions_probed"] == 150
+    assert work_of(auto, maximum_nprobes=2)["partitions_probed"] == 2
+    assert work_of(auto, refine_factor=3)["rows_reranked"] == 30
+    assert work_of(auto, refine_factor=0)["rows_reranked"] == 0
+    assert work_of(auto, use_index=False) == {
+        "partitions_probed": 0,
+        "rows_scanned": len(VECTORS),
+        "rows_reranked": 0,
+        "bytes_read": VECTORS.nbytes,
+    }
+
+
+def test_probes_widen_until_there_are_k_rows(each):
+    assert len(set(found_ids(each, QUERIES[0], k=5000, nprobes=1)[0]) - {-1}) == 5000
+
+
+def test_maximum_nprobes_may_leave_padding(auto):
+    distances, ids = auto.searcher(k=5000, maximum_nprobes=1).search(QUERIES[0])
+    count = np.count_nonzero(ids >= 0)
+    assert 0 < count < 5000
+    assert (ids[0, count:] == -1).all()
+    assert np.isposinf(distances[0, count:]).all()
+
+
+def test_batches_threads_and_single_queries_agree(each):
+    searcher = each.searcher(num_threads=3)
+    distances, ids = searcher.search(QUERIES[:100])
+    assert (np.diff(distances, axis=1) >= 0).all()
+    with ThreadPoolExecutor(4) as pool:
+        singles = list(pool.map(searcher.search, QUERIES[:100]))
+    np.testing.assert_array_equal(np.concatenate([single[0] for single in singles]), distances)
+    np.testing.assert_array_equal(np.concatenate([single[1] for single in singles]), ids)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_exact_search_without_an_index(uri, metric, threads):
+    vectors = np.tile(clustered(20000, 32), (2, 1))  # every distance is tied
+    ds = pilum.write_dataset(vectors, uri, max_rows_per_file=7000)
+    searcher = ds.searcher(metric=metric, num_threads=threads)
+    for queries in (vectors[:1] + 1, vectors[:40] + 1):
+        nearest = exact_neighbors(vectors[:20000], queries, 5, metric)
+        expected = np.stack([nearest, nearest + 20000], axis=2).reshape(-1, 10)
+        np.testing.assert_array_equal(searcher.search(queries)[1], expected)
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 4), (25, 400), (700, 705)])
+def test_distance_range(each, first, last):
+    hits = 0
+    for query, distances in zip(QUERIES, exact_distances(VECTORS, QUERIES[:20]), strict=False):
+        order = np.argsort(distances)
+        edges = np.concatenate([[0], (distances[order][1:] + distances[order][:-1]) / 2])
+        found = each.search(query, distance_range=(edges[first], edges[last]))["id"].to_pylist()
+        assert set(found) <= set(order[first:last])
+        hits += len(set(found) & set(order[first:last][:10]))
+    assert hits >= 0.8 * 20 * min(10, last - first)
+
+
+def test_distance_range_includes_its_lower_end_only(auto):
+    distances = auto.search(QUERIES[0], nprobes=200)["_distance"].to_pylist()
+    within = auto.search(QUERIES[0], nprobes=200, distance_range=(distances[2], distances[5]))
+    assert within["_distance"].to_pylist() == distances[2:5]
+
+
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
+@pytest.mark.parametrize("rows", [100, 1000])
+def test_unindexed_rows_are_included_unless_fast_search(uri, vectors, index_type, rows):
+    ds = indexed(uri, vectors[:rows], index_type)
+    ds.insert({"id": [-5], "vector": vectors[:1] + 50})
+    assert ds.search(vectors[0] + 50)["id"][0].as_py() == -5
+    found = ds.search(vectors[0] + 50, fast_search=True)["id"].to_pylist()
+    assert len(found) == 10
+    assert -5 not in found
+
+
+def test_result_columns(auto):
+    assert auto.search(QUERIES[0]).column_names == ["id", "vector", "_distance"]
+    batch = auto.search(QUERIES[:3], k=2, columns=["id"], with_row_id=True)
+    assert batch.column_names == ["query_index", "id", "_distance", "_rowid"]
+    assert batch["query_index"].to_pylist() == [0, 0, 1, 1, 2, 2]
+    assert batch["id"].to_pylist() == batch["_rowid"].to_pylist()
+    nearest = {"column": "vector", "q": QUERIES[:3], "k": 2}
+    assert auto.to_table(columns=["id"], with_row_id=True, nearest=nearest) == batch
+    assert auto.search(QUERIES[0], columns=["_rowid", "_distance"]).num_columns == 2
+    assert auto.search(QUERIES[:0]).num_rows == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"nprobes": 0},
+        {"minimum_nprobes": 5, "maximum_nprobes": 4},
+        {"refine_factor": -1},
+        {"ef": 0},
+        {"recall": 0},
+        {"recall": 1.5},
+        {"recall": float("nan")},
+        {"metric": "manhattan"},
+        {"distance_range": (2, 1)},
+        {"num_threads": 0},
+    ],
+)
+def test_bad_options_are_named(auto, options):
+    with pytest.raises(pilum.InvalidInput, match=list(options)[-1]):
+        auto.search(QUERIES[0], **options)
