@@ -26,6 +26,24 @@ Clustering OneGroup(Matrix centroids) {
   return {std::move(centroids), std::move(groups)};
 }
 
+// The points in the order of a walk that always goes on to the nearest one left.
+Matrix InWalkingOrder(const Matrix& points) {
+  std::vector<const float*> left = points.rows();
+  Matrix walk(0, points.dimension());
+  std::vector<float> distances = {0};
+  while (!left.empty()) {
+    const auto next =
+        left.begin() + (std::min_element(distances.begin(), distances.end()) - distances.begin());
+    const float* here = *next;
+    walk.Append(here);
+    left.erase(next);
+    distances.clear();
+    for (const float* point : left)
+      distances.push_back(kernels().l2(here, point, points.dimension()));
+  }
+  return walk;
+}
+
 void Advance(const KMeansOptions& options, size_t rows) {
   if (options.progress != nullptr) options.progress->Advance(static_cast<int64_t>(rows));
 }
@@ -116,6 +134,7 @@ Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads) 
   ARROW_ASSIGN_OR_RAISE(
       Matrix centres, Lloyd(rows, centroids.dimension(),
                             {.k = RoundUp(count, kPanelPoints), .seed = seed, .threads = threads}));
+  centres = InWalkingOrder(centres);  // so that groups with close numbers lie close together
   const CentroidTree flat(centres.rows(), std::vector<int32_t>(centres.size()),
                           centres.dimension());
   ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> groups, flat.AssignAll(rows, threads));

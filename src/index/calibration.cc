@@ -24,6 +24,9 @@ double Quantile(const std::vector<float>& needs, double miss) {
 EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
   // One query's neighbours tend to be missed together, so they count as fewer observations.
   constexpr double kCorrelation = 0.12;
+  // In recall. Near 1, where effort grows steeply, a full standard error would cost much for
+  // little.
+  constexpr double kHarmlessError = 0.002;
   EffortCurve curve;
   std::vector<float> pooled;
   size_t done = 0;
@@ -38,8 +41,9 @@ EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
         static_cast<double>(pooled.size()) / (1 + kCorrelation * static_cast<double>(k - 1));
     for (size_t level = 0; level < kLevels; ++level) {
       const double miss = MissOfLevel(level);
-      const double relative_error = std::min(1.0, std::sqrt((1 - miss) / (miss * observations)));
-      curve.efforts_.push_back(static_cast<float>(Quantile(pooled, miss / (1 + relative_error))));
+      const double error = std::sqrt(miss * (1 - miss) / observations);
+      const double margin = std::min(std::max(error - kHarmlessError, error / 3), miss);
+      curve.efforts_.push_back(static_cast<float>(Quantile(pooled, miss * miss / (miss + margin))));
     }
   }
   return curve;

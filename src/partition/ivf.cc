@@ -110,11 +110,21 @@ class IvfPartitioner final : public Partitioner {
     by_distance_.Assign(rows, partitions);
   }
 
+  void Locate(Rows queries, std::span<int32_t> keys) const override {
+    const PointSet& centres = routing_tree().centres();
+    QuantizedRows quantized;
+    quantized.Assign(queries, centres.origin());
+    Buffer<float> distances(queries.size() * centres.padded_size());
+    centres.Measure(queries, quantized, 0, distances.data(), keys);
+  }
+
   std::unique_ptr<Router> MakeRouter() const override {
-    return std::make_unique<IvfRouter>(by_product_ ? *by_product_ : by_distance_, geometry_);
+    return std::make_unique<IvfRouter>(routing_tree(), geometry_);
   }
 
  private:
+  const CentroidTree& routing_tree() const { return by_product_ ? *by_product_ : by_distance_; }
+
   Geometry geometry_;
   CentroidTree by_distance_;
   std::optional<CentroidTree> by_product_;

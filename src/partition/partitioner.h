@@ -36,6 +36,10 @@ class Partitioner {
   // A row's partition depends on no other row.
   virtual void Assign(Rows rows, std::span<int32_t> partitions) const = 0;
 
+  // A cheap key for each query. Queries that are close in its order probe many of the same
+  // partitions, so a batch that runs in that order finds them in cache.
+  virtual void Locate(Rows queries, std::span<int32_t> keys) const = 0;
+
   // The router must not outlive the partitioner.
   virtual std::unique_ptr<Router> MakeRouter() const = 0;
 };

@@ -15,7 +15,7 @@ struct MissShares {
 };
 
 MissShares SharesFor(const VectorIndex& index) {
-  if (!index.model().has_beam()) return {0.85, 0, 0.15};
+  if (!index.model().has_beam()) return {0.9, 0, 0.1};
   return index.table().partitions.size() == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
 }
 

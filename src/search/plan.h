@@ -37,6 +37,7 @@ class SearchPlan {
   Result<const IndexRecord*> ChooseIndex(const IndexRecord* named);
   Status ChooseRows(const IndexRecord* record, const Filter& filter);
   Status CheckShape(const Queries& queries) const;
+  Result<std::vector<int64_t>> OrderOf(const Queries& queries) const;
   Status RunTile(const Queries& queries, std::span<const int64_t> numbers, int threads,
                  const Sink& sink, SearchWork& work) const;
 

@@ -78,6 +78,35 @@ Status SearchPlan::CheckShape(const Queries& queries) const {
                       ", but column '", column_->name(), "' has dimension ", type.dimension);
 }
 
+// The order in which to answer a batch: neighbours together, if there are enough to have any.
+Result<std::vector<int64_t>> SearchPlan::OrderOf(const Queries& queries) const {
+  constexpr int64_t kGrain = 64;
+  std::vector<int64_t> order(queries.count);
+  std::iota(order.begin(), order.end(), 0);
+  if (view_ == nullptr || queries.count < 2 * kGrain || space_.type().multi ||
+      space_.metric() == Metric::kHamming) {
+    return order;
+  }
+  const size_t dimension = space_.dimension();
+  std::vector<int32_t> keys(queries.count);
+  ARROW_RETURN_NOT_OK(
+      ParallelForRanges(threads_, queries.count, kGrain, [&](int64_t begin, int64_t end) {
+        Matrix scratch(end - begin, dimension);
+        std::vector<const float*> rows = scratch.rows();
+        for (size_t i = 0; i < rows.size(); ++i) {
+          // A bad query stays zero here, and is refused when its turn comes.
+          const float* row =
+              space_.FromFloats(&queries.values[(begin + i) * dimension], scratch[i]);
+          if (row != nullptr) rows[i] = row;
+        }
+        view_->index().partitioner().Locate(rows, std::span(keys).subspan(begin, rows.size()));
+        return Status::OK();
+      }));
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
+  return order;
+}
+
 Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink) const {
   ARROW_RETURN_NOT_OK(CheckShape(queries));
   SearchWork total;
@@ -86,8 +115,7 @@ Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink) con
     ARROW_RETURN_NOT_OK(RunTile(queries, {&number, 1}, threads_, sink, total));
     return total;
   }
-  std::vector<int64_t> order(queries.count);
-  std::iota(order.begin(), order.end(), 0);
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int64_t> order, OrderOf(queries));
   const int64_t tile = std::clamp<int64_t>(queries.count / threads_, 1, kTileQueries);
   const auto threads_per_tile =
       static_cast<int>(std::max<int64_t>(threads_ / std::max<int64_t>(queries.count, 1), 1));

@@ -19,7 +19,9 @@ from helpers import (
 
 
 def fingerprint(ds, index_type="AUTO", **options):
-    return index_stats(ds.create_index("vector", index_type, replace=True, **options))["fingerprint"]
+    return index_stats(ds.create_index("vector", index_type, replace=True, **options))[
+        "fingerprint"
+    ]
 
 
 def least_memory(ds, index_type, **options):
@@ -109,7 +111,11 @@ def test_stats_match_the_rows(uri, vectors):
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [({"num_partitions": 7}, 7), ({"num_partitions": 700}, 700), ({"target_partition_size": 50}, 120)],
+    [
+        ({"num_partitions": 7}, 7),
+        ({"num_partitions": 700}, 700),
+        ({"target_partition_size": 50}, 120),
+    ],
 )
 def test_partition_counts(uri, options, expected):
     assert index_stats(indexed(uri, clustered(6000), **options))["num_partitions"] == expected

@@ -57,7 +57,9 @@ def test_an_index_deleted_down_to_few_rows_answers_exactly(uri, index_type):
 @pytest.mark.parametrize("dimension", [1, 3, 37, 100])
 def test_defaults_suit_every_dimension(uri, index_type, dimension):
     vectors = clustered(1200, dimension)
-    assert_good_recall(indexed(uri, vectors, index_type), vectors, clustered(100, dimension, seed=1))
+    assert_good_recall(
+        indexed(uri, vectors, index_type), vectors, clustered(100, dimension, seed=1)
+    )
 
 
 @pytest.mark.parametrize("index_type", ["AUTO", "IVF_PQ", "IVF_SQ"])

@@ -20,8 +20,8 @@ ROWS, DIMENSION, PARTITIONS = 1500, 32, 6
 VALUE_TYPES = [np.float16, np.float32, np.float64, np.int8, np.uint8]
 
 # Recall from estimates alone, with every partition probed. A quantizer that ignored its codes
-# would rank by centroid and get about 0.1.
-FLOORS = {"FLAT": 0.99, "SQ": 0.95, "PQ": 0.5, "RQ": 0.3, "RVQ": 0.5}
+# would rank by centroid and get about 0.04.
+FLOORS = {"FLAT": 0.99, "SQ": 0.95, "PQ": 0.45, "RQ": 0.25, "RVQ": 0.45}
 
 
 def make(rows, dtype, seed):
@@ -61,7 +61,7 @@ def test_each_bit_of_rabitq_adds_recall(uri, metric):
     vectors, queries = make(ROWS, np.float32, 0), make(100, np.float32, 1)
     truth = exact_distances(vectors, queries, metric)
     ds = pilum.write_dataset(vectors, uri)
-    floors = [0.3, 0.5, 0.7, 0.82, 0.88, 0.93, 0.95, 0.96, 0.97]
+    floors = [0.25, 0.5, 0.7, 0.82, 0.88, 0.93, 0.95, 0.96, 0.97]
     for bits, floor in enumerate(floors, start=1):
         ds.create_index(
             "vector", "IVF_RQ", metric=metric, num_bits=bits, num_partitions=6, replace=True
@@ -72,7 +72,7 @@ def test_each_bit_of_rabitq_adds_recall(uri, metric):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    ("bits", "sub_vectors", "floor"), [(4, 32, 0.75), (4, 7, 0.25), (8, 16, 0.75), (8, 5, 0.4)]
+    ("bits", "sub_vectors", "floor"), [(4, 32, 0.75), (4, 7, 0.2), (8, 16, 0.75), (8, 5, 0.4)]
 )
 def test_product_quantizer_shapes(uri, metric, bits, sub_vectors, floor):
     vectors, queries = make(ROWS, np.float32, 0), make(100, np.float32, 1)

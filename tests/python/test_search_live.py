@@ -89,7 +89,10 @@ def test_compaction_changes_no_result_and_no_index_file(uri, ds, vectors, index_
     ds.cleanup_old_versions(older_than=timedelta(0))
     reopened = pilum.dataset(uri)
     assert len(reopened.get_fragments()) == 1
-    assert (reopened.search(vectors[::20], with_row_id=True), files_under(uri / "indexes")) == before
+    assert (
+        reopened.search(vectors[::20], with_row_id=True),
+        files_under(uri / "indexes"),
+    ) == before
 
 
 def test_a_searcher_keeps_its_version(uri, vectors, index_type):

@@ -64,9 +64,11 @@ TEST_P(KernelsTest, ConvertsEveryValueType) {
   const std::array<uint16_t, 9> halves = {0x3c00, 0xc000, 0x7bff, 0x0001, 0x7c00,
                                           0xfc00, 0x0000, 0x3555, 0x7e00};
   std::array<float, 9> floats;
-  tested_.to_float(ValueType::kFloat16, reinterpret_cast<const uint8_t*>(halves.data()), 9, floats.data());
+  tested_.to_float(ValueType::kFloat16, reinterpret_cast<const uint8_t*>(halves.data()), 9,
+                   floats.data());
   EXPECT_TRUE(std::isnan(std::exchange(floats[8], 0.0F)));
-  EXPECT_EQ(floats, (std::array<float, 9>{1, -2, 65504, 0x1p-24F, INFINITY, -INFINITY, 0, 0.333251953125F, 0}));
+  EXPECT_EQ(floats, (std::array<float, 9>{1, -2, 65504, 0x1p-24F, INFINITY, -INFINITY, 0,
+                                          0.333251953125F, 0}));
 
   for (const ValueType type : {ValueType::kFloat16, ValueType::kFloat32, ValueType::kFloat64,
                                ValueType::kInt8, ValueType::kUInt8}) {
@@ -74,7 +76,8 @@ TEST_P(KernelsTest, ConvertsEveryValueType) {
       auto bytes = Bytes(n * SizeOf(type));
       // Clearing the exponent's top bit keeps floats finite.
       for (size_t i = 1; i <= n && SizeOf(type) > 1; ++i) bytes[i * SizeOf(type) - 1] &= 0xbf;
-      ExpectSame<float>(n, 0, [&](const Kernels& k, float* out) { k.to_float(type, bytes.data(), n, out); });
+      ExpectSame<float>(
+          n, 0, [&](const Kernels& k, float* out) { k.to_float(type, bytes.data(), n, out); });
     }
   }
 }
@@ -151,7 +154,8 @@ TEST_P(KernelsTest, Hadamard) {
     tested_.hadamard(transformed.data(), factors.data(), n);
     for (size_t i = 0; i < n; ++i) {
       double sum = 0;
-      for (size_t j = 0; j < n; ++j) sum += (std::popcount(i & j) % 2 == 0 ? x[j] : -x[j]) * factors[j];
+      for (size_t j = 0; j < n; ++j)
+        sum += (std::popcount(i & j) % 2 == 0 ? x[j] : -x[j]) * factors[j];
       ASSERT_NEAR(transformed[i], sum, 1e-4);
     }
   }
@@ -183,7 +187,8 @@ TEST_P(KernelsTest, FastScan) {
   for (const size_t code_bytes : {1, 3, 4, 32, 98, 256, 257, 700}) {
     for (int factors = 0; factors <= 3; ++factors) {
       // Full tables are the worst case for 16-bit sums.
-      const auto tables = factors == 0 ? Buffer<uint8_t>(32 * code_bytes, 255) : Bytes(32 * code_bytes);
+      const auto tables =
+          factors == 0 ? Buffer<uint8_t>(32 * code_bytes, 255) : Bytes(32 * code_bytes);
       auto block = Bytes((code_bytes + 12) * kBlockRows);
       std::memcpy(&block[code_bytes * kBlockRows], Floats(3 * kBlockRows).data(), 12 * kBlockRows);
       const FastScanQuery query = {tables.data(), code_bytes, factors, 0x1p-10F, -0.5F, 0.25F, 2};
@@ -191,7 +196,8 @@ TEST_P(KernelsTest, FastScan) {
         k.fast_scan(query, block.data(), nullptr, 0, out);
         const float threshold = out[5];
         const uint32_t below = k.fast_scan(query, block.data(), block.data(), threshold, out);
-        for (size_t r = 0; r < kBlockRows; ++r) EXPECT_EQ((below >> r & 1) != 0, out[r] < threshold);
+        for (size_t r = 0; r < kBlockRows; ++r)
+          EXPECT_EQ((below >> r & 1) != 0, out[r] < threshold);
       });
     }
   }
@@ -208,7 +214,8 @@ TEST_P(KernelsTest, PackedDots) {
       Buffer<int16_t> query(groups * 256 / width, 0);
       for (size_t j = 0; j < n; ++j) query[PackedSlot(j, width)] = weights[j];
       std::array<int32_t, 7> dots;
-      tested_.packed_dots({codes.data(), stride, groups, width, query.data()}, positions.data(), 7, dots.data());
+      tested_.packed_dots({codes.data(), stride, groups, width, query.data()}, positions.data(), 7,
+                          dots.data());
       for (size_t i = 0; i < positions.size(); ++i) {
         int32_t sum = 0;
         for (size_t j = 0; j < n; ++j) {

@@ -14,11 +14,13 @@ constexpr size_t kDimension = 7;
 class PartitionerTest : public ::testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_OK_AND_ASSIGN(clustering_, GroupCentroids(testing::RandomMatrix(random_, 20000, kDimension), 0, 2));
+    ASSERT_OK_AND_ASSIGN(clustering_,
+                         GroupCentroids(testing::RandomMatrix(random_, 20000, kDimension), 0, 2));
   }
 
   std::unique_ptr<Partitioner> Make(Geometry geometry) const {
-    return MakeIvfPartitioner(clustering_.centroids.rows(), clustering_.groups, kDimension, geometry);
+    return MakeIvfPartitioner(clustering_.centroids.rows(), clustering_.groups, kDimension,
+                              geometry);
   }
 
   int32_t Nearest(const float* row, Geometry geometry) const {

@@ -25,7 +25,8 @@ std::vector<Variant> AllVariants() {
       for (int bits = 0; bits <= 9; ++bits) {
         QuantizerSpec spec = {.dimension = 37, .geometry = geometry};
         if (bits > 0) spec.num_bits = bits;
-        if (kind->Resolve(spec).ok() && (bits > 0 || !spec.num_bits)) variants.push_back({kind, spec});
+        if (kind->Resolve(spec).ok() && (bits > 0 || !spec.num_bits))
+          variants.push_back({kind, spec});
       }
     }
   }
@@ -48,7 +49,9 @@ class QuantizerTest : public ::testing::TestWithParam<Variant> {
     quantizer_->Encode(rows, anchors, codes_.data());
   }
 
-  float DistanceTo(const float* row) const { return Distance(spec_.geometry, points_[2], row, spec_.dimension); }
+  float DistanceTo(const float* row) const {
+    return Distance(spec_.geometry, points_[2], row, spec_.dimension);
+  }
 
   std::vector<float> ScoreAll(Scorer& scorer) const {
     std::vector<uint32_t> positions(kRows);
@@ -70,7 +73,8 @@ class QuantizerTest : public ::testing::TestWithParam<Variant> {
 TEST_P(QuantizerTest, ACodeDependsOnlyOnItsRow) {
   Buffer<uint8_t> code(quantizer_->code_size());
   for (const size_t i : {size_t{0}, size_t{45}, kRows - 1}) {
-    quantizer_->Encode(Rows(rows_.rows()).subspan(i, 1), Rows(points_.rows()).first(1), code.data());
+    quantizer_->Encode(Rows(rows_.rows()).subspan(i, 1), Rows(points_.rows()).first(1),
+                       code.data());
     EXPECT_TRUE(std::equal(code.begin(), code.end(), &codes_[i * code.size()]));
   }
 }
@@ -114,10 +118,12 @@ TEST_P(QuantizerTest, PacksWithoutLossAndScansOnlyAllowedRows) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Kinds, QuantizerTest, ::testing::ValuesIn(AllVariants()), [](const auto& tested) {
-  const QuantizerSpec& spec = tested.param.spec;
-  return Concat(tested.param.kind->name(), spec.num_bits.value_or(0), spec.geometry == Geometry::kL2 ? "L2" : "Dot");
-});
+INSTANTIATE_TEST_SUITE_P(Kinds, QuantizerTest, ::testing::ValuesIn(AllVariants()),
+                         [](const auto& tested) {
+                           const QuantizerSpec& spec = tested.param.spec;
+                           return Concat(tested.param.kind->name(), spec.num_bits.value_or(0),
+                                         spec.geometry == Geometry::kL2 ? "L2" : "Dot");
+                         });
 
 TEST(Candidates, KeepsTheLowestEstimatesAndBreaksTiesByOrdinal) {
   Random random(1);
