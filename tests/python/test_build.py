@@ -140,7 +140,7 @@ def test_a_given_codebook_is_used_as_it_is(uri):
     distances, ids = ds.searcher(refine_factor=0).search(vectors[:10])
     exact = np.take_along_axis(exact_distances(vectors, vectors[:10]), ids, 1)
     np.testing.assert_allclose(distances, exact, atol=0.5)
-    assert (index_stats(ds)["num_bits"], index_stats(ds)["num_sub_vectors"]) == (4, 4)
+    assert index_stats(ds)["parameters"] == {"num_bits": 4, "num_sub_vectors": 4}
 
 
 @pytest.mark.parametrize("index_type", INDEX_TYPES)

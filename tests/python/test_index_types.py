@@ -66,7 +66,7 @@ def test_each_bit_of_rabitq_adds_recall(uri, metric):
         ds.create_index(
             "vector", "IVF_RQ", metric=metric, num_bits=bits, num_partitions=6, replace=True
         )
-        assert index_stats(ds)["num_bits"] == bits
+        assert index_stats(ds)["parameters"]["num_bits"] == bits
         assert estimated_recall(ds, queries, truth) >= floor, bits
 
 
