@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "base/tune.h"
 
 namespace pilum {
 namespace {
@@ -53,7 +52,7 @@ Result<std::vector<int32_t>> CentroidTree::AssignAll(Rows rows, int threads) con
 }
 
 void CentroidTree::AssignChunk(Rows rows, std::span<int32_t> labels) const {
-  static const size_t kGroupsPerRow = Tune("ASSIGN_GROUPS", 6);
+  constexpr size_t kGroupsPerRow = 5;
   QuantizedRows quantized;
   quantized.Assign(rows, centres_.origin());
 

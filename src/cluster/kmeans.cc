@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
-#include "base/tune.h"
 #include "cluster/lloyd.h"
 
 namespace pilum {
@@ -14,8 +13,8 @@ namespace {
 
 constexpr size_t kFlatCentroids = 64;  // up to here a hierarchy saves nothing
 constexpr size_t kMaxRowsPerCentroid = 256;
-const int kRefinementPasses = Tune("PASSES", 2);
-const int kSubtreeIterations = Tune("SUB_ITERS", 5);
+constexpr int kRefinementPasses = 2;
+constexpr int kSubtreeIterations = 5;
 
 Rows FirstRowsFor(Rows rows, size_t k) {
   return rows.first(std::min(rows.size(), k * kMaxRowsPerCentroid));
@@ -89,7 +88,7 @@ Status Refine(Rows sample, const Buckets& shards, size_t num_shards, const KMean
 }  // namespace
 
 size_t KMeansSampleSize(size_t k) {
-  static const size_t kRowsPerCentroid = Tune("SAMPLE", 64);
+  constexpr size_t kRowsPerCentroid = 64;
   return std::max(kRowsPerCentroid * k, std::min<size_t>(kMaxRowsPerCentroid * k, 1 << 17));
 }
 
@@ -127,7 +126,7 @@ Result<Clustering> KMeans(Rows sample, size_t dimension, const KMeansOptions& op
 }
 
 Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads) {
-  static const double kGroupsPerRoot = Tune("GROUPS", 1.5);
+  constexpr double kGroupsPerRoot = 1.5;
   if (centroids.size() <= 2 * kFlatCentroids) return OneGroup(std::move(centroids));
   const std::vector<const float*> rows = centroids.rows();
   const auto count = static_cast<size_t>(kGroupsPerRoot * std::sqrt(rows.size()));

@@ -6,7 +6,6 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
-#include "base/tune.h"
 #include "cluster/panels.h"
 
 namespace pilum {
@@ -118,16 +117,14 @@ class LloydRun {
 }  // namespace
 
 Result<Matrix> Lloyd(Rows rows, size_t dimension, const LloydOptions& options) {
-  static const double kSmallShare = Tune("SMALL", 0.05);
   if (options.k <= 1 || rows.size() <= 1) return Matrix(MeanOf(rows, dimension), dimension);
-  const auto small = static_cast<size_t>(kSmallShare * static_cast<double>(rows.size()) /
-                                         static_cast<double>(options.k));
+  const size_t small = rows.size() / options.k / 20;
   LloydRun run(rows, dimension, options);
   Matrix centroids;
   for (int left = options.iterations; left > 0; --left) {
     ARROW_RETURN_NOT_OK(run.Assign());
     ARROW_RETURN_NOT_OK(run.Update());
-    // Even sizes make cheap searches. The last iterations leave small clusters be, to settle.
+    // A centroid with next to no rows is wasted. The last iterations leave it be, to settle.
     centroids = run.Reseed(left <= 2 ? 1 : std::max<size_t>(small, 1));
   }
   return centroids;

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/tune.h"
 #include "cluster/centroid_tree.h"
 #include "partition/partitioner.h"
 
@@ -29,7 +28,7 @@ class IvfRouter final : public Router {
     tree_.centres().Measure(rows, quantized_, 0, closed_.data(), {&nearest, 1});
     if (geometry_ == Geometry::kDot) {
       // A wide group can hold a far larger product than its centre has.
-      static const float kReach = Tune("REACH", 0.25);
+      constexpr float kReach = 0.25F;
       const float reach = kReach * std::sqrt(quantized_.squared_norm(0));
       for (size_t g = 0; g < tree_.groups().size(); ++g) {
         closed_[g] -= reach * tree_.groups()[g].panels.radius();
@@ -41,8 +40,8 @@ class IvfRouter final : public Router {
   }
 
   std::optional<Probe> Next() override {
-    static const size_t kFirstGroups = Tune("FIRST_GROUPS", 5);
-    static const double kViewPerProbe = Tune("VIEW", 10);
+    constexpr size_t kFirstGroups = 3;
+    constexpr size_t kViewPerProbe = 12;
     if (taken_ == tree_.size()) return std::nullopt;
     const size_t wanted =
         kFirstGroups * tree_.size() / tree_.groups().size() + kViewPerProbe * taken_;

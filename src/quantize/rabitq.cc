@@ -9,7 +9,6 @@
 #include <array>
 #include <cmath>
 
-#include "base/tune.h"
 #include "quantize/fast_scan.h"
 #include "quantize/packed_query.h"
 #include "quantize/residual.h"
@@ -250,7 +249,7 @@ class RaBitScorer final : public Scorer {
   // What turns a head's error factor into a bound: some standard errors, times the norm of the
   // vector that multiplies the error.
   float Slack(const RunCodes& run) const {
-    static const float kStandardErrors = Tune("EPS", 2.2);
+    constexpr float kStandardErrors = 1.9F;
     if (quantizer_.terms_.geometry() == Geometry::kDot) return kStandardErrors * weights_norm_;
     return kStandardErrors * 2 * std::sqrt(std::max(run.anchor_distance, 0.0F));
   }

@@ -3,7 +3,6 @@
 #include <array>
 #include <utility>
 
-#include "base/tune.h"
 #include "cluster/codebook.h"
 
 namespace pilum {
@@ -72,7 +71,6 @@ TableQuantizer::TableQuantizer(ResidualTerms terms, size_t num_tables, int num_b
       layout_{CeilDiv(num_tables * num_bits, 8), 1} {}
 
 void TableQuantizer::Encode(Rows rows, Rows anchors, uint8_t* codes) const {
-  static const float kAlpha = Tune("ALPHA", 0);
   Buffer<float> tile;
   Buffer<uint8_t> indexes((num_tables_ + 1) * kBlockRows, 0);
   Buffer<float> residual(dimension());
@@ -92,12 +90,8 @@ void TableQuantizer::Encode(Rows rows, Rows anchors, uint8_t* codes) const {
         for (size_t j = 0; j < bytes; ++j) codes[j] = column[j * kBlockRows];
       }
       Reconstruct(column, kBlockRows, residual.data());
-      float term = terms_.RowTerm(anchors[first + r], residual.data(), scratch.data());
-      if (kAlpha != 0 && terms_.geometry() == Geometry::kL2) {
-        for (size_t j = 0; j < dimension(); ++j) scratch[j] = anchors[first + r][j] + residual[j];
-        term += kAlpha * kernels().l2(rows[first + r], scratch.data(), dimension());
-      }
-      StoreUnaligned(codes + bytes, term);
+      StoreUnaligned(codes + bytes,
+                     terms_.RowTerm(anchors[first + r], residual.data(), scratch.data()));
     }
   }
 }
