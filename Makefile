@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BUILD ?= build
 BENCH ?= compare --quick
+FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
+FUZZ_SECONDS ?= 20
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 python := "$(abspath $(VENV))/bin/python"
@@ -11,7 +13,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DPILUM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(python)
 cpp_files = $(shell find include src python tests benchmarks examples -name '*.cc' -o -name '*.h')
 
-.PHONY: help build demo test model minio bench lint format check-install configure-tests clean
+.PHONY: help build demo test model minio bench fuzz lint format check-install configure-tests clean
 .NOTPARALLEL:
 
 help:
@@ -21,6 +23,7 @@ help:
 	@echo "make model             download the embedding model, without which one test is skipped"
 	@echo "make minio             install MinIO, without which the tests of s3:// are skipped"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
+	@echo "make fuzz [FUZZ=csv]   fuzz each parser for FUZZ_SECONDS; needs Clang and libFuzzer"
 	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
 	@echo "make format            reformat all code"
 	@echo "make check-install     try the wheel and the CMake package outside the checkout"
@@ -63,6 +66,18 @@ model: $(VENV)/build.ready $(VENV)/test.ready
 
 minio: | $(VENV)/bin/pip
 	scripts/install_minio.sh "$(abspath $(VENV))/minio"
+# The corpus grows in $(BUILD)-fuzz/NAME/ from run to run, and a failing input is left beside it.
+fuzz: $(VENV)/build.ready
+	cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING -DPILUM_BUILD_FUZZERS=ON \
+		-DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug -DPython_EXECUTABLE=$(python)
+	cmake --build $(BUILD)-fuzz --target pilum_fuzzer
+	for name in $(FUZZ); do \
+		mkdir -p $(BUILD)-fuzz/$$name; \
+		PILUM_FUZZ=$$name $(BUILD)-fuzz/tests/fuzz/pilum_fuzzer -verbosity=0 \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -print_final_stats=1 \
+			-artifact_prefix=$(BUILD)-fuzz/$$name- $(BUILD)-fuzz/$$name tests/fuzz/seeds/$$name \
+			|| exit; \
+	done
 
 lint: configure-tests $(VENV)/lint.ready
 	@echo clang-format --dry-run --Werror; clang-format --dry-run --Werror $(cpp_files)
@@ -80,4 +95,4 @@ check-install: build
 	scripts/check_install.sh $(python) $(BUILD)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-wheel python/pilum/_core.*.so
+	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-fuzz python/pilum/_core.*.so

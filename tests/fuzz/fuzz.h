@@ -1,0 +1,21 @@
+// Beyond not crashing, a parser must refuse with the right kind of error, and whatever it accepts
+// must be well formed. Each function takes one input and aborts if that fails.
+#pragma once
+
+#include <string_view>
+
+#include "base/status.h"
+
+namespace pilum::fuzz {
+
+void FuzzCsv(std::string_view text);
+void FuzzFilter(std::string_view sql);
+void FuzzManifest(std::string_view edits);
+void FuzzNpy(std::string_view bytes);
+void FuzzVecs(std::string_view bytes);
+void FuzzVectorText(std::string_view text);
+
+void Require(bool holds, std::string_view what);
+void RequireOkOr(ErrorKind kind, const Status& status);
+
+}  // namespace pilum::fuzz

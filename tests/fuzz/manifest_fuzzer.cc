@@ -1,0 +1,69 @@
+// Random bytes would never pass the checksums. So an input is a list of edits to a valid manifest,
+// each a 16-bit position and a byte, and the checksums are made right again afterwards.
+#include <arrow/type.h>
+
+#include <cstring>
+
+#include "fuzz.h"
+#include "kernels/crc32c.h"
+#include "store/trailer.h"
+#include "table/manifest.h"
+
+namespace pilum::fuzz {
+namespace {
+
+std::string ValidManifest() {
+  const auto file = [](const std::string& folder) { return FileRef{folder + "/a.arrow", 4096, 1}; };
+  Manifest manifest{3, "commit", "epoch", 1, "append"};
+  manifest.schema = arrow::schema(
+      {{"id", arrow::int64()}, {"vector", arrow::fixed_size_list(arrow::float32(), 4)}});
+  manifest.field_ids = {0, 1};
+  manifest.next_field_id = 2;
+  manifest.next_row_id = 100000;
+  manifest.next_fragment_id = 2;
+  manifest.fragment_lists = {{file(kListFolder), 1}};
+  manifest.recent_fragments = {{1, 10, 100000, 90, 64, file(kDataFolder)}};
+  manifest.deletion_files = {file(kDeletionFolder)};
+  manifest.recent_deletions = RowSet::Range(5, 7).Union(RowSet::Range(70000, 80000)).Serialize();
+  manifest.indexes = {{"vector_idx", IndexKind::kVector, "IVF_PQ", 1, {file("indexes")}, "x"}};
+  return *SerializeManifest(manifest);
+}
+
+void Reseal(std::string& bytes, Trailer trailer) {
+  const std::span file(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size());
+  const auto size = static_cast<size_t>(trailer.content_size);
+  const auto crcs = file.subspan(size, file.size() - size - kTrailerBytes);
+  for (size_t at = 0; at < size; at += kPageBytes) {
+    const uint32_t crc = Crc32c(file.subspan(at, std::min<size_t>(kPageBytes, size - at)));
+    std::memcpy(&crcs[at / kPageBytes * sizeof(crc)], &crc, sizeof(crc));
+  }
+  trailer.checksum = Crc32c(crcs);
+  bytes.replace(bytes.size() - kTrailerBytes, kTrailerBytes, SerializeTrailer(trailer));
+}
+
+}  // namespace
+
+void FuzzManifest(std::string_view edits) {
+  static const std::string valid = ValidManifest();
+  static const Trailer trailer =
+      *CheckWholeFile({reinterpret_cast<const uint8_t*>(valid.data()), valid.size()}, "manifest");
+  std::string bytes = valid;
+  for (size_t i = 0; i + 2 < edits.size(); i += 3) {
+    uint16_t position = 0;
+    std::memcpy(&position, &edits[i], sizeof(position));
+    bytes[static_cast<size_t>(position % trailer.content_size)] = edits[i + 2];
+  }
+  Reseal(bytes, trailer);
+  const auto manifest = ParseManifest(bytes, "manifest");
+  Require(manifest.ok() || bytes != valid, "the manifest parses when it is not edited");
+  RequireOkOr(ErrorKind::kCorrupt, manifest.status());
+  if (!manifest.ok() || IsStub(*manifest)) return;
+  RequireOkOr(ErrorKind::kCorrupt, RowSet::Parse(manifest->recent_deletions).status());
+  for (const FileRef& file : manifest->DirectFiles()) {
+    const bool escapes =
+        file.path.starts_with('/') || ("/" + file.path + "/").find("/../") != std::string::npos;
+    Require(!escapes, "no path leads out of the dataset");
+  }
+}
+
+}  // namespace pilum::fuzz
