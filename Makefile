@@ -66,6 +66,7 @@ model: $(VENV)/build.ready $(VENV)/test.ready
 
 minio: | $(VENV)/bin/pip
 	scripts/install_minio.sh "$(abspath $(VENV))/minio"
+
 # The corpus grows in $(BUILD)-fuzz/NAME/ from run to run, and a failing input is left beside it.
 fuzz: $(VENV)/build.ready
 	cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING -DPILUM_BUILD_FUZZERS=ON \

@@ -19,7 +19,6 @@
 #include "ingest/convert_vectors.h"
 #include "ingest/infer_schema.h"
 #include "ingest/list_rows.h"
-#include "table/vector_column.h"
 
 namespace pilum {
 namespace {
@@ -46,15 +45,19 @@ Status CheckColumnNames(const arrow::Schema& schema) {
 Result<std::shared_ptr<arrow::Field>> StoredField(const std::shared_ptr<arrow::Field>& field) {
   ARROW_ASSIGN_OR_RAISE(TypePtr type, PlainType(field->type(), field->name()));
   const bool nested = IsAnyList(*type) && IsAnyList(ItemType(*type));
-  const auto vector = VectorTypeOf(nested ? *arrow::list(type->field(0)) : *type);
-  if (!vector) return field->WithType(type);
-  if (vector->dimension < 1 || vector->dimension > kMaxDimension) {
-    return InvalidInput("column '", field->name(), "' has dimension ", vector->dimension,
+  const arrow::DataType& inner = nested ? ItemType(*type) : *type;
+  if (inner.id() != arrow::Type::FIXED_SIZE_LIST) return field->WithType(type);
+  const auto value_type = ValueTypeOf(ItemType(inner));
+  if (!value_type) return field->WithType(type);
+  const int dimension = static_cast<const arrow::FixedSizeListType&>(inner).list_size();
+  if (dimension < 1 || dimension > kMaxDimension) {
+    return InvalidInput("column '", field->name(), "' has dimension ", dimension,
                         ", which is not between 1 and ", kMaxDimension);
   }
   // Another library's tensor type, which Arrow does not know here, travels as metadata.
   const bool foreign = field->HasMetadata() && field->metadata()->Contains("ARROW:extension:name");
-  return (foreign ? field->RemoveMetadata() : field)->WithType(ArrowVectorType(*vector));
+  return (foreign ? field->RemoveMetadata() : field)
+      ->WithType(ArrowVectorType({*value_type, dimension, nested}));
 }
 
 Result<SchemaPtr> StoredSchema(const arrow::Schema& schema, bool nullable_vectors) {

@@ -16,7 +16,6 @@
 #include "ingest/input_files.h"
 #include "ingest/text.h"
 #include "ingest/text_source.h"
-#include "table/vector_column.h"
 
 namespace pilum {
 namespace {

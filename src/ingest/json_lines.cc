@@ -15,7 +15,6 @@
 #include "ingest/list_rows.h"
 #include "ingest/text.h"
 #include "ingest/text_source.h"
-#include "table/vector_column.h"
 
 namespace pilum {
 namespace {

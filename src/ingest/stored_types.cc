@@ -70,34 +70,6 @@ Result<TypePtr> PlainNestedType(const TypePtr& type, std::string_view column) {
 
 }  // namespace
 
-std::optional<ValueType> ValueTypeOf(const arrow::DataType& type) {
-  for (const auto value_type : {ValueType::kFloat32, ValueType::kFloat16, ValueType::kFloat64,
-                                ValueType::kInt8, ValueType::kUInt8}) {
-    if (ArrowValueType(value_type)->id() == type.id()) return value_type;
-  }
-  return std::nullopt;
-}
-
-TypePtr ArrowValueType(ValueType type) {
-  switch (type) {
-    case ValueType::kFloat16:
-      return arrow::float16();
-    case ValueType::kFloat32:
-      return arrow::float32();
-    case ValueType::kFloat64:
-      return arrow::float64();
-    case ValueType::kInt8:
-      return arrow::int8();
-    default:
-      return arrow::uint8();
-  }
-}
-
-TypePtr ArrowVectorType(VectorType type) {
-  auto vector = arrow::fixed_size_list(ArrowValueType(type.value_type), type.dimension);
-  return type.multi ? arrow::list(std::move(vector)) : vector;
-}
-
 TypePtr Unwrap(const TypePtr& type) {
   switch (type->id()) {
     case arrow::Type::DICTIONARY:

@@ -1,5 +1,6 @@
 #include "ingest/text_source.h"
 
+#include <arrow/buffer.h>
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
 #include <arrow/util/compression.h>
@@ -53,12 +54,10 @@ Result<bool> TextSource::ReadMore() {
                           " MiB, or a quote that is never closed");
     }
     // Doubling keeps the cost of a long row, which is parsed again each time, linear.
-    const size_t wanted = std::max(size, kTextBlockBytes);
-    buffer_.resize(size + wanted);
-    ARROW_ASSIGN_OR_RAISE(const int64_t read,
-                          stream_->Read(static_cast<int64_t>(wanted), &buffer_[size]));
-    buffer_.resize(size + static_cast<size_t>(read));
-    if (read == 0) {
+    const auto wanted = static_cast<int64_t>(std::max(size, kTextBlockBytes));
+    ARROW_ASSIGN_OR_RAISE(const auto read, stream_->Read(wanted));
+    buffer_ += std::string_view(*read);
+    if (read->size() == 0) {
       stream_ = nullptr;
       if (size > ready_ && buffer_.back() != '\n') buffer_ += '\n';
       ready_ = buffer_.size();

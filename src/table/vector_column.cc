@@ -15,23 +15,6 @@ constexpr int kSingleValues = 2;
 constexpr int kMultiOffsets = 1;
 constexpr int kMultiValues = 4;
 
-std::optional<ValueType> ValueTypeOf(const arrow::DataType& type) {
-  switch (type.id()) {
-    case arrow::Type::HALF_FLOAT:
-      return ValueType::kFloat16;
-    case arrow::Type::FLOAT:
-      return ValueType::kFloat32;
-    case arrow::Type::DOUBLE:
-      return ValueType::kFloat64;
-    case arrow::Type::INT8:
-      return ValueType::kInt8;
-    case arrow::Type::UINT8:
-      return ValueType::kUInt8;
-    default:
-      return std::nullopt;
-  }
-}
-
 // The bytes of `count` items of `width` bytes, from item `first` of a buffer.
 FileRange ItemRange(const ColumnChunk& chunk, int buffer, int64_t first, int64_t count,
                     int64_t width) {
@@ -66,16 +49,6 @@ Status FollowOffsets(std::span<const WantedRow> rows, int64_t width, Pins& pins)
 }
 
 }  // namespace
-
-std::optional<VectorType> VectorTypeOf(const arrow::DataType& type) {
-  const bool multi = type.id() == arrow::Type::LIST;
-  const arrow::DataType& vector = multi ? *type.field(0)->type() : type;
-  if (vector.id() != arrow::Type::FIXED_SIZE_LIST) return std::nullopt;
-  const int dimension = static_cast<const arrow::FixedSizeListType&>(vector).list_size();
-  const std::optional<ValueType> value_type = ValueTypeOf(*vector.field(0)->type());
-  if (!value_type || dimension < 1 || dimension > kMaxDimension) return std::nullopt;
-  return VectorType{*value_type, dimension, multi};
-}
 
 Status VectorColumn::Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const {
   return fragments_->mapped() && !type_.multi ? FetchMapped(ids, out, pins)

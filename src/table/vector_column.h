@@ -12,13 +12,11 @@
 #include "base/row_set.h"
 #include "base/vector_type.h"
 #include "store/checked_file.h"
+#include "table/vector_types.h"
 
 namespace pilum {
 
 class FragmentSet;
-
-// How a column of this type stores vectors, or nothing if it is no vector column.
-std::optional<VectorType> VectorTypeOf(const arrow::DataType& type);
 
 // Thread-safe. It does not need its snapshot to stay alive.
 class VectorColumn {

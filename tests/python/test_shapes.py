@@ -117,6 +117,9 @@ def test_a_vector_column_needs_a_dimension(uri):
 def test_the_dimension_has_a_limit(uri):
     with pytest.raises(pilum.InvalidInput, match="dimension 65537"):
         stored({"x": np.zeros((1, 65537), np.float32)}, uri)
+    for size in (0, 65537):
+        with pytest.raises(pilum.InvalidInput, match=f"dimension {size},"):
+            stored({"x": [None]}, uri, schema=pa.schema({"x": pa.list_(pa.float32(), size)}))
 
 
 def test_multi_vector_rows(tmp_path):
