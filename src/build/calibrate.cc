@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/parallel.h"
+#include "build/calibrate_beam.h"
 #include "index/sample.h"
 #include "search/prober.h"
 
@@ -17,11 +18,12 @@ constexpr size_t kPilotQueries = 32;
 using Needs = std::vector<std::vector<float>>;
 
 struct Traces {
-  explicit Traces(size_t count) : ids(count), probes(count), depths(count) {}
+  explicit Traces(size_t count) : ids(count), probes(count), depths(count), beams(count) {}
 
   std::vector<std::vector<EntryId>> ids;
   Needs probes;
   Needs depths;
+  Needs beams;
 };
 
 // Whether more than a few neighbours lie in the far half of a search, so that it may miss others.
@@ -48,12 +50,15 @@ class Calibrator {
                      .min_entries = 8 * kNeighbours,
                      .depth = 3 * kNeighbours};
     for (;;) {
-      effort.ef = effort.depth;
+      effort.ef = std::max(effort.ef, effort.depth);
       ARROW_ASSIGN_OR_RAISE(const Traces pilot, Trace(kPilotQueries, effort, nullptr));
       const bool wider = effort.probes < partitions && IsCrowded(pilot.probes, effort.probes);
       const bool deeper = static_cast<int64_t>(effort.depth) < view_.index().count() &&
                           IsCrowded(pilot.depths, static_cast<double>(effort.depth));
-      if (!wider && !deeper) return effort;
+      const bool broader = static_cast<int64_t>(effort.ef) < view_.index().count() &&
+                           IsCrowded(pilot.beams, static_cast<double>(effort.ef));
+      if (!wider && !deeper && !broader) return effort;
+      if (broader) effort.ef *= 2;
       if (wider) effort.probes = std::min(1.5 * effort.probes, partitions);
       if (deeper) effort.depth += effort.depth / 2;
     }
@@ -75,9 +80,10 @@ class Calibrator {
   }
 
  private:
-  Status TraceQuery(size_t q, const Effort& effort, Prober& prober, EntryBatch& batch,
+  Status TraceQuery(size_t q, Effort effort, Prober& prober, EntryBatch& batch,
                     Traces& traces) const {
     const float* query = queries_.vectors[q];
+    effort.hidden = queries_.ids[q];
     SearchWork work;
     ARROW_ASSIGN_OR_RAISE(std::span<Candidate> candidates,
                           prober.Collect(view_, query, effort, work));
@@ -102,12 +108,18 @@ class Calibrator {
       }
     }
     std::sort(exact.begin(), exact.end());
+    std::vector<KnownDistance> known;
+    for (const auto& [distance, rank] : exact) known.push_back({distance, candidates[rank].id});
     exact.resize(std::min(exact.size(), kNeighbours));
     for (const auto& [distance, rank] : exact) {
       traces.ids[q].push_back(candidates[rank].id);
       traces.probes[q].push_back(static_cast<float>(candidates[rank].probe + 1));
       traces.depths[q].push_back(static_cast<float>(rank + 1));
     }
+    if (!view_.index().model().has_beam() || exact.empty()) return Status::OK();
+    effort.probes = *std::max_element(traces.probes[q].begin(), traces.probes[q].end());
+    ARROW_ASSIGN_OR_RAISE(traces.beams[q],
+                          MeasureBeamNeeds(view_, {query, effort, known, exact.size()}, prober));
     return Status::OK();
   }
 
@@ -134,6 +146,7 @@ Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable&
   ARROW_ASSIGN_OR_RAISE(const Traces traces, calibrator.Trace(kMaxHeldOut, wide, &progress));
   progress.Finish();
   return Calibration{.probes = EffortCurve::Fit(traces.probes),
+                     .beam = EffortCurve::Fit(traces.beams),
                      .depth = EffortCurve::Fit(traces.depths),
                      .num_entries = entries};
 }

@@ -120,9 +120,8 @@ class Reducer {
     std::vector<std::pair<size_t, Buffer<uint8_t>>> built;
     for (size_t i = 0; i < drafts.size(); ++i) {
       if (entries[i].ids.empty()) continue;
-      progress.Advance(std::ssize(entries[i].ids));
       ARROW_ASSIGN_OR_RAISE(Buffer<uint8_t> bytes,
-                            BuildRun(begin + i, drafts[i], std::move(entries[i])));
+                            BuildRun(begin + i, drafts[i], std::move(entries[i]), progress));
       built.emplace_back(begin + i, std::move(bytes));
     }
     const std::lock_guard lock(mutex_);
@@ -187,14 +186,16 @@ class Reducer {
   }
 
   // Adds the run to the table, all but its range, and returns its bytes.
-  Result<Buffer<uint8_t>> BuildRun(size_t p, Draft& draft, Entries entries) {
+  Result<Buffer<uint8_t>> BuildRun(size_t p, Draft& draft, Entries entries,
+                                   ProgressStage& progress) {
     SortById(entries, code_size_);
     Partition& partition = table_.partitions[p];
     const size_t count = entries.ids.size();
     BodyInput input = {.ids = entries.ids,
                        .codes = entries.codes.data(),
                        .anchor = partition.centroid.values.get(),
-                       .threads = inner_threads_};
+                       .threads = inner_threads_,
+                       .progress = &progress};
     for (size_t r = 0; r < draft.merged.size(); ++r) {
       const Run& run = draft.merged[r];
       if (run.count <= std::ssize(input.previous_ids)) continue;

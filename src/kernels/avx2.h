@@ -15,6 +15,7 @@ namespace pilum::avx2 {
 void AddDistanceKernels(Kernels& table);
 void AddTrainingKernels(Kernels& table);
 void AddScanKernels(Kernels& table);
+void AddGraphKernels(Kernels& table);
 
 PILUM_AVX2_INLINE __m256i Load(const void* bytes) {
   return _mm256_loadu_si256(static_cast<const __m256i*>(bytes));

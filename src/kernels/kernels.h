@@ -121,6 +121,14 @@ struct Kernels {
   // out[i] = the product of the query with row positions[i]
   void (*packed_dots)(const PackedRows& rows, const uint32_t* positions, size_t count,
                       int32_t* out);
+
+  // Graphs
+  // out[i] = the product of rows `from` and positions[i], which are `stride` bytes each, a multiple
+  // of 32. Values are int8 above -128, or int16 as in QuantizedRow.
+  void (*byte_dots)(const uint8_t* rows, size_t stride, uint32_t from, const uint32_t* positions,
+                    size_t count, int32_t* out);
+  void (*word_dots)(const uint8_t* rows, size_t stride, uint32_t from, const uint32_t* positions,
+                    size_t count, int32_t* out);
 };
 
 // The tables that this processor can run, from the portable one to the fastest.

@@ -225,6 +225,20 @@ void PackedDots(const PackedRows& rows, const uint32_t* positions, size_t count,
   }
 }
 
+template <typename Value>
+void RowDots(const uint8_t* rows, size_t stride, uint32_t from, const uint32_t* positions,
+             size_t count, int32_t* out) {
+  const uint8_t* own = rows + from * stride;
+  for (size_t i = 0; i < count; ++i) {
+    const uint8_t* other = rows + positions[i] * stride;
+    int32_t sum = 0;
+    for (size_t at = 0; at < stride; at += sizeof(Value)) {
+      sum += LoadUnaligned<Value>(own + at) * LoadUnaligned<Value>(other + at);
+    }
+    out[i] = sum;
+  }
+}
+
 constexpr Kernels kTable = {
     .name = "portable",
     .dot = Dot,
@@ -243,6 +257,8 @@ constexpr Kernels kTable = {
     .quantize_tables = QuantizeTables,
     .fast_scan = FastScan,
     .packed_dots = PackedDots,
+    .byte_dots = RowDots<int8_t>,
+    .word_dots = RowDots<int16_t>,
 };
 
 }  // namespace

@@ -66,6 +66,8 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
   if (shares.beam > 0) {
     const double ef = options.ef ? static_cast<double>(*options.ef)
                                  : calibration.beam.EffortFor(k, miss * shares.beam);
+    // The beam is calibrated with all of it re-ranked, so no more depth than that is needed.
+    if (!options.refine_factor) effort.depth = std::min(effort.depth, bounded(ef));
     effort.ef = std::max(bounded(ef), effort.depth);
   }
   return effort;

@@ -19,6 +19,8 @@ struct Effort {
   size_t min_entries = 1;  // probing goes on until this many allowed entries have been seen
   size_t depth = 1;        // how many of the best estimates to keep
   size_t ef = 0;
+  // The query's own entry, in calibration. Its links would lead straight to its neighbours.
+  EntryId hidden = -1;
 };
 
 // The options must be valid. `k` stands in for theirs.

@@ -16,6 +16,13 @@ size_t LastAtMost(std::span<const uint32_t> ascending, uint32_t value) {
   return first;
 }
 
+uint32_t PositionOf(std::span<const EntryId> ids, EntryId id) {
+  if (id < 0) return UINT32_MAX;
+  const auto found = std::lower_bound(ids.begin(), ids.end(), id);
+  return found != ids.end() && *found == id ? static_cast<uint32_t>(found - ids.begin())
+                                            : UINT32_MAX;
+}
+
 }  // namespace
 
 Prober::Prober(const VectorIndex& index)
@@ -27,6 +34,7 @@ Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float*
                                              const Effort& effort, SearchWork& work) {
   router_->Start(query);
   scorer_->SetQuery(query);
+  run_searcher_->BeginQuery();
   best_.Reset(effort.depth);
   scanned_.clear();
   first_ordinals_.clear();
@@ -97,9 +105,11 @@ Status Prober::ScanVisits(const IndexView& view, const Effort& effort, Tally& ta
                               .next = v + 1 < visits_.size() ? body(v + 1).bytes.data() : nullptr,
                               .mask = mask.bits,
                               .allowed = mask.allowed,
-                              .ef = effort.ef};
-      work.rows_scanned += static_cast<int64_t>(run_searcher_->Search(visit, *scorer_, best_));
-      work.bytes_read += slot.bytes.range.size;
+                              .ef = effort.ef,
+                              .hidden = PositionOf(IdsOf(bytes_[v], slot.count), effort.hidden)};
+      const RunWork done = run_searcher_->Search(visit, *scorer_, best_);
+      work.rows_scanned += static_cast<int64_t>(done.entries);
+      work.bytes_read += static_cast<int64_t>(done.bytes);
     }
     tally.allowed += allowed;
     tally.weight +=

@@ -48,7 +48,9 @@ class CheckedFile {
     const auto size = static_cast<uint64_t>(range.size);
     if (begin >= mapped_size_ || size > mapped_size_ - begin) return nullptr;
     for (uint64_t page = begin >> kPageBits; page << kPageBits < begin + size; ++page) {
-      if (!IsVerified(page)) return nullptr;
+      const uint64_t word = verified_[page >> 6].load(std::memory_order_relaxed);
+      if (((word >> (page & 63)) & 1) == 0) return nullptr;
+      if (word == ~uint64_t{0}) page |= 63;  // a graph's run has thousands of pages
     }
     return data_ + begin;
   }

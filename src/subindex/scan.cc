@@ -8,10 +8,10 @@ namespace {
 
 class ScanSearcher final : public RunSearcher {
  public:
-  size_t Search(const RunVisit& visit, Scorer& scorer, Candidates& best) override {
+  RunWork Search(const RunVisit& visit, Scorer& scorer, Candidates& best) override {
     scorer.Scan({visit.body.bytes.data(), visit.body.count, visit.anchor_distance, visit.next},
                 visit.mask, best);
-    return visit.body.count;
+    return {visit.body.count, visit.body.bytes.size()};
   }
 };
 
@@ -23,6 +23,7 @@ class ScanSubIndex final : public SubIndex {
     const size_t begin = out.size();
     out.resize(begin + quantizer_.PackedSize(input.ids.size()));
     quantizer_.Pack(input.codes, input.ids.size(), out.data() + begin);
+    if (input.progress != nullptr) input.progress->Advance(std::ssize(input.ids));
     return Status::OK();
   }
 

@@ -5,7 +5,7 @@
 namespace pilum {
 
 std::span<const SubIndexKind* const> SubIndexKinds() {
-  static const std::array kinds = {&ScanKind()};
+  static const std::array kinds = {&ScanKind(), &HnswKind()};
   return kinds;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/matrix.h"
+#include "base/progress.h"
 #include "base/status.h"
 #include "quantize/quantizer.h"
 
@@ -34,7 +35,8 @@ struct BodyInput {
   // An earlier body that holds some of these entries and whose work may be reused, if any.
   RunBody previous;
   std::span<const int64_t> previous_ids;
-  int threads = 1;  // does not change the result
+  int threads = 1;                    // does not change the result
+  ProgressStage* progress = nullptr;  // advanced by one for each entry
 };
 
 // One query's visit to one run.
@@ -43,8 +45,14 @@ struct RunVisit {
   float anchor_distance = 0;
   const uint8_t* next = nullptr;  // the body that will be searched next, to prefetch
   RunMask mask = nullptr;
-  size_t allowed = 0;  // how many positions the mask allows
-  size_t ef = 0;       // the beam width, for a sub-index that has one
+  size_t allowed = 0;            // how many positions the mask allows
+  size_t ef = 0;                 // the beam width, for a sub-index that has one
+  uint32_t hidden = UINT32_MAX;  // a position whose links must not help the search
+};
+
+struct RunWork {
+  size_t entries = 0;  // scored
+  size_t bytes = 0;    // read
 };
 
 // Searches runs on one thread. It does not allocate once it is warm.
@@ -52,9 +60,11 @@ class RunSearcher {
  public:
   virtual ~RunSearcher() = default;
 
+  virtual void BeginQuery() {}
+
   // Offers `best` the run's nearest allowed entries: at least min(best.limit(), allowed) of them,
-  // unless they cannot beat its threshold. Returns how many entries it scored.
-  virtual size_t Search(const RunVisit& visit, Scorer& scorer, Candidates& best) = 0;
+  // unless they cannot beat its threshold.
+  virtual RunWork Search(const RunVisit& visit, Scorer& scorer, Candidates& best) = 0;
 };
 
 // Immutable and thread-safe. It must not outlive its quantizer.
@@ -105,5 +115,8 @@ std::span<const SubIndexKind* const> SubIndexKinds();
 
 // The sub-index that scans every code, in the quantizer's packed layout.
 const SubIndexKind& ScanKind();
+
+// The sub-index that searches a graph over the codes.
+const SubIndexKind& HnswKind();
 
 }  // namespace pilum
