@@ -9,9 +9,11 @@ const QuantizerKind& FlatKind();
 const QuantizerKind& ScalarKind();
 const QuantizerKind& ProductKind();
 const QuantizerKind& RaBitQKind();
+const QuantizerKind& ResidualVqKind();
 
 std::span<const QuantizerKind* const> QuantizerKinds() {
-  static const std::array kinds = {&FlatKind(), &ScalarKind(), &ProductKind(), &RaBitQKind()};
+  static const std::array kinds = {&FlatKind(), &ScalarKind(), &ProductKind(), &RaBitQKind(),
+                                   &ResidualVqKind()};
   return kinds;
 }
 
