@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "pilum/error.h"
+#include "pilum/executor.h"
 #include "pilum/filter.h"
 #include "pilum/index.h"
 #include "pilum/index_options.h"
@@ -98,6 +99,23 @@ class Dataset {
   arrow::Status DropIndex(const std::string& name);
   arrow::Status PrewarmIndex(const std::string& name) const;
   arrow::Result<IndexStats> GetIndexStats(const std::string& name) const;
+
+  // The same build step by step, for any scheduler: train a model, build segments with it, merge
+  // them or not, and commit. Clean-up spares an uncommitted segment's files for seven days.
+  //
+  // Indexes the given fragments of this handle's version, by default all.
+  arrow::Result<IndexSegment> CreateIndexUncommitted(
+      const std::string& column, const IndexModel& model,
+      const std::optional<std::vector<int64_t>>& fragment_ids = std::nullopt,
+      const Resources& resources = {}) const;
+  // One segment with the live rows of all, the same whatever the order of the merges. It leaves the
+  // given ones usable. They must be of this dataset, have one column and model, and share no row.
+  arrow::Result<IndexSegment> MergeExistingIndexSegments(std::span<const IndexSegment> segments,
+                                                         const Resources& resources = {}) const;
+  // Takes segments that could be merged. Rows that none of them covers stay unindexed.
+  arrow::Status CommitExistingIndexSegments(const std::string& name, const std::string& column,
+                                            std::span<const IndexSegment> segments,
+                                            bool replace = false, const Resources& resources = {});
 
   // Searching
   arrow::Result<Searcher> MakeSearcher(const SearchOptions& options = {},

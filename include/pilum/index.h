@@ -15,6 +15,7 @@
 namespace pilum {
 
 class Model;
+struct Segment;
 
 // The metric, centroids and quantizer of an index. Immutable, cheap to copy and thread-safe.
 class IndexModel {
@@ -39,6 +40,32 @@ class IndexModel {
 
  private:
   std::shared_ptr<const Model> model_;
+};
+
+// The index of some fragments, whose files lie in the dataset but are not committed. It holds its
+// model and the files' names, not their contents. Immutable, cheap to copy and thread-safe.
+class IndexSegment {
+ public:
+  explicit IndexSegment(std::shared_ptr<const Segment> segment) : segment_(std::move(segment)) {}
+
+  static arrow::Result<IndexSegment> Load(const std::string& uri,
+                                          const StorageOptions& storage = {});
+  arrow::Status Save(const std::string& uri, const StorageOptions& storage = {}) const;
+
+  // The bytes of a saved segment, for sending it to another process.
+  static arrow::Result<IndexSegment> Deserialize(std::string_view bytes);
+  arrow::Result<std::string> Serialize() const;
+
+  std::string name() const;  // unique; errors refer to the segment by it
+  std::string column() const;
+  std::span<const int64_t> fragment_ids() const;  // ascending
+  int64_t num_rows() const;                       // skipped ones too
+  IndexModel model() const;
+
+  const std::shared_ptr<const Segment>& impl() const { return segment_; }
+
+ private:
+  std::shared_ptr<const Segment> segment_;
 };
 
 struct IndexInfo {

@@ -9,6 +9,8 @@
 
 namespace pilum {
 
+class Executor;
+
 struct Progress {
   std::string stage;  // such as "train" or "encode"
   int64_t completed = 0;
@@ -26,6 +28,9 @@ struct Resources {
   std::optional<int64_t> memory_limit;       // bytes; default: half of the machine's or container's
   std::optional<std::string> scratch_dir;    // for spills; default: the system's temporary folder
   ProgressCallback progress_callback;
+  // Runs the tasks of a vector index's build in other processes; see pilum/executor.h. The first
+  // four fields then apply to each task, and `num_threads` is 1 by default.
+  std::shared_ptr<Executor> executor;
 };
 
 // While one lives, operations started on its thread call `interrupted` on that thread about every

@@ -4,6 +4,7 @@
 #include "arrays.h"
 #include "module.h"
 #include "options.h"
+#include "saving.h"
 
 namespace pilum::python {
 namespace {
@@ -129,39 +130,6 @@ nb::dict GetIndexStats(const Dataset& dataset, const nb::kwargs& given) {
   return result;
 }
 
-struct Location {
-  std::string uri;
-  StorageOptions storage_options;
-};
-
-Location ReadLocation(const nb::kwargs& given) {
-  Arguments arguments(given);
-  Location location{arguments.RequirePath("uri"), {}};
-  arguments.Read("storage_options", location.storage_options);
-  arguments.Finish();
-  return location;
-}
-
-IndexModel LoadModel(const nb::kwargs& given) {
-  const Location from = ReadLocation(given);
-  return Run([&] { return IndexModel::Load(from.uri, from.storage_options); });
-}
-
-void SaveModel(const IndexModel& model, const nb::kwargs& given) {
-  const Location to = ReadLocation(given);
-  Run([&] { return model.Save(to.uri, to.storage_options); });
-}
-
-nb::bytes SerializeModel(const IndexModel& model) {
-  const std::string bytes = Run([&] { return model.Serialize(); });
-  return nb::bytes(bytes.data(), bytes.size());
-}
-
-IndexModel DeserializeModel(const nb::bytes& bytes) {
-  const std::string_view view(bytes.c_str(), bytes.size());
-  return Run([&] { return IndexModel::Deserialize(view); });
-}
-
 nb::object CopyCentroids(const IndexModel& model) {
   const std::span<const float> centroids = model.centroids();
   const int dimension = model.dimension();
@@ -181,9 +149,9 @@ void BindIndexes(nb::module_& module, DatasetClass& dataset) {
       .def("num_partitions", [](const IndexModel& self) { return self.num_partitions(); })
       .def("fingerprint", [](const IndexModel& self) { return ToText(self.fingerprint()); })
       .def("centroids", CopyCentroids)
-      .def("save", SaveModel)
-      .def("serialize", SerializeModel);
-  module.def("load_model", LoadModel).def("deserialize_model", DeserializeModel);
+      .def("save", Save<IndexModel>)
+      .def("serialize", Serialize<IndexModel>);
+  module.def("load_model", Load<IndexModel>).def("deserialize_model", Deserialize<IndexModel>);
   dataset.def("create_index", CreateIndex)
       .def("train_index_model", TrainIndexModel)
       .def("create_scalar_index", CreateScalarIndex)

@@ -13,6 +13,7 @@ NB_MODULE(_core, module) {
   BindReading(module, dataset);
   BindWriting(module, dataset);
   BindIndexes(module, dataset);
+  BindSegments(module, dataset);
   BindSearch(module, dataset);
   BindMaintenance(dataset);
 }

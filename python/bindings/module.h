@@ -13,6 +13,7 @@ void BindStream(nb::module_& module);
 void BindReading(nb::module_& module, DatasetClass& dataset);
 void BindWriting(nb::module_& module, DatasetClass& dataset);
 void BindIndexes(nb::module_& module, DatasetClass& dataset);
+void BindSegments(nb::module_& module, DatasetClass& dataset);
 void BindSearch(nb::module_& module, DatasetClass& dataset);
 void BindMaintenance(DatasetClass& dataset);
 

@@ -5,6 +5,7 @@ from pilum._core import Searcher, __version__
 from pilum._dataset import Dataset, dataset, write_dataset
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, load_model
+from pilum._segment import IndexSegment, load_segment
 from pilum._types import Fragment, Progress
 from pilum.errors import CommitConflict, CommitUnknown, Corrupt, InvalidInput, NotFound, PilumError
 
@@ -17,6 +18,7 @@ __all__ = [
     "DatasetStats",
     "Fragment",
     "IndexModel",
+    "IndexSegment",
     "InvalidInput",
     "NotFound",
     "PilumError",
@@ -25,5 +27,6 @@ __all__ = [
     "__version__",
     "dataset",
     "load_model",
+    "load_segment",
     "write_dataset",
 ]

@@ -1,7 +1,7 @@
 """Opening, writing and indexing datasets."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, Literal, Self
 
@@ -12,6 +12,7 @@ from pilum._checks import public, wrong_value
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
 from pilum._reading import DatasetReader
+from pilum._segment import IndexSegment, segment_cores
 from pilum._sources import Source, open_source
 from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
 from pilum.errors import NotFound
@@ -233,6 +234,58 @@ class Dataset(DatasetReader):
         """Trains a model for `create_index(model=...)`, under the options of `create_index`."""
         options = build_options(self.schema, column=column, index_type=index_type, **options)
         return IndexModel(self._core.train_index_model(**options))
+
+    @public
+    def create_index_uncommitted(
+        self,
+        column: str,
+        *,
+        model: IndexModel,
+        fragment_ids: Iterable[int] | None = None,
+        **resources: Any,
+    ) -> IndexSegment:
+        """Indexes some fragments of this version, by default all, and commits nothing.
+
+        Clean-up spares the segment's files for seven days.
+        """
+        if not isinstance(model, IndexModel):
+            raise wrong_value("model", "an IndexModel, from train_index_model or load_model", model)
+        if isinstance(fragment_ids, Iterable) and not isinstance(fragment_ids, str | bytes):
+            fragment_ids = list(fragment_ids)
+        core = self._core.create_index_uncommitted(
+            column=column, model=model._core, fragment_ids=fragment_ids, **resources
+        )
+        return IndexSegment(core)
+
+    @public
+    def merge_existing_index_segments(
+        self, segments: Iterable[IndexSegment], **resources: Any
+    ) -> IndexSegment:
+        """Returns one segment with the live rows of all, whatever the order of the merges.
+
+        They must be of this dataset, have one column and model, and share no row.
+        """
+        cores = segment_cores(segments)
+        return IndexSegment(self._core.merge_existing_index_segments(segments=cores, **resources))
+
+    @public
+    def commit_existing_index_segments(
+        self,
+        index_name: str,
+        column: str,
+        segments: Iterable[IndexSegment],
+        replace: bool = False,
+        **resources: Any,
+    ) -> Self:
+        """Commits segments that could be merged as an index. Other rows stay unindexed."""
+        self._core.commit_existing_index_segments(
+            index_name=index_name,
+            column=column,
+            segments=segment_cores(segments),
+            replace=replace,
+            **resources,
+        )
+        return self
 
     @public
     def create_scalar_index(

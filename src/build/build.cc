@@ -13,39 +13,61 @@
 namespace pilum {
 namespace {
 
-struct Trained {
+struct Training {
   BuildContext context;
-  RowSet rows;
-  ModelPtr model;
-};
-
-// With a given model it only checks and plans.
-Result<Trained> Train(const SnapshotPtr& snapshot, const std::string& column_name,
-                      const IndexOptions& options, ModelPtr model, const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const auto column, snapshot->OpenVectorColumn(column_name));
+  int64_t entries = 0;
   IndexSpec spec;
   TrainingStart start;
-  if (model != nullptr) {
-    ARROW_RETURN_NOT_OK(model->CheckFits(column->type(), column_name));
-    spec = model->spec();
-  } else {
-    ARROW_ASSIGN_OR_RAISE(spec, IndexSpec::Resolve(options, column->type(), column_name));
-    ARROW_ASSIGN_OR_RAISE(start, TrainingStart::FromOptions(options, spec));
-    if (options.warm_start && !spec.num_partitions && !spec.target_partition_size) {
-      spec.num_partitions = std::ssize(start.clustering->centroids);
-    }
+
+  Result<ModelPtr> Run(const RowSet& rows) const {
+    return TrainModel(context, rows, entries, spec, start);
+  }
+};
+
+Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& column_name,
+                              const RowSet& rows, const IndexOptions& options,
+                              const Resources& resources) {
+  ARROW_ASSIGN_OR_RAISE(const auto column, snapshot->OpenVectorColumn(column_name));
+  ARROW_ASSIGN_OR_RAISE(IndexSpec spec, IndexSpec::Resolve(options, column->type(), column_name));
+  ARROW_ASSIGN_OR_RAISE(TrainingStart start, TrainingStart::FromOptions(options, spec));
+  if (options.warm_start && !spec.num_partitions && !spec.target_partition_size) {
+    spec.num_partitions = std::ssize(start.clustering->centroids);
   }
   const VectorSource source(column, spec.space);
-  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
   ARROW_ASSIGN_OR_RAISE(const int64_t entries, EstimateEntries(source, rows));
-  const int64_t partitions =
-      model != nullptr ? std::ssize(model->centroids()) : start.Partitions(spec, entries);
   ARROW_ASSIGN_OR_RAISE(BuildContext context,
-                        BuildContext::Make(snapshot, source, resources, spec, entries, partitions));
-  if (model == nullptr) {
-    ARROW_ASSIGN_OR_RAISE(model, TrainModel(context, rows, entries, spec, start));
-  }
-  return Trained{std::move(context), rows, std::move(model)};
+                        BuildContext::Make(snapshot, source, resources, spec, entries,
+                                           start.Partitions(spec, entries)));
+  return Training{std::move(context), entries, spec, std::move(start)};
+}
+
+Result<SnapshotPtr> BuildAndCommit(const BuildContext& context, ModelPtr model, const RowSet& rows,
+                                   const std::string& name, bool replace) {
+  NewFiles new_files(context.snapshot->store());
+  ARROW_ASSIGN_OR_RAISE(PartitionTable table,
+                        BuildTable(context, std::move(model), rows, new_files));
+  return CommitTable(context, table, name, replace, new_files);
+}
+
+}  // namespace
+
+Result<ModelPtr> TrainIndexModel(const SnapshotPtr& snapshot, const std::string& column,
+                                 const IndexOptions& options, const Resources& resources) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
+  ARROW_ASSIGN_OR_RAISE(const Training training,
+                        PlanTraining(snapshot, column, rows, options, resources));
+  return training.Run(rows);
+}
+
+Result<BuildContext> ContextForModel(const SnapshotPtr& snapshot, const std::string& column,
+                                     const Model& model, const RowSet& rows,
+                                     const Resources& resources) {
+  ARROW_ASSIGN_OR_RAISE(auto vectors, snapshot->OpenVectorColumn(column));
+  ARROW_RETURN_NOT_OK(model.CheckFits(vectors->type(), column));
+  const VectorSource source(std::move(vectors), model.space());
+  ARROW_ASSIGN_OR_RAISE(const int64_t entries, EstimateEntries(source, rows));
+  return BuildContext::Make(snapshot, source, resources, model.spec(), entries,
+                            std::ssize(model.centroids()));
 }
 
 Status MapAndReduce(const BuildContext& context, const RowSet& rows, PartitionTable& table,
@@ -56,51 +78,59 @@ Status MapAndReduce(const BuildContext& context, const RowSet& rows, PartitionTa
   return ReduceRuns(context, {.fresh = &mapped}, table, new_files).status();
 }
 
-}  // namespace
-
-Result<ModelPtr> TrainIndexModel(const SnapshotPtr& snapshot, const std::string& column,
-                                 const IndexOptions& options, const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const Trained trained,
-                        Train(snapshot, column, options, nullptr, resources));
-  return trained.model;
+Status FinishTable(const BuildContext& context, const RowSet& rows, PartitionTable& table) {
+  // Counting deleted rows as covered keeps the set a plain range.
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
+  table.covered = RowSet::Range(0, context.snapshot->next_row_id()).Subtract(live.Subtract(rows));
+  table.baseline_loss = table.AverageLoss();
+  ARROW_ASSIGN_OR_RAISE(table.calibration, Calibrate(context, table));
+  return Status::OK();
 }
 
 Result<PartitionTable> BuildTable(const BuildContext& context, ModelPtr model, const RowSet& rows,
                                   NewFiles& new_files) {
   PartitionTable table = PartitionTable::Empty(std::move(model));
   ARROW_RETURN_NOT_OK(MapAndReduce(context, rows, table, new_files));
-  // Counting deleted rows as covered keeps the set a plain range.
-  ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
-  table.covered = RowSet::Range(0, context.snapshot->next_row_id()).Subtract(live.Subtract(rows));
-  table.baseline_loss = table.AverageLoss();
-  ARROW_ASSIGN_OR_RAISE(table.calibration, Calibrate(context, table));
+  ARROW_RETURN_NOT_OK(FinishTable(context, rows, table));
   return table;
+}
+
+Status CheckIndexName(const Snapshot& snapshot, const std::string& name, bool replace) {
+  if (name.empty()) return InvalidInput("an index's name cannot be empty");
+  if (replace || snapshot.FindIndex(name) == nullptr) return Status::OK();
+  return InvalidInput("index '", name, "' already exists; give another name, or set replace");
+}
+
+Result<SnapshotPtr> CommitTable(const BuildContext& context, PartitionTable& table,
+                                const std::string& name, bool replace, NewFiles& new_files) {
+  ARROW_ASSIGN_OR_RAISE(const IndexRecord record,
+                        SaveTable(table, name, context.source.column().field_id(),
+                                  *context.snapshot->store(), new_files));
+  Result<SnapshotPtr> committed = CommitIndex(
+      context.snapshot, name, "create_index",
+      [&](const Snapshot&, const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
+        if (current == nullptr || replace) return record;
+        return CommitConflict("another writer created index '", name, "' during the build");
+      });
+  new_files.Settle(committed.status());
+  return committed;
 }
 
 Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& column,
                                 const CreateIndexOptions& options, const Resources& resources) {
   const std::string name = options.name.value_or(column + "_idx");
-  if (name.empty()) return InvalidInput("an index's name cannot be empty");
-  if (!options.replace && snapshot->FindIndex(name) != nullptr) {
-    return InvalidInput("index '", name, "' already exists; give another name, or set replace");
+  ARROW_RETURN_NOT_OK(CheckIndexName(*snapshot, name, options.replace));
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
+  if (options.model) {
+    const ModelPtr& model = options.model->impl();
+    ARROW_ASSIGN_OR_RAISE(const BuildContext context,
+                          ContextForModel(snapshot, column, *model, rows, resources));
+    return BuildAndCommit(context, model, rows, name, options.replace);
   }
-  ARROW_ASSIGN_OR_RAISE(const Trained trained,
-                        Train(snapshot, column, options.index,
-                              options.model ? options.model->impl() : nullptr, resources));
-  NewFiles new_files(snapshot->store());
-  ARROW_ASSIGN_OR_RAISE(PartitionTable table,
-                        BuildTable(trained.context, trained.model, trained.rows, new_files));
-  ARROW_ASSIGN_OR_RAISE(const IndexRecord record,
-                        SaveTable(table, name, trained.context.source.column().field_id(),
-                                  *snapshot->store(), new_files));
-  Result<SnapshotPtr> committed = CommitIndex(
-      snapshot, name, "create_index",
-      [&](const Snapshot&, const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
-        if (current == nullptr || options.replace) return record;
-        return CommitConflict("another writer created index '", name, "' during the build");
-      });
-  new_files.Settle(committed.status());
-  return committed;
+  ARROW_ASSIGN_OR_RAISE(const Training training,
+                        PlanTraining(snapshot, column, rows, options.index, resources));
+  ARROW_ASSIGN_OR_RAISE(ModelPtr model, training.Run(rows));
+  return BuildAndCommit(training.context, std::move(model), rows, name, options.replace);
 }
 
 }  // namespace pilum

@@ -196,7 +196,7 @@ class Reducer {
                        .anchor = partition.centroid.values.get(),
                        .threads = inner_threads_,
                        .progress = &progress};
-    for (size_t r = 0; r < draft.merged.size(); ++r) {
+    for (size_t r = 0; job_.reuse_graphs && r < draft.merged.size(); ++r) {
       const Run& run = draft.merged[r];
       if (run.count <= std::ssize(input.previous_ids)) continue;
       input.previous = BodyOf(draft.merged_bytes[r], run.range, run.count);

@@ -16,6 +16,8 @@ struct ReduceJob {
   std::function<bool(size_t partition, const Run&)> merge;
   // If given, says which entries of the merged runs to keep. Those must be of live rows.
   std::function<bool(size_t partition, EntryId)> keep;
+  // Growing the graph of a merged run is cheaper than a new one, but depends on the merges before.
+  bool reuse_graphs = true;
 };
 
 // Writes the new runs as the next segment, into one file, and puts them in the table in place of

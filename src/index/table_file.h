@@ -15,6 +15,9 @@ namespace pilum {
 
 inline constexpr char kTableRecordKind[] = "partition table";
 
+// A set that was stored with PutString and RowSet::Serialize.
+Result<RowSet> GetRowSet(const Record& record, std::string_view name);
+
 // The metric of a vector index, without reading a file.
 Result<Metric> MetricOf(const IndexRecord& record);
 
@@ -27,5 +30,10 @@ Result<PartitionTable> LoadTable(const Snapshot& snapshot, const IndexRecord& re
 // table.files first leaves no trace of the runs and points that are out of use.
 Result<IndexRecord> SaveTable(PartitionTable& table, std::string name, int32_t field_id,
                               Store& store, NewFiles& new_files);
+
+// A whole table but for its model, as arrays of a record that goes to another process. It may have
+// only some of the partitions. It comes back as a table of which nothing is saved.
+void PutTable(PartitionTable table, RecordWriter& record);
+Result<PartitionTable> GetTable(ModelPtr model, const Record& record);
 
 }  // namespace pilum

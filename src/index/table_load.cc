@@ -24,13 +24,6 @@ Result<size_t> NumTableFiles(const IndexRecord& record) {
   return count;
 }
 
-Result<RowSet> GetRowSet(const Record& record, std::string_view name) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.GetString(name));
-  Result<RowSet> rows = RowSet::Parse(bytes);
-  if (!rows.ok()) return Corrupt(record.source(), ": '", name, "': ", rows.status().message());
-  return rows;
-}
-
 class TableLoader {
  public:
   explicit TableLoader(ModelPtr model)
@@ -153,6 +146,13 @@ class TableLoader {
 
 }  // namespace
 
+Result<RowSet> GetRowSet(const Record& record, std::string_view name) {
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.GetString(name));
+  Result<RowSet> rows = RowSet::Parse(bytes);
+  if (!rows.ok()) return Corrupt(record.source(), ": '", name, "': ", rows.status().message());
+  return rows;
+}
+
 Result<Metric> MetricOf(const IndexRecord& record) {
   Result<Metric> metric =
       ParseMetric(std::string_view(record.details).substr(0, record.details.find(' ')));
@@ -185,6 +185,18 @@ Result<PartitionTable> LoadTable(const Snapshot& snapshot, const IndexRecord& re
   }
   ARROW_ASSIGN_OR_RAISE(PartitionTable table, loader.Finish());
   table.model_file = model_file;
+  return table;
+}
+
+Result<PartitionTable> GetTable(ModelPtr model, const Record& record) {
+  TableLoader loader(std::move(model));
+  ARROW_RETURN_NOT_OK(loader.AddFile({}, std::make_shared<const Record>(record)));
+  ARROW_ASSIGN_OR_RAISE(PartitionTable table, loader.Finish());
+  table.files.clear();
+  table.next_run = table.first_unsaved_point = 0;
+  for (Partition& partition : table.partitions) {
+    for (Run& run : partition.runs) run.id = Run::kUnsaved;
+  }
   return table;
 }
 

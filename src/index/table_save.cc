@@ -89,6 +89,30 @@ void PutHead(const PartitionTable& table, const RowSet& runs, RecordWriter& reco
   table.calibration.PutInto(record);
 }
 
+// Gives the unsaved runs their ids, and returns those of all runs.
+RowSet NumberRuns(PartitionTable& table) {
+  std::vector<int64_t> ids;
+  for (Partition& partition : table.partitions) {
+    for (Run& run : partition.runs) {
+      if (run.id == Run::kUnsaved) run.id = table.next_run++;
+      ids.push_back(run.id);
+    }
+  }
+  return RowSet::FromUnsorted(std::move(ids));
+}
+
+// Returns how many runs and points the file describes.
+int64_t PutFile(const PartitionTable& table, const TableFile& file, const RowSet& runs,
+                const std::map<int64_t, const Point*>& points, RecordWriter& record) {
+  record.PutInt("first_run", file.first_run);
+  record.PutInt("first_point", file.first_point);
+  record.PutString("skipped", file.skipped.Serialize());
+  int64_t described = PutRuns(table, file.first_run, record);
+  described += PutPoints(points, file.first_point, table.model->dimension(), record);
+  PutHead(table, runs, record);
+  return described;
+}
+
 // Its files are the model, the table's files and then the run files.
 IndexRecord Describe(const PartitionTable& table, std::string name, int32_t field_id) {
   IndexRecord record = {
@@ -117,14 +141,7 @@ Result<IndexRecord> SaveTable(PartitionTable& table, std::string name, int32_t f
     new_files.Add(*table.model_file);
   }
   TableFile file = {.first_run = table.next_run, .first_point = table.first_unsaved_point};
-  std::vector<int64_t> run_ids;
-  for (Partition& partition : table.partitions) {
-    for (Run& run : partition.runs) {
-      if (run.id == Run::kUnsaved) run.id = table.next_run++;
-      run_ids.push_back(run.id);
-    }
-  }
-  const RowSet runs = RowSet::FromUnsorted(std::move(run_ids));
+  const RowSet runs = NumberRuns(table);
   const std::map<int64_t, const Point*> points = AddedPoints(table);
   std::vector<int64_t> point_ids;
   point_ids.reserve(points.size());
@@ -137,17 +154,17 @@ Result<IndexRecord> SaveTable(PartitionTable& table, std::string name, int32_t f
   for (const TableFile& kept : table.files) file.skipped = file.skipped.Subtract(kept.skipped);
 
   RecordWriter record(kTableRecordKind);
-  record.PutInt("first_run", file.first_run);
-  record.PutInt("first_point", file.first_point);
-  record.PutString("skipped", file.skipped.Serialize());
-  file.num_described = PutRuns(table, file.first_run, record);
-  file.num_described += PutPoints(points, file.first_point, table.model->dimension(), record);
-  PutHead(table, runs, record);
+  file.num_described = PutFile(table, file, runs, points, record);
   ARROW_ASSIGN_OR_RAISE(file.ref, record.Write(store, NewFilePath(kIndexFolder)));
   new_files.Add(file.ref);
   table.files.push_back(file);
   table.first_unsaved_point = table.next_point;
   return Describe(table, std::move(name), field_id);
+}
+
+void PutTable(PartitionTable table, RecordWriter& record) {
+  const RowSet runs = NumberRuns(table);
+  PutFile(table, {.skipped = table.skipped}, runs, AddedPoints(table), record);
 }
 
 }  // namespace pilum

@@ -18,3 +18,11 @@ def test_semantic_search(monkeypatch):
     everywhere, in_os = result.stdout.split("In the os module:")
     assert "shutil.rmtree" in everywhere
     assert in_os.count("  os.") == 3
+
+
+def test_step_by_step():
+    result = run_python(EXAMPLES / "step_by_step.py")
+    assert result.returncode == 0, result.stderr
+    in_steps, at_once = (line.split(": ")[1] for line in result.stdout.splitlines())
+    assert in_steps == at_once
+    assert in_steps.startswith("40000 rows")

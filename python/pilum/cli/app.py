@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 import pilum
-from pilum.cli import demo, history, indexing, info, output, rows, search
+from pilum.cli import demo, history, indexing, info, output, rows, search, segments
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("import")(rows.import_files)
 app.command()(indexing.index)
 app.command()(search.search)
 app.command()(indexing.optimize)
+app.command()(segments.train)
+app.add_typer(segments.app, name="segment")
 app.command()(info.info)
 app.command()(rows.delete)
 app.command()(rows.upsert)

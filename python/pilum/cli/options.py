@@ -38,6 +38,18 @@ ScratchDir = Annotated[
 ]
 PartitionConcurrency = Annotated[int | None, Option(help="Partitions built at once.")]
 
+VectorColumn = Annotated[str | None, Option(help="Default: the only vector column.")]
+Metric = Annotated[str | None, Option(help="l2 (the default), cosine, dot or hamming.")]
+IndexName = Annotated[str | None, Option(help="Default: <column>_idx.")]
+Replace = Annotated[bool, Option("--replace", help="Replace an index of that name.")]
+NumPartitions = Annotated[int | None, Option(help="Default: by the number of rows.")]
+TargetPartitionSize = Annotated[int | None, Option(help="Rows per partition.")]
+NumSubVectors = Annotated[int | None, Option(help="PQ: sub-vectors; RVQ: stages.")]
+NumBits = Annotated[int | None, Option(help="PQ and RVQ: 4 or 8; RQ: 1 to 9.")]
+Links = Annotated[int | None, Option("--m", help="HNSW: links per node.")]
+EfConstruction = Annotated[int | None, Option(help="HNSW: beam width while linking.")]
+Seed = Annotated[int, Option(help="The same seed gives the same index.")]
+
 
 def storage_options(pairs: list[str] | None) -> dict[str, str]:
     if not all("=" in pair for pair in pairs or ()):
