@@ -30,7 +30,7 @@ Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& co
   ARROW_ASSIGN_OR_RAISE(const auto column, snapshot->OpenVectorColumn(column_name));
   ARROW_ASSIGN_OR_RAISE(IndexSpec spec, IndexSpec::Resolve(options, column->type(), column_name));
   ARROW_ASSIGN_OR_RAISE(TrainingStart start, TrainingStart::FromOptions(options, spec));
-  if (options.warm_start && !spec.num_partitions && !spec.target_partition_size) {
+  if (start.clustering && !spec.num_partitions && !spec.target_partition_size) {
     spec.num_partitions = std::ssize(start.clustering->centroids);
   }
   const VectorSource source(column, spec.space);

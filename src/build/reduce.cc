@@ -177,7 +177,7 @@ class Reducer {
       entries.codes.resize(entries.ids.size() * code_size_);
       Moments moments = run.moments;
       const std::span<const EntryId> kept = std::span(entries.ids).subspan(before);
-      if (kept.size() != ids.size() || moments.count != run.count) {
+      if (moments.count != std::ssize(kept)) {
         ARROW_ASSIGN_OR_RAISE(moments, MeasureMoments(context_.source, model_, kept, run.anchor));
       }
       draft.moments = AddMoments(draft.moments, moments, model_.dimension());

@@ -15,6 +15,7 @@ struct ReduceJob {
   // their partition's centroid.
   std::function<bool(size_t partition, const Run&)> merge;
   // If given, says which entries of the merged runs to keep. Those must be of live rows.
+  // A run's moments are measured again unless they count as many entries as are kept.
   std::function<bool(size_t partition, EntryId)> keep;
   // Growing the graph of a merged run is cheaper than a new one, but depends on the merges before.
   bool reuse_graphs = true;

@@ -79,6 +79,14 @@ Result<Clustering> TrainCentroids(const BuildContext& context, Rows rows, size_t
   return clustering;
 }
 
+// The yardstick by which maintenance tells that the quantizer has gone stale.
+Result<double> HeldOutCodeError(const ModelParts& parts, Rows held_out) {
+  if (parts.quantizer_state.empty()) return 0.0;
+  ARROW_ASSIGN_OR_RAISE(const Residuals residuals, FindResiduals(held_out, parts.clustering, 1));
+  const Model model(parts);
+  return CodeError(model.quantizer(), residuals.rows, residuals.anchors, model.dimension(), 0);
+}
+
 }  // namespace
 
 Result<TrainingStart> TrainingStart::FromOptions(const IndexOptions& options,
@@ -141,6 +149,9 @@ Result<ModelPtr> TrainModel(const BuildContext& context, const RowSet& rows, int
         parts.quantizer_state,
         TrainQuantizer(context, spec, {residuals.rows, residuals.anchors, start.quantizer_state}));
   }
+  ARROW_ASSIGN_OR_RAISE(
+      parts.code_error,
+      HeldOutCodeError(parts, Rows(sample.vectors).first(HeldOut(sample.ids.size()))));
   return std::make_shared<const Model>(std::move(parts));
 }
 

@@ -58,6 +58,7 @@ Result<ModelPtr> Model::FromRecord(const Record& record) {
   ARROW_ASSIGN_OR_RAISE(parts.provisional, record.GetInt("provisional"));
   ARROW_ASSIGN_OR_RAISE(parts.trained_entries, record.GetInt("trained_entries"));
   ARROW_ASSIGN_OR_RAISE(parts.typical_loss, record.GetDouble("typical_loss"));
+  ARROW_ASSIGN_OR_RAISE(parts.code_error, record.GetDouble("code_error"));
   ARROW_ASSIGN_OR_RAISE(const auto centroids, record.Get<float>("centroids"));
   ARROW_ASSIGN_OR_RAISE(const auto groups, record.Get<int32_t>("groups"));
   ARROW_ASSIGN_OR_RAISE(const auto state, record.Get<float>("quantizer"));
@@ -88,6 +89,7 @@ RecordWriter Model::ToRecord() const {
   record.PutInt("provisional", static_cast<int64_t>(parts_.provisional));
   record.PutInt("trained_entries", parts_.trained_entries);
   record.PutDouble("typical_loss", parts_.typical_loss);
+  record.PutDouble("code_error", parts_.code_error);
   record.Put<float>("centroids", centroids().values());
   record.Put<int32_t>("groups", parts_.clustering.groups);
   record.Put<float>("quantizer", parts_.quantizer_state);
@@ -114,6 +116,21 @@ Status Model::CheckFits(const VectorType& type, std::string_view column) const {
   if (own == type) return Status::OK();
   return InvalidInput("the model was trained on another type of vectors than column '", column,
                       "' holds");
+}
+
+double CodeError(const Quantizer& quantizer, Rows rows, Rows anchors, size_t dimension,
+                 double least_loss) {
+  Buffer<uint8_t> codes(rows.size() * quantizer.code_size());
+  quantizer.Encode(rows, anchors, codes.data());
+  Buffer<float> decoded(dimension);
+  double total = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    quantizer.Decode(&codes[i * quantizer.code_size()], anchors[i], decoded.data());
+    const double error = kernels().l2(rows[i], decoded.data(), dimension);
+    const double loss = std::max<double>(kernels().l2(rows[i], anchors[i], dimension), least_loss);
+    if (error > 0) total += error < loss ? error / loss : 1;
+  }
+  return rows.empty() ? 0 : total / static_cast<double>(rows.size());
 }
 
 }  // namespace pilum

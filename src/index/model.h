@@ -19,6 +19,7 @@ struct ModelParts {
   std::vector<float> quantizer_state;
   int64_t trained_entries = 0;  // about how many there were
   double typical_loss = 0;      // a usual squared residual: the unit of fixed-point sums
+  double code_error = 0;        // the quantizer's CodeError on rows that it was not trained on
 };
 
 // Immutable and thread-safe.
@@ -50,6 +51,11 @@ class Model {
   std::unique_ptr<Quantizer> quantizer_;
   std::unique_ptr<SubIndex> sub_index_;
 };
+
+// The mean share of a row's squared residual that its code gets wrong, from 0 to 1. Squared
+// residuals count as at least `least_loss`.
+double CodeError(const Quantizer& quantizer, Rows rows, Rows anchors, size_t dimension,
+                 double least_loss);
 
 using ModelPtr = std::shared_ptr<const Model>;
 

@@ -17,6 +17,12 @@ int64_t Partition::count() const {
   return total;
 }
 
+int64_t Partition::live_count() const {
+  int64_t total = 0;
+  for (const Run& run : runs) total += run.moments.count;
+  return total;
+}
+
 double LossOf(const Run& run, const Point& centroid, size_t dimension) {
   double loss = run.moments.squares;
   if (run.anchor.id == centroid.id) return loss;
@@ -47,6 +53,12 @@ Point PartitionTable::NewPoint(std::span<const float> values, int32_t group) {
 int64_t PartitionTable::count() const {
   int64_t total = 0;
   for (const Partition& partition : partitions) total += partition.count();
+  return total;
+}
+
+int64_t PartitionTable::live_count() const {
+  int64_t total = 0;
+  for (const Partition& partition : partitions) total += partition.live_count();
   return total;
 }
 

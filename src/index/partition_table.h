@@ -45,7 +45,7 @@ struct Run {
   int64_t count = 0;
   uint64_t digest = 0;  // a sum over its entries, plus that of any graph
   Point anchor;
-  Moments moments;
+  Moments moments;  // without the entries of the table's retired rows
 };
 
 constexpr size_t BodyOffset(size_t count) { return RoundUp(count * sizeof(int64_t), kCacheLine); }
@@ -53,8 +53,11 @@ constexpr size_t BodyOffset(size_t count) { return RoundUp(count * sizeof(int64_
 struct Partition {
   Point centroid;
   std::vector<Run> runs;  // oldest segment first
+  // Entries that came or went since the centroid was placed. It is saved with the unsaved runs.
+  int64_t changes = 0;
 
   int64_t count() const;
+  int64_t live_count() const;  // without retired rows
 };
 
 // The sum of squared distances from the run's entries to `centroid`.
@@ -66,7 +69,16 @@ struct TableFile {
   int64_t first_run = 0;    // it describes runs with ids from here to the next file's
   int64_t first_point = 0;  // likewise
   int64_t num_described = 0;
-  RowSet skipped;
+  RowSet skipped;  // what it adds to the table's
+  RowSet retired;  // likewise
+};
+
+// What maintenance remembers from one call to the next. A build leaves it as it starts.
+struct Upkeep {
+  RowId first_later_row = -1;  // rows from here on came after training; -1 until it is noted
+  int64_t uncalibrated = 0;    // entries that came or went since the calibration
+  int64_t ungrouped = 0;       // centroids placed since the router's groups were formed
+  bool deferred = false;       // options kept the last call from a repair that may be due
 };
 
 struct PartitionTable {
@@ -74,8 +86,10 @@ struct PartitionTable {
   std::vector<Partition> partitions;  // in order of centroid id
   RowSet covered;                     // rows that the index has seen, deleted ones too
   RowSet skipped;                     // those of them that have no entries
+  RowSet retired;                     // deleted rows that are known to count in no moments
   double baseline_loss = 0;           // per entry, at the last training
   Calibration calibration;
+  Upkeep upkeep;
   int64_t next_segment = 0;
   int64_t next_point = 0;
 
@@ -91,6 +105,7 @@ struct PartitionTable {
   Point NewPoint(std::span<const float> values, int32_t group);
 
   int64_t count() const;  // entries, deleted ones too
+  int64_t live_count() const;
   double AverageLoss() const;
   uint64_t Fingerprint() const;
   std::unique_ptr<Partitioner> MakePartitioner() const;

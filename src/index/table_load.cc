@@ -10,7 +10,7 @@ namespace {
 
 // One row of a table file's "runs".
 struct StoredRun {
-  int64_t id, centroid, anchor, segment, file, offset, size, count, digest, moment_count;
+  int64_t id, centroid, anchor, segment, file, offset, size, count, digest, moment_count, changes;
 };
 constexpr size_t kRunFields = sizeof(StoredRun) / sizeof(int64_t);
 
@@ -22,6 +22,15 @@ Result<size_t> NumTableFiles(const IndexRecord& record) {
     return Corrupt("the manifest does not list the files of index '", record.name, "'");
   }
   return count;
+}
+
+Result<Upkeep> GetUpkeep(const Record& record) {
+  Upkeep upkeep;
+  ARROW_ASSIGN_OR_RAISE(upkeep.first_later_row, record.GetInt("first_later_row"));
+  ARROW_ASSIGN_OR_RAISE(upkeep.uncalibrated, record.GetInt("uncalibrated"));
+  ARROW_ASSIGN_OR_RAISE(upkeep.ungrouped, record.GetInt("ungrouped"));
+  ARROW_ASSIGN_OR_RAISE(upkeep.deferred, record.GetInt("deferred"));
+  return upkeep;
 }
 
 class TableLoader {
@@ -36,6 +45,7 @@ class TableLoader {
     ARROW_ASSIGN_OR_RAISE(file.first_run, record->GetInt("first_run"));
     ARROW_ASSIGN_OR_RAISE(file.first_point, record->GetInt("first_point"));
     ARROW_ASSIGN_OR_RAISE(file.skipped, GetRowSet(*record, "skipped"));
+    ARROW_ASSIGN_OR_RAISE(file.retired, GetRowSet(*record, "retired"));
     ARROW_ASSIGN_OR_RAISE(const auto ids, record->Get<int64_t>("point_ids"));
     ARROW_ASSIGN_OR_RAISE(const auto groups, record->Get<int32_t>("point_groups"));
     ARROW_ASSIGN_OR_RAISE(const auto values, record->Get<float>("point_values"));
@@ -47,6 +57,7 @@ class TableLoader {
     }
     file.num_described = std::ssize(ids);
     table_.skipped = table_.skipped.Union(file.skipped);
+    table_.retired = table_.retired.Union(file.retired);
     table_.files.push_back(file);
     records_.push_back(record);
     return Status::OK();
@@ -60,6 +71,7 @@ class TableLoader {
     ARROW_ASSIGN_OR_RAISE(table_.next_point, head.GetInt("next_point"));
     ARROW_ASSIGN_OR_RAISE(table_.next_run, head.GetInt("next_run"));
     ARROW_ASSIGN_OR_RAISE(table_.calibration, Calibration::FromRecord(head));
+    ARROW_ASSIGN_OR_RAISE(table_.upkeep, GetUpkeep(head));
     ARROW_ASSIGN_OR_RAISE(live_runs_, GetRowSet(head, "live_runs"));
     ARROW_ASSIGN_OR_RAISE(centroids_, GetRowSet(head, "live_centroids"));
     table_.first_unsaved_point = table_.next_point;
@@ -96,7 +108,8 @@ class TableLoader {
 
   bool IsSound(const StoredRun& run, size_t num_files) const {
     if (run.file < 0 || run.file >= static_cast<int64_t>(num_files) || run.count < 1 ||
-        run.count > INT32_MAX || run.offset % static_cast<int64_t>(kCacheLine) != 0 ||
+        run.count > INT32_MAX || run.moment_count < 0 || run.moment_count > run.count ||
+        run.offset % static_cast<int64_t>(kCacheLine) != 0 ||
         run.size < static_cast<int64_t>(BodyOffset(run.count))) {
       return false;
     }
@@ -121,16 +134,20 @@ class TableLoader {
       if (!live_runs_.Contains(run.id)) continue;
       if (!IsSound(run, files->size())) return Bad(*record);
       ++runs_found_;
-      table_.partitions[centroids_.Rank(run.centroid)].runs.push_back(
-          {.id = run.id,
-           .segment = run.segment,
-           .file = {files, &(*files)[run.file]},
-           .range = {run.offset, run.size},
-           .count = run.count,
-           .digest = static_cast<uint64_t>(run.digest),
-           .anchor = *FindPoint(run.anchor),
-           .moments = {run.moment_count, squares[i],
-                       SharedVector(record, &sums[i * dimension()])}});
+      Partition& partition = table_.partitions[centroids_.Rank(run.centroid)];
+      const auto older = [&](const Run& other) { return other.id < run.id; };
+      if (std::all_of(partition.runs.begin(), partition.runs.end(), older)) {
+        partition.changes = run.changes;
+      }
+      partition.runs.push_back({.id = run.id,
+                                .segment = run.segment,
+                                .file = {files, &(*files)[run.file]},
+                                .range = {run.offset, run.size},
+                                .count = run.count,
+                                .digest = static_cast<uint64_t>(run.digest),
+                                .anchor = *FindPoint(run.anchor),
+                                .moments = {run.moment_count, squares[i],
+                                            SharedVector(record, &sums[i * dimension()])}});
     }
     return Status::OK();
   }

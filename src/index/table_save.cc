@@ -62,9 +62,10 @@ int64_t PutRuns(const PartitionTable& table, int64_t first, RecordWriter& record
       if (run.id < first) continue;
       const auto [file, added] = file_numbers.try_emplace(run.file->path, std::ssize(files));
       if (added) files.push_back(*run.file);
-      fields.insert(fields.end(), {run.id, partition.centroid.id, run.anchor.id, run.segment,
-                                   file->second, run.range.offset, run.range.size, run.count,
-                                   static_cast<int64_t>(run.digest), run.moments.count});
+      fields.insert(fields.end(),
+                    {run.id, partition.centroid.id, run.anchor.id, run.segment, file->second,
+                     run.range.offset, run.range.size, run.count, static_cast<int64_t>(run.digest),
+                     run.moments.count, partition.changes});
       squares.push_back(run.moments.squares);
       sums.Append(run.moments.sum.get());
     }
@@ -86,6 +87,10 @@ void PutHead(const PartitionTable& table, const RowSet& runs, RecordWriter& reco
   record.PutInt("next_segment", table.next_segment);
   record.PutInt("next_point", table.next_point);
   record.PutInt("next_run", table.next_run);
+  record.PutInt("first_later_row", table.upkeep.first_later_row);
+  record.PutInt("uncalibrated", table.upkeep.uncalibrated);
+  record.PutInt("ungrouped", table.upkeep.ungrouped);
+  record.PutInt("deferred", static_cast<int64_t>(table.upkeep.deferred));
   table.calibration.PutInto(record);
 }
 
@@ -107,6 +112,7 @@ int64_t PutFile(const PartitionTable& table, const TableFile& file, const RowSet
   record.PutInt("first_run", file.first_run);
   record.PutInt("first_point", file.first_point);
   record.PutString("skipped", file.skipped.Serialize());
+  record.PutString("retired", file.retired.Serialize());
   int64_t described = PutRuns(table, file.first_run, record);
   described += PutPoints(points, file.first_point, table.model->dimension(), record);
   PutHead(table, runs, record);
@@ -151,7 +157,11 @@ Result<IndexRecord> SaveTable(PartitionTable& table, std::string name, int32_t f
   if (keep < table.files.size() || keep == 0) file = keep == 0 ? TableFile() : table.files[keep];
   table.files.resize(keep);
   file.skipped = table.skipped;
-  for (const TableFile& kept : table.files) file.skipped = file.skipped.Subtract(kept.skipped);
+  file.retired = table.retired;
+  for (const TableFile& kept : table.files) {
+    file.skipped = file.skipped.Subtract(kept.skipped);
+    file.retired = file.retired.Subtract(kept.retired);
+  }
 
   RecordWriter record(kTableRecordKind);
   file.num_described = PutFile(table, file, runs, points, record);
@@ -164,7 +174,8 @@ Result<IndexRecord> SaveTable(PartitionTable& table, std::string name, int32_t f
 
 void PutTable(PartitionTable table, RecordWriter& record) {
   const RowSet runs = NumberRuns(table);
-  PutFile(table, {.skipped = table.skipped}, runs, AddedPoints(table), record);
+  PutFile(table, {.skipped = table.skipped, .retired = table.retired}, runs, AddedPoints(table),
+          record);
 }
 
 }  // namespace pilum

@@ -114,7 +114,7 @@ Result<IndexStats> VectorIndexStats(const Snapshot& snapshot, const IndexRecord&
   for (const FileRef& file : record.files) stats.size_bytes += file.size;
   std::map<int64_t, SegmentStats> segments;
   for (const Partition& partition : table.partitions) {
-    stats.partition_sizes.push_back(partition.count());
+    stats.partition_sizes.push_back(partition.live_count());
     for (const Run& run : partition.runs) {
       segments[run.segment].num_rows += run.moments.count;
       segments[run.segment].loss += LossOf(run, partition.centroid, index->model().dimension());

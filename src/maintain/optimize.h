@@ -1,0 +1,28 @@
+// Keeps an index as good as a fresh build: survey, plan, repair, commit.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pilum/index.h"
+#include "pilum/index_options.h"
+#include "pilum/resources.h"
+#include "table/snapshot.h"
+
+namespace pilum {
+
+// Validates the options, and returns the indexes that they name, each once.
+Result<std::vector<std::string>> IndexesToOptimize(const Snapshot& snapshot,
+                                                   const OptimizeOptions& options);
+
+struct OptimizedIndex {
+  SnapshotPtr snapshot;  // the version that it made or, if none, looked at
+  OptimizeReport report;
+};
+
+// For a vector or a scalar index. If another writer changes the index first, it starts again from
+// the latest version. A drop, overwrite or restore is CommitConflict.
+Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::string& name,
+                                     const OptimizeOptions& options, const Resources& resources);
+
+}  // namespace pilum

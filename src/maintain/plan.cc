@@ -1,0 +1,112 @@
+#include "maintain/plan.h"
+
+#include <array>
+#include <iomanip>
+#include <optional>
+
+#include "build/train.h"
+
+namespace pilum {
+namespace {
+
+std::string Counted(int64_t count, std::string_view noun) {
+  return Concat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+std::string DescribeChanges(const Survey& survey) {
+  const char* noun = survey.table.model->space().type().multi ? "deleted vector" : "deleted row";
+  if (survey.deleted == 0) {
+    return survey.new_rows.empty() ? "no new rows" : Counted(survey.new_rows.count(), "new row");
+  }
+  if (survey.new_rows.empty()) return Counted(survey.deleted, noun);
+  return Concat(Counted(survey.new_rows.count(), "new row"), " and ",
+                Counted(survey.deleted, noun));
+}
+
+// The later rows must be coded clearly worse, and be enough to show in the index as a whole. The
+// absolute terms keep a nearly exact quantizer from being retrained over a harmless error.
+bool IsQuantizerStale(const Survey& survey) {
+  constexpr int64_t kLeastRows = 32;
+  const QuantizerHealth& later = survey.quantizer;
+  if (later.num_rows < kLeastRows) return false;
+  const double trained = survey.table.model->parts().code_error;
+  const double share = static_cast<double>(later.num_rows) /
+                       static_cast<double>(survey.live.Subtract(survey.table.skipped).count());
+  return later.error > 1.5 * trained + 0.01 &&
+         share * (later.error - trained) > 0.1 * trained + 0.001;
+}
+
+std::optional<std::string> WhyRetrain(const Survey& survey, double drift_threshold) {
+  const Model& model = *survey.table.model;
+  const bool enough = survey.size >= MinTrainingEntries(model.spec());
+  const bool outgrown =
+      model.parts().trained_entries < kFewEntries && survey.size >= 2 * kFewEntries;
+  if (enough && (model.parts().provisional || outgrown)) {
+    return "there are now enough rows to train on";
+  }
+  if (model.parts().provisional) return std::nullopt;
+  if (!enough && survey.size < model.parts().trained_entries) {
+    return "too few rows are left for the trained model";
+  }
+  if (survey.loss_ratio() > drift_threshold) {
+    return Concat("the loss is ", std::setprecision(4), survey.loss_ratio(),
+                  " times its baseline, above the drift threshold of ", drift_threshold);
+  }
+  if (!IsQuantizerStale(survey)) return std::nullopt;
+  return Concat("the quantizer is stale: its error is ", std::fixed, std::setprecision(1),
+                100 * survey.quantizer.error, "% on later rows, and was ",
+                100 * model.parts().code_error, "% at training");
+}
+
+void PlanMerges(const Survey& survey, const OptimizeOptions& options, Plan& plan) {
+  std::vector<int64_t> added;
+  added.reserve(survey.partitions.size());
+  for (const PartitionHealth& health : survey.partitions) added.push_back(health.added);
+  const bool crowded = SegmentsOf(survey.table).size() > kMaxSegments;
+  if (!options.num_indices_to_merge && !survey.has_news() && !crowded) return;
+  plan.merges = ChooseMerges(survey.table, added, options.num_indices_to_merge);
+  // One segment that is merged with nothing, and loses nothing, would come out as it is.
+  if (options.num_indices_to_merge == 1 && !plan.full && survey.added + plan.merges.purged == 0) {
+    plan.merges = ChooseMerges(survey.table, added, 0);
+  }
+  plan.rewritten = survey.added + plan.merges.kept;
+  if (plan.full || plan.merges.num_runs > 0) {
+    plan.action = Action::kMerge;
+    plan.reason +=
+        plan.full ? "; merging every segment" : "; merging " + Counted(plan.merges.num_runs, "run");
+    if (plan.merges.purged > 0) plan.reason += Concat(", purging ", plan.merges.purged);
+  } else if (!survey.new_rows.empty()) {
+    plan.action = Action::kAppend;
+  } else if (survey.deleted > 0 && options.num_indices_to_merge != 0) {
+    plan.action = Action::kMerge;
+    plan.reason += "; too few to purge, so only the statistics change";
+  }
+}
+
+}  // namespace
+
+std::string ActionName(Action action) {
+  constexpr std::array kNames = {"none", "append", "merge", "rebalance", "retrain"};
+  return kNames[static_cast<size_t>(action)];
+}
+
+Plan MakePlan(const Survey& survey, const OptimizeOptions& options) {
+  const bool append_only = options.num_indices_to_merge == 0;
+  Plan plan = {.reason = DescribeChanges(survey),
+               .full = options.num_indices_to_merge.value_or(0) >=
+                       std::max<int64_t>(std::ssize(SegmentsOf(survey.table)), 1)};
+  const std::optional<std::string> due = WhyRetrain(survey, options.drift_threshold);
+  if (options.retrain == Retrain::kAlways ||
+      (due && options.retrain == Retrain::kAuto && !append_only)) {
+    plan.action = Action::kRetrain;
+    plan.reason += "; " + due.value_or("a retrain was asked for");
+    plan.rewritten = survey.size;
+    return plan;
+  }
+  plan.deferred = due || (options.num_indices_to_merge && survey.has_news());
+  PlanMerges(survey, options, plan);
+  if (due) plan.reason += "; a retrain is due: " + *due;
+  return plan;
+}
+
+}  // namespace pilum

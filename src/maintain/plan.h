@@ -1,0 +1,32 @@
+// The second step of maintenance: deciding on the cheapest repair that will do. It reads only the
+// survey.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "maintain/merge_policy.h"
+#include "maintain/survey.h"
+#include "pilum/index_options.h"
+
+namespace pilum {
+
+// Fewer entries than this are too few to learn much from, or to be worth a search's shortcuts.
+inline constexpr int64_t kFewEntries = 256;
+
+enum class Action : uint8_t { kNone, kAppend, kMerge, kRebalance, kRetrain };
+
+std::string ActionName(Action action);
+
+struct Plan {
+  Action action = Action::kNone;
+  std::string reason;
+  Merges merges;
+  bool full = false;      // rewrite every file, and leave no trace of deleted rows
+  bool deferred = false;  // the options rule out a repair that is, or may be, due
+  int64_t rewritten = 0;  // entries to write; a rebalance may find more
+};
+
+Plan MakePlan(const Survey& survey, const OptimizeOptions& options);
+
+}  // namespace pilum

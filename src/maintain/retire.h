@@ -1,0 +1,21 @@
+// Finding entries in an index's runs, and taking deleted rows out of its statistics.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "build/context.h"
+#include "index/partition_table.h"
+
+namespace pilum {
+
+// The entry ids of each run, read in one round trip and without their codes.
+Result<std::vector<std::vector<EntryId>>> ReadRunIds(const Snapshot& snapshot,
+                                                     std::span<const Run> runs);
+
+// Subtracts the rows deleted since the last call from the moments of their runs, and counts them
+// among their partitions' changes. Their entries stay. Returns how many entries it found.
+Result<int64_t> RetireDeletedRows(const BuildContext& context, const RowSet& live,
+                                  PartitionTable& table);
+
+}  // namespace pilum

@@ -1,0 +1,98 @@
+#include "maintain/survey.h"
+
+#include <utility>
+
+#include "base/hash.h"
+#include "index/vector_index.h"
+#include "maintain/retire.h"
+
+namespace pilum {
+namespace {
+
+PartitionHealth HealthOf(const Partition& partition, const Moments& added, size_t dimension) {
+  PartitionHealth health = {.size = added.count + partition.live_count(),
+                            .added = added.count,
+                            .changes = partition.changes + added.count,
+                            .loss = added.squares};
+  for (const Run& run : partition.runs) health.loss += LossOf(run, partition.centroid, dimension);
+  if (health.changes == 0 || health.size == 0) return health;
+  std::vector<float> sum(added.sum.get(), added.sum.get() + dimension);
+  for (const Run& run : partition.runs) {
+    for (size_t j = 0; j < dimension; ++j) sum[j] += run.moments.sum.get()[j];
+  }
+  for (const double total : sum) health.offset_loss += total * total;
+  health.offset_loss /= static_cast<double>(health.size);
+  return health;
+}
+
+// One row from each of at most `count` equal stretches.
+std::vector<RowId> SpreadRows(const RowSet& rows, int64_t count) {
+  count = std::min(count, rows.count());
+  std::vector<RowId> ids;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t begin = i * rows.count() / count;
+    const int64_t length = (i + 1) * rows.count() / count - begin;
+    ids.push_back(rows.Select(begin + static_cast<int64_t>(Mix(i) % length)));
+  }
+  return ids;
+}
+
+Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Survey& survey,
+                                         const Partitioner& partitioner) {
+  const PartitionTable& table = survey.table;
+  const Model& model = *table.model;
+  const RowSet later = survey.live.Subtract(RowSet::Range(0, table.upkeep.first_later_row))
+                           .Union(survey.new_rows)
+                           .Subtract(table.skipped)
+                           .Subtract(survey.mapped.skipped);
+  EntryBatch batch;
+  const int64_t count = model.space().type().multi ? 32 : 256;
+  ARROW_RETURN_NOT_OK(context.source.ReadRows(SpreadRows(later, count), batch));
+  std::vector<int32_t> partitions(batch.ids.size());
+  partitioner.Assign(batch.vectors, partitions);
+  std::vector<const float*> anchors(partitions.size());
+  for (size_t i = 0; i < anchors.size(); ++i) {
+    anchors[i] = table.partitions[partitions[i]].centroid.values.get();
+  }
+  // Codes are too coarse for short residuals only if most of the index has such.
+  const double least_loss = std::min(table.baseline_loss, 4 * survey.average_loss);
+  return QuantizerHealth{
+      CodeError(model.quantizer(), batch.vectors, anchors, model.dimension(), least_loss),
+      later.count()};
+}
+
+}  // namespace
+
+double Survey::loss_ratio() const { return LossRatio(average_loss, table.baseline_loss); }
+
+Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
+  if (table.upkeep.first_later_row < 0) table.upkeep.first_later_row = table.covered.end();
+  ARROW_ASSIGN_OR_RAISE(const int64_t deleted, RetireDeletedRows(context, live, table));
+  const RowSet new_rows = live.Subtract(table.covered);
+  const std::unique_ptr<Partitioner> partitioner = table.MakePartitioner();
+  ARROW_ASSIGN_OR_RAISE(MappedRows mapped, MapRows(context, table, *partitioner, new_rows));
+
+  Survey survey = {.table = std::move(table),
+                   .live = live,
+                   .new_rows = new_rows,
+                   .mapped = std::move(mapped),
+                   .deleted = deleted};
+  const Model& model = *survey.table.model;
+  double loss = 0;
+  for (size_t p = 0; p < survey.table.partitions.size(); ++p) {
+    const PartitionHealth& health = survey.partitions.emplace_back(
+        HealthOf(survey.table.partitions[p], survey.mapped.moments.Get(p), model.dimension()));
+    survey.added += health.added;
+    survey.size += health.size;
+    loss += health.loss;
+  }
+  survey.average_loss = survey.size == 0 ? 0 : loss / static_cast<double>(survey.size);
+  // A quantizer that learns nothing from rows cannot go stale.
+  if (survey.has_news() && !model.parts().quantizer_state.empty()) {
+    ARROW_ASSIGN_OR_RAISE(survey.quantizer, MeasureQuantizer(context, survey, *partitioner));
+  }
+  return survey;
+}
+
+}  // namespace pilum

@@ -1,0 +1,47 @@
+// The first step of maintenance: finding out what has changed. It reads an index's statistics and
+// the rows that came or went, and writes nothing to the dataset.
+#pragma once
+
+#include <vector>
+
+#include "build/context.h"
+#include "build/map.h"
+#include "index/partition_table.h"
+
+namespace pilum {
+
+// One partition, as it would be with its new entries and without its deleted ones.
+struct PartitionHealth {
+  int64_t size = 0;
+  int64_t added = 0;
+  int64_t changes = 0;  // entries that came or went since its centroid was placed
+  double loss = 0;
+  double offset_loss = 0;  // the part of the loss that a centroid at the mean would not have
+};
+
+// The quantizer's CodeError on the rows that came after it was trained.
+struct QuantizerHealth {
+  double error = 0;
+  int64_t num_rows = 0;
+};
+
+struct Survey {
+  PartitionTable table;  // its deleted rows are retired; the new rows are not in it
+  RowSet live;
+  RowSet new_rows;
+  MappedRows mapped;  // the new rows
+  int64_t added = 0;  // entries, as are the next two
+  int64_t deleted = 0;
+  int64_t size = 0;
+  std::vector<PartitionHealth> partitions;
+  double average_loss = 0;
+  QuantizerHealth quantizer;
+
+  // Whether anything happened that the last call has not dealt with.
+  bool has_news() const { return !new_rows.empty() || deleted > 0 || table.upkeep.deferred; }
+  double loss_ratio() const;
+};
+
+Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table);
+
+}  // namespace pilum
