@@ -1,6 +1,5 @@
 """Pilum: an embedded vector index engine for collections that are large and keep changing."""
 
-from pilum import _lazy_binding  # noqa: F401
 from pilum._core import Searcher, __version__
 from pilum._dataset import Dataset, dataset, write_dataset
 from pilum._maintenance import DatasetOptimizer, DatasetStats
