@@ -42,7 +42,7 @@ Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float*
   Tally tally;
   // A wave of partitions is read in one round trip. One is enough unless rows are masked or scarce.
   for (double least = 1; !tally.Meets(effort); least *= 2) {
-    double wanted = effort.probes - tally.weight;
+    double wanted = tally.Goal(effort) - tally.weight;
     if (effort.weigh_probes && view.masked()) wanted *= 1.2 / view.share();
     wanted = std::min(std::max(std::ceil(wanted), least), static_cast<double>(kMaxPartitions));
     Route(view.index(), query,
@@ -112,6 +112,7 @@ Status Prober::ScanVisits(const IndexView& view, const Effort& effort, Tally& ta
       work.bytes_read += static_cast<int64_t>(done.bytes);
     }
     tally.allowed += allowed;
+    tally.without_match += static_cast<int>(allowed == 0);
     tally.weight +=
         effort.weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
   }

@@ -1,6 +1,7 @@
 // The index's part of one query: route, read, scan, and keep the best estimates.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <span>
 #include <vector>
@@ -42,10 +43,19 @@ class Prober {
     double weight = 0;
     size_t allowed = 0;
     uint64_t ordinals = 0;
+    int64_t without_match = 0;
+
+    // The weight to reach. Passing many partitions without a match means that the query lies far
+    // from the matches, and from afar its neighbours are spread over more partitions.
+    double Goal(const Effort& effort) const {
+      if (without_match == 0 || !effort.weigh_probes) return effort.probes;
+      return effort.probes *
+             std::min(4.0, std::sqrt(1 + 2 * static_cast<double>(without_match) / effort.probes));
+    }
 
     bool Meets(const Effort& effort) const {
       return probed >= effort.max_probes ||
-             (weight >= effort.probes && allowed >= effort.min_entries);
+             (weight >= Goal(effort) && allowed >= effort.min_entries);
     }
   };
 
