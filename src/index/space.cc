@@ -47,11 +47,8 @@ const float* VectorSpace::FromFloats(const float* values, float* scratch) const 
   double wide = 0;
   for (size_t j = 0; j < size; ++j) wide += static_cast<double>(values[j]) * values[j];
   if (!std::isfinite(wide) || wide == 0) return nullptr;
-  const double norm = std::sqrt(wide);
-  for (size_t j = 0; j < size; ++j) {
-    scratch[j] = metric_ == Metric::kCosine ? static_cast<float>(values[j] / norm)
-                                            : std::clamp(values[j], -kLargest, kLargest);
-  }
+  const double factor = (metric_ == Metric::kCosine ? 1 : kLargest) / std::sqrt(wide);
+  for (size_t j = 0; j < size; ++j) scratch[j] = static_cast<float>(values[j] * factor);
   return scratch;
 }
 

@@ -28,6 +28,13 @@ class SearchPlan {
   using Sink = std::function<void(int64_t, std::span<const Hit>)>;
   Result<SearchWork> Run(const Queries& queries, const Sink& sink) const;
 
+  // For a query that is itself an entry: see Effort::hidden. The copy must not outlive this plan.
+  SearchPlan Hiding(EntryId entry) const {
+    SearchPlan copy = *this;
+    copy.index_search_.effort.hidden = entry;
+    return copy;
+  }
+
   const Snapshot& snapshot() const { return *snapshot_; }
   const SearchOptions& options() const { return options_; }
   const VectorColumn& column() const { return *column_; }

@@ -31,7 +31,8 @@ class RecallMeter {
       : approximate_(approximate), exact_(exact), k_(k) {}
 
   Status Add(const Queries& queries, std::span<const RowId> own_rows) {
-    ARROW_ASSIGN_OR_RAISE(Answers found, Answer(approximate_, queries));
+    ARROW_ASSIGN_OR_RAISE(Answers found, own_rows.empty() ? Answer(approximate_, queries)
+                                                          : AnswerAsStrangers(queries, own_rows));
     ARROW_ASSIGN_OR_RAISE(Answers truth, Answer(exact_, queries));
     for (size_t q = 0; q < truth.size(); ++q) {
       for (std::vector<Hit>* hits : {&found[q], &truth[q]}) {
@@ -49,6 +50,17 @@ class RecallMeter {
   }
 
  private:
+  Result<Answers> AnswerAsStrangers(const Queries& queries, std::span<const RowId> own_rows) const {
+    const size_t width = queries.values.size() / own_rows.size();
+    Answers answers;
+    for (size_t q = 0; q < own_rows.size(); ++q) {
+      const Queries one = {queries.values.subspan(q * width, width), 1, queries.vectors_per_query};
+      ARROW_ASSIGN_OR_RAISE(Answers answer, Answer(approximate_.Hiding(own_rows[q]), one));
+      answers.push_back(std::move(answer[0]));
+    }
+    return answers;
+  }
+
   void Count(const std::vector<Hit>& found, const std::vector<Hit>& truth) {
     if (truth.empty()) return;
     std::vector<RowId> rows(truth.size());
@@ -69,14 +81,17 @@ class RecallMeter {
   size_t wanted_ = 0;
 };
 
-Status AddSampledRows(const Snapshot& snapshot, const VectorSource& source, RecallMeter& meter) {
-  // Another seed than any build's, so that these are not the rows that calibration used.
-  constexpr uint64_t kSeed = 0x7265'6361'6c6c;
+// With the index's seed these are rows that training left out, and so do not flatter it.
+Status AddSampledRows(const Snapshot& snapshot, const IndexRecord& record,
+                      const VectorSource& source, RecallMeter& meter) {
+  constexpr size_t kFewest = 32;
   const VectorType type = source.space().type();
+  ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, record));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
+  const size_t size = type.multi ? kFewest : std::max(HeldOut(live.count()), kFewest);
   ARROW_ASSIGN_OR_RAISE(
       const Sample sample,
-      DrawSample(source, live, {.size = type.multi ? size_t{32} : size_t{256}, .seed = kSeed}));
+      DrawSample(source, live, {.size = size, .seed = index->model().spec().seed}));
   std::vector<RowId> rows;
   for (const EntryId id : sample.ids) rows.push_back(id >> source.space().entry_shift());
   std::vector<VectorRef> refs(rows.size());
@@ -109,7 +124,8 @@ Result<double> MeasureRecall(const SnapshotPtr& snapshot, const IndexRecord& ind
   options.use_index = false;
   ARROW_ASSIGN_OR_RAISE(const auto exact, SearchPlan::Make(snapshot, options, {}, &index));
   RecallMeter meter(*approximate, *exact, k);
-  ARROW_RETURN_NOT_OK(queries ? meter.Add(*queries, {}) : AddSampledRows(*snapshot, source, meter));
+  ARROW_RETURN_NOT_OK(queries ? meter.Add(*queries, {})
+                              : AddSampledRows(*snapshot, index, source, meter));
   return meter.recall();
 }
 

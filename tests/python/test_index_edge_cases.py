@@ -162,12 +162,15 @@ def test_large_float16_values_keep_their_recall(uri, index_type):
 
 
 @every_type
-@pytest.mark.parametrize("scale", [1e-12, 1e10])
-def test_the_scale_of_the_values_does_not_matter(uri, index_type, scale):
-    vectors, queries = clustered(1500) * scale, clustered(100, seed=1) * scale
-    ds = indexed(uri, vectors, index_type)
-    assert_good_recall(ds, vectors, queries)
-    assert_good_recall(ds, vectors, queries, floor=0.3, refine_factor=0)
+def test_the_scale_of_the_values_does_not_matter(tmp_path, index_type):
+    vectors, queries = clustered(1500), clustered(100, seed=1)
+    estimated = []
+    for scale in (1, 1e-12, 1e10):
+        ds = indexed(tmp_path / str(scale), vectors * scale, index_type)
+        assert_good_recall(ds, vectors * scale, queries * scale)
+        found = found_ids(ds, queries * scale, refine_factor=0)
+        estimated.append(recall(found, exact_neighbors(vectors, queries)))
+    assert estimated == pytest.approx([estimated[0]] * 3, abs=0.04)
 
 
 @every_type
@@ -175,7 +178,7 @@ def test_the_scale_of_the_values_does_not_matter(uri, index_type, scale):
 def test_huge_rows_harm_neither_themselves_nor_the_others(uri, index_type, metric):
     vectors = clustered(1500)
     vectors[100:110] *= np.logspace(6, 36, 10, dtype=np.float32)[:, None]
-    ds = indexed(uri, vectors, index_type, metric=metric)
+    ds = indexed(uri, vectors, index_type, metric=metric, num_partitions=24)
     assert index_stats(ds)["num_skipped_rows"] == 0
     assert_good_recall(ds, vectors, clustered(100, seed=1), metric)
     assert len(set(found_ids(ds, vectors[105], k=1500)[0]) - {-1}) == 1500

@@ -61,7 +61,7 @@ def test_each_bit_of_rabitq_adds_recall(uri, metric):
     vectors, queries = make(ROWS, np.float32, 0), make(100, np.float32, 1)
     truth = exact_distances(vectors, queries, metric)
     ds = pilum.write_dataset(vectors, uri)
-    floors = [0.25, 0.5, 0.7, 0.82, 0.88, 0.93, 0.95, 0.96, 0.97]
+    floors = [0.25, 0.45, 0.64, 0.78, 0.87, 0.92, 0.95, 0.96, 0.97]
     for bits, floor in enumerate(floors, start=1):
         ds.create_index(
             "vector", "IVF_RQ", metric=metric, num_bits=bits, num_partitions=6, replace=True

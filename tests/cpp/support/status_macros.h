@@ -39,10 +39,12 @@ inline ::testing::AssertionResult IsError(const Status& status, ErrorKind kind,
   EXPECT_TRUE(::pilum::testing::IsError(::pilum::testing::StatusOf(expression), \
                                         ::pilum::ErrorKind::kind, part))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these arguments are declarations
 #define PILUM_ASSERT_OK_AND_ASSIGN(result, target, expression) \
   auto result = (expression);                                  \
   ASSERT_OK(result);                                           \
-  target = std::move(result).ValueUnsafe()  // NOLINT(bugprone-macro-parentheses)
+  target = std::move(result).ValueUnsafe()
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define ASSERT_OK_AND_ASSIGN(target, expression) \
   PILUM_ASSERT_OK_AND_ASSIGN(ARROW_ASSIGN_OR_RAISE_NAME(result_, __COUNTER__), target, expression)
