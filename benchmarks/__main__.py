@@ -22,6 +22,7 @@ COMMANDS = {
     "types": "recall of every index type, through the command line",
     "recall": "whether recall targets are met, and at what cost",
     "memory": "a build larger than its memory limit",
+    "distributed": "builds on one and two Ray workers, beside the local build",
     "live": "filters, tenants, upserts and deletes",
     "latency": "the cost of returning a table, and of opening a dataset",
 }

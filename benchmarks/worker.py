@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,10 +17,16 @@ class WorkerError(RuntimeError):
 class Worker:
     """Runs `factory(*arguments)` in a child process, and calls the result's methods there."""
 
-    def __init__(self, factory: type, *arguments: object, python: Path | None = None) -> None:
+    def __init__(
+        self,
+        factory: type,
+        *arguments: object,
+        python: Path | None = None,
+        prefix: Sequence[str] = (),
+    ) -> None:
         paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
         self._process = subprocess.Popen(
-            [python or sys.executable, "-m", __name__],
+            [*prefix, python or sys.executable, "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},

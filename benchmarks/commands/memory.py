@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
         rows: list[dict[str, Any]] = []
         for copies in (1, args.copies):
             with options.scratch_folder() as folder:
-                pilum.write_dataset(_noisy_copies(data.base, copies), folder / "dataset")
+                pilum.write_dataset(noisy_copies(data.base, copies), folder / "dataset")
                 for limit in (args.limit, None):
                     measured = _measure(folder, args.index_type, data.metric, limit)
                     rows.append({"rows": copies * len(data.base), "limit, MiB": limit} | measured)
@@ -74,7 +74,7 @@ def _measure(folder: Path, index_type: str, metric: str, limit: int | None) -> d
     return {"build, s": seconds, "peak MiB": peak.bytes / _MIB, "fingerprint": fingerprint}
 
 
-def _noisy_copies(base: Floats, copies: int) -> pa.RecordBatchReader:
+def noisy_copies(base: Floats, copies: int) -> pa.RecordBatchReader:
     """Streams the rows `copies` times, each value moved by up to half a standard deviation."""
     random, dimension = np.random.default_rng(0), base.shape[1]
     spread = base[:_BATCH_ROWS].std(axis=0)

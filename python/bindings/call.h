@@ -68,6 +68,9 @@ class Call {
   // and later calls fail at once.
   Status RunPython(const std::function<void()>& code);
 
+  // For use with the GIL: holds an object that such a callback borrows, and no argument owns.
+  void KeepAlive(nb::object object) { kept_ = std::move(object); }
+
   // Passes each report to `callback` as a pilum.Progress.
   ProgressCallback ReportTo(nb::handle callback);
 
@@ -75,6 +78,7 @@ class Call {
   bool Interrupted();
 
   std::optional<nb::python_error> error_;  // guarded by the GIL
+  nb::object kept_;
   std::atomic<bool> failed_ = false;
 };
 

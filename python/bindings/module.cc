@@ -1,6 +1,7 @@
 #include "module.h"
 
 #include "arrays.h"
+#include "executors.h"
 
 NB_MODULE(_core, module) {
   using namespace pilum::python;
@@ -14,6 +15,7 @@ NB_MODULE(_core, module) {
   BindWriting(module, dataset);
   BindIndexes(module, dataset);
   BindSegments(module, dataset);
+  BindExecutors(module);
   BindSearch(module, dataset);
   BindMaintenance(dataset);
 }

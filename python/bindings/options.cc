@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "capsules.h"
+#include "executors.h"
 
 namespace pilum::python {
 namespace {
@@ -85,6 +86,7 @@ Resources ReadResources(Arguments& arguments, Call& call) {
     resources.scratch_dir = ToPath("scratch_dir", folder);
   }
   resources.progress_callback = ReadProgressCallback(arguments, call);
+  resources.executor = ReadExecutor(arguments, call, resources.num_threads);
   return resources;
 }
 

@@ -200,8 +200,8 @@ class Dataset(DatasetReader):
         """Builds a vector index, named `<column>_idx` by default, and returns this handle.
 
         The `metric` is l2 unless it or a `model` says otherwise. The `resources` are num_threads,
-        partition_concurrency, memory_limit, scratch_dir and progress_callback; none of them
-        changes the result.
+        partition_concurrency, memory_limit, scratch_dir, progress_callback, executor ("ray" or a
+        concurrent.futures.Executor) and num_workers; none of them changes the result.
         """
         options = build_options(
             self.schema,

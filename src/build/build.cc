@@ -26,7 +26,7 @@ struct Training {
 
 Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& column_name,
                               const RowSet& rows, const IndexOptions& options,
-                              const Resources& resources) {
+                              const Resources& resources, std::string_view purpose) {
   ARROW_ASSIGN_OR_RAISE(const auto column, snapshot->OpenVectorColumn(column_name));
   ARROW_ASSIGN_OR_RAISE(IndexSpec spec, IndexSpec::Resolve(options, column->type(), column_name));
   ARROW_ASSIGN_OR_RAISE(TrainingStart start, TrainingStart::FromOptions(options, spec));
@@ -37,7 +37,7 @@ Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& co
   ARROW_ASSIGN_OR_RAISE(const int64_t entries, EstimateEntries(source, rows));
   ARROW_ASSIGN_OR_RAISE(BuildContext context,
                         BuildContext::Make(snapshot, source, resources, spec, entries,
-                                           start.Partitions(spec, entries)));
+                                           start.Partitions(spec, entries), purpose));
   return Training{std::move(context), entries, spec, std::move(start)};
 }
 
@@ -55,19 +55,19 @@ Result<ModelPtr> TrainIndexModel(const SnapshotPtr& snapshot, const std::string&
                                  const IndexOptions& options, const Resources& resources) {
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
   ARROW_ASSIGN_OR_RAISE(const Training training,
-                        PlanTraining(snapshot, column, rows, options, resources));
+                        PlanTraining(snapshot, column, rows, options, resources, {}));
   return training.Run(rows);
 }
 
 Result<BuildContext> ContextForModel(const SnapshotPtr& snapshot, const std::string& column,
                                      const Model& model, const RowSet& rows,
-                                     const Resources& resources) {
+                                     const Resources& resources, std::string_view purpose) {
   ARROW_ASSIGN_OR_RAISE(auto vectors, snapshot->OpenVectorColumn(column));
   ARROW_RETURN_NOT_OK(model.CheckFits(vectors->type(), column));
   const VectorSource source(std::move(vectors), model.space());
   ARROW_ASSIGN_OR_RAISE(const int64_t entries, EstimateEntries(source, rows));
   return BuildContext::Make(snapshot, source, resources, model.spec(), entries,
-                            std::ssize(model.centroids()));
+                            std::ssize(model.centroids()), purpose);
 }
 
 Status MapAndReduce(const BuildContext& context, const RowSet& rows, PartitionTable& table,
@@ -124,11 +124,11 @@ Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& 
   if (options.model) {
     const ModelPtr& model = options.model->impl();
     ARROW_ASSIGN_OR_RAISE(const BuildContext context,
-                          ContextForModel(snapshot, column, *model, rows, resources));
+                          ContextForModel(snapshot, column, *model, rows, resources, name));
     return BuildAndCommit(context, model, rows, name, options.replace);
   }
   ARROW_ASSIGN_OR_RAISE(const Training training,
-                        PlanTraining(snapshot, column, rows, options.index, resources));
+                        PlanTraining(snapshot, column, rows, options.index, resources, name));
   ARROW_ASSIGN_OR_RAISE(ModelPtr model, training.Run(rows));
   return BuildAndCommit(training.context, std::move(model), rows, name, options.replace);
 }

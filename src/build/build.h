@@ -16,7 +16,7 @@ Result<ModelPtr> TrainIndexModel(const SnapshotPtr& snapshot, const std::string&
 // The context for indexing `rows` with a model, which must fit the column.
 Result<BuildContext> ContextForModel(const SnapshotPtr& snapshot, const std::string& column,
                                      const Model& model, const RowSet& rows,
-                                     const Resources& resources);
+                                     const Resources& resources, std::string_view purpose);
 
 // Map and reduce: writes `rows` as the first segment of an empty table.
 Status MapAndReduce(const BuildContext& context, const RowSet& rows, PartitionTable& table,

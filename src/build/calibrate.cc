@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "build/calibrate_beam.h"
+#include "build/calibrate_task.h"
 #include "index/sample.h"
 #include "search/prober.h"
 
@@ -132,6 +133,7 @@ class Calibrator {
 }  // namespace
 
 Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable& table) {
+  if (context.workers != nullptr) return CalibrateOnWorker(context, table);
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Make(*context.snapshot, table));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
   const IndexView view(index, live);

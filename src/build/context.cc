@@ -5,8 +5,8 @@
 
 #include "base/machine.h"
 #include "base/parallel.h"
+#include "build/workers.h"
 #include "cluster/kmeans.h"
-#include "index/sample.h"
 
 namespace pilum {
 namespace {
@@ -48,7 +48,8 @@ MemoryNeeds NeedsOf(const IndexSpec& spec, size_t entries, size_t partitions) {
 
 Result<BuildContext> BuildContext::Make(SnapshotPtr snapshot, VectorSource source,
                                         const Resources& resources, const IndexSpec& spec,
-                                        int64_t entries, int64_t partitions) {
+                                        int64_t entries, int64_t partitions,
+                                        std::string_view purpose) {
   ARROW_ASSIGN_OR_RAISE(const int threads, ResolveThreads(resources.num_threads));
   if (resources.partition_concurrency.value_or(1) < 1) {
     return InvalidInput("partition_concurrency must be positive, not ",
@@ -65,9 +66,33 @@ Result<BuildContext> BuildContext::Make(SnapshotPtr snapshot, VectorSource sourc
   }
   const auto per_thread = static_cast<int64_t>(needs.per_thread);
   const int64_t more_threads = std::min<int64_t>(threads - 1, (limit - least) / per_thread);
-  return BuildContext{std::move(snapshot), std::move(source), resources,
-                      static_cast<int>(1 + more_threads),
-                      limit - static_cast<int64_t>(needs.fixed) - (1 + more_threads) * per_thread};
+  BuildContext context = {
+      std::move(snapshot), std::move(source), resources, static_cast<int>(1 + more_threads),
+      limit - static_cast<int64_t>(needs.fixed) - (1 + more_threads) * per_thread};
+  if (resources.executor == nullptr) return context;
+  Job job = {.column = context.source.column().name(),
+             .spec = spec,
+             .entries = entries,
+             .partitions = partitions,
+             .resources = resources};
+  ARROW_ASSIGN_OR_RAISE(
+      context.workers, Workers::Make(*context.snapshot, std::move(job),
+                                     purpose.empty() ? Concat(entries, '/', partitions) : purpose));
+  return context;
+}
+
+SampleOptions BuildContext::sample_options(size_t size, uint64_t seed) const {
+  return {.size = size,
+          .seed = seed,
+          .threads = threads,
+          .memory_bytes = spare_bytes * 3 / 4,
+          .scratch_dir = resources.scratch_dir};
+}
+
+// A default limit is the driver's own, and says nothing about the workers.
+size_t BuildContext::fetch_bytes() const {
+  return resources.memory_limit ? std::clamp<size_t>(spare_bytes / 2, kMiB, kTaskBytes)
+                                : kTaskBytes;
 }
 
 }  // namespace pilum

@@ -2,14 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string_view>
 
+#include "index/sample.h"
 #include "index/source.h"
 #include "index/spec.h"
 #include "pilum/resources.h"
 #include "table/snapshot.h"
 
 namespace pilum {
+
+class Workers;
 
 struct BuildContext {
   SnapshotPtr snapshot;
@@ -18,14 +23,21 @@ struct BuildContext {
   int threads = 1;
   // What the memory limit leaves for the stage at hand: the sample, the shuffle or the runs.
   int64_t spare_bytes = 0;
+  // With an executor, the stages run on these. Keep the context until the commit: as it ends, their
+  // work files are removed.
+  std::shared_ptr<Workers> workers;
 
   // Validates the resources, and refuses a memory limit that cannot hold a build of this many
   // entries and partitions, naming the amount needed. It uses fewer threads rather than refuse.
+  // Distributed builds that run at once must differ in `purpose`, or else in their sizes.
   static Result<BuildContext> Make(SnapshotPtr snapshot, VectorSource source,
                                    const Resources& resources, const IndexSpec& spec,
-                                   int64_t entries, int64_t partitions);
+                                   int64_t entries, int64_t partitions,
+                                   std::string_view purpose = {});
 
   const ProgressCallback& progress() const { return resources.progress_callback; }
+  SampleOptions sample_options(size_t size, uint64_t seed) const;
+  size_t fetch_bytes() const;  // how much one task should read into memory at once
 };
 
 }  // namespace pilum

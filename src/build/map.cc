@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "build/map_tasks.h"
 
 namespace pilum {
 namespace {
@@ -98,6 +99,7 @@ class Mapper {
 
 Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
                            const Partitioner& partitioner, const RowSet& rows) {
+  if (context.workers != nullptr) return MapOnWorkers(context, table, rows);
   return Mapper(context, table, partitioner, rows).Run();
 }
 

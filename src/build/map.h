@@ -10,6 +10,13 @@
 
 namespace pilum {
 
+// What a map task wrote. Its two sections have their directories at these offsets.
+struct MapFile {
+  FileRef ref;
+  int64_t codes = 0;
+  int64_t moments = 0;
+};
+
 // Rows that are encoded against a table's centroids, by partition.
 struct MappedRows {
   MappedRows(const Model& model, size_t num_partitions)
@@ -18,9 +25,11 @@ struct MappedRows {
   Shuffle shuffle;
   MomentSums moments;
   RowSet skipped;
+  std::vector<MapFile> files;  // codes that workers made; the shuffle only counts them
 };
 
 // Keeps the codes in memory if they fit, and otherwise spills them to the scratch folder.
+// `partitioner` must be the table's own: workers make theirs from the table.
 Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
                            const Partitioner& partitioner, const RowSet& rows);
 

@@ -5,6 +5,11 @@
 #include "kernels/kernels.h"
 
 namespace pilum {
+namespace {
+
+constexpr int64_t kLargestSquares = INT64_MAX / 2;
+
+}  // namespace
 
 // A typical residual keeps 16 bits, and one 2^14 times as long is the longest that is not clamped.
 MomentSums::MomentSums(const Model& model, size_t num_partitions)
@@ -14,7 +19,6 @@ MomentSums::MomentSums(const Model& model, size_t num_partitions)
       sums_(num_partitions) {}
 
 void MomentSums::Add(Rows rows, Rows anchors, std::span<const int32_t> partitions) {
-  constexpr int64_t kLargest = INT64_MAX / 2;
   std::vector<int32_t> stripes(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     stripes[i] = static_cast<int32_t>(partitions[i] * kStripes / sums_.size());
@@ -31,8 +35,8 @@ void MomentSums::Add(Rows rows, Rows anchors, std::span<const int32_t> partition
       kernels().add_fixed_point(rows[i], anchors[i], dimension_, value_factor_, sum.data());
       const double square = kernels().l2(rows[i], anchors[i], dimension_) * square_factor_;
       ++sum[dimension_];
-      sum[dimension_ + 1] =
-          std::min<int64_t>(sum[dimension_ + 1] + std::llrint(std::min(square, 0x1p48)), kLargest);
+      sum[dimension_ + 1] = std::min<int64_t>(
+          sum[dimension_ + 1] + std::llrint(std::min(square, 0x1p48)), kLargestSquares);
     }
   }
 }
@@ -44,6 +48,26 @@ Moments MomentSums::Get(size_t partition) const {
   for (size_t j = 0; j < dimension_; ++j) values[j] = static_cast<float>(sum[j]) / value_factor_;
   return {sum[dimension_], static_cast<double>(sum[dimension_ + 1]) / square_factor_,
           ShareVector(values)};
+}
+
+int64_t MomentSums::count(size_t partition) const {
+  return sums_[partition].empty() ? 0 : sums_[partition][dimension_];
+}
+
+void MomentSums::AddRaw(std::span<const int64_t> raw, std::span<int64_t> total) {
+  for (size_t j = 0; j < raw.size(); ++j) total[j] += raw[j];
+  total.back() = std::min(total.back(), kLargestSquares);
+}
+
+void MomentSums::SetRaw(size_t partition, std::span<const int64_t> raw) {
+  sums_[partition].assign(raw.begin(), raw.end());
+}
+
+Moments AddMoments(const Moments& a, const Moments& b, size_t dimension) {
+  if (a.sum == nullptr) return b;
+  std::vector<float> sum(dimension);
+  for (size_t j = 0; j < dimension; ++j) sum[j] = a.sum.get()[j] + b.sum.get()[j];
+  return {a.count + b.count, a.squares + b.squares, ShareVector(sum)};
 }
 
 Result<Moments> MeasureMoments(const VectorSource& source, const Model& model,

@@ -20,6 +20,13 @@ class MomentSums {
 
   // Once all are added.
   Moments Get(size_t partition) const;
+  int64_t count(size_t partition) const;
+
+  // A partition's sums as they pass between processes: RawSize values, or none if it has no row.
+  static size_t RawSize(size_t dimension) { return dimension + 2; }
+  static void AddRaw(std::span<const int64_t> raw, std::span<int64_t> total);
+  std::span<const int64_t> Raw(size_t partition) const { return sums_[partition]; }
+  void SetRaw(size_t partition, std::span<const int64_t> raw);
 
  private:
   static constexpr size_t kStripes = 16;  // ranges of partitions with a lock each
@@ -31,6 +38,9 @@ class MomentSums {
   std::vector<std::vector<int64_t>> sums_;
   std::vector<std::mutex> locks_{kStripes};
 };
+
+// Of residuals from one anchor. `a` may be as it is made by default.
+Moments AddMoments(const Moments& a, const Moments& b, size_t dimension);
 
 // The moments of live entries about `anchor`, from their vectors.
 Result<Moments> MeasureMoments(const VectorSource& source, const Model& model,

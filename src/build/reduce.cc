@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "build/reduce_tasks.h"
 #include "index/vector_index.h"
 #include "store/blob_file.h"
 
@@ -26,13 +27,6 @@ void SortById(Entries& entries, size_t code_size) {
     std::memcpy(&sorted.codes[i * code_size], &entries.codes[order[i] * code_size], code_size);
   }
   entries = std::move(sorted);
-}
-
-Moments AddMoments(const Moments& a, const Moments& b, size_t dimension) {
-  if (a.sum == nullptr) return b;
-  std::vector<float> sum(dimension);
-  for (size_t j = 0; j < dimension; ++j) sum[j] = a.sum.get()[j] + b.sum.get()[j];
-  return {a.count + b.count, a.squares + b.squares, ShareVector(sum)};
 }
 
 // A run on its way to being built.
@@ -114,7 +108,7 @@ class Reducer {
     Pins pins;
     ARROW_RETURN_NOT_OK(TakeMergedRuns(begin, drafts, pins));
     for (size_t i = 0; i < drafts.size(); ++i) {
-      ARROW_RETURN_NOT_OK(ReadMergedRuns(begin + i, drafts[i], entries[i]));
+      ARROW_RETURN_NOT_OK(ReadMergedRuns(drafts[i], entries[i]));
     }
     if (job_.fresh != nullptr) ARROW_RETURN_NOT_OK(job_.fresh->shuffle.Read(begin, entries));
     std::vector<std::pair<size_t, Buffer<uint8_t>>> built;
@@ -139,11 +133,7 @@ class Reducer {
   Status TakeMergedRuns(size_t begin, std::span<Draft> drafts, Pins& pins) {
     std::vector<FileRange> ranges;
     for (size_t i = 0; i < drafts.size(); ++i) {
-      std::vector<Run> kept;
-      for (Run& run : table_.partitions[begin + i].runs) {
-        (Merges(begin + i, run) ? drafts[i].merged : kept).push_back(std::move(run));
-      }
-      table_.partitions[begin + i].runs = std::move(kept);
+      drafts[i].merged = TakeRunsToMerge(job_, begin + i, table_.partitions[begin + i]);
       for (const Run& run : drafts[i].merged) {
         ARROW_ASSIGN_OR_RAISE(const auto file, context_.snapshot->OpenFile(*run.file));
         pins.push_back(file);
@@ -160,7 +150,7 @@ class Reducer {
     return Status::OK();
   }
 
-  Status ReadMergedRuns(size_t partition, Draft& draft, Entries& entries) const {
+  Status ReadMergedRuns(Draft& draft, Entries& entries) const {
     for (size_t r = 0; r < draft.merged.size(); ++r) {
       const Run& run = draft.merged[r];
       const size_t before = entries.ids.size();
@@ -169,7 +159,7 @@ class Reducer {
       model_.sub_index().ReadCodes(BodyOf(draft.merged_bytes[r], run.range, run.count), codes);
       const std::span<const EntryId> ids = IdsOf(draft.merged_bytes[r], run.count);
       for (size_t i = 0; i < ids.size(); ++i) {
-        if (job_.keep && !job_.keep(partition, ids[i])) continue;
+        if (job_.keep && !job_.keep->Contains(ids[i] >> model_.space().entry_shift())) continue;
         std::memmove(&entries.codes[entries.ids.size() * code_size_], codes + i * code_size_,
                      code_size_);
         entries.ids.push_back(ids[i]);
@@ -242,7 +232,18 @@ class Reducer {
 
 Result<int64_t> ReduceRuns(const BuildContext& context, const ReduceJob& job, PartitionTable& table,
                            NewFiles& new_files) {
+  if (context.workers != nullptr) return ReduceOnWorkers(context, job, table);
   return Reducer(context, job, table).Reduce(new_files);
+}
+
+std::vector<Run> TakeRunsToMerge(const ReduceJob& job, size_t number, Partition& partition) {
+  std::vector<Run> merged;
+  std::vector<Run> kept;
+  for (Run& run : partition.runs) {
+    (job.merge && job.merge(number, run) ? merged : kept).push_back(std::move(run));
+  }
+  partition.runs = std::move(kept);
+  return merged;
 }
 
 }  // namespace pilum

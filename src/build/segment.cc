@@ -96,6 +96,10 @@ Result<PartitionTable> JoinSegments(const Snapshot& snapshot,
   return table;
 }
 
+std::string PurposeOf(const Model& model, const RowSet& rows) {
+  return HexDigest(model.Fingerprint()) + rows.Serialize();
+}
+
 SegmentPtr KeepSegment(const Snapshot& snapshot, std::string column, const std::set<int64_t>& ids,
                        PartitionTable table, NewFiles& new_files) {
   new_files.Settle(Status::OK());
@@ -158,8 +162,9 @@ Result<SegmentPtr> BuildSegment(const SnapshotPtr& snapshot, const std::string& 
     for (size_t i = 0; i < fragments->size(); ++i) ids.insert(fragments->record(i).id);
     ARROW_ASSIGN_OR_RAISE(rows, snapshot->LiveRows());
   }
-  ARROW_ASSIGN_OR_RAISE(const BuildContext context,
-                        ContextForModel(snapshot, column, *model, rows, resources));
+  ARROW_ASSIGN_OR_RAISE(
+      const BuildContext context,
+      ContextForModel(snapshot, column, *model, rows, resources, PurposeOf(*model, rows)));
   NewFiles new_files(snapshot->store());
   PartitionTable table = PartitionTable::Empty(model);
   ARROW_RETURN_NOT_OK(MapAndReduce(context, rows, table, new_files));
@@ -174,12 +179,10 @@ Result<SegmentPtr> MergeSegments(const SnapshotPtr& snapshot, std::span<const Se
   const RowSet rows = table.covered.Intersect(live);
   const std::string& column = segments[0]->column;
   ARROW_ASSIGN_OR_RAISE(const BuildContext context,
-                        ContextForModel(snapshot, column, *table.model, rows, resources));
-  ReduceJob job = {.merge = [](size_t, const Run&) { return true; }, .reuse_graphs = false};
-  if (rows != table.covered) {
-    const int shift = table.model->space().entry_shift();
-    job.keep = [&](size_t, EntryId id) { return rows.Contains(id >> shift); };
-  }
+                        ContextForModel(snapshot, column, *table.model, rows, resources,
+                                        PurposeOf(*table.model, rows)));
+  const ReduceJob job = {
+      .merge = [](size_t, const Run&) { return true; }, .keep = rows, .reuse_graphs = false};
   NewFiles new_files(snapshot->store());
   ARROW_RETURN_NOT_OK(ReduceRuns(context, job, table, new_files));
   table.covered = rows;
@@ -203,7 +206,7 @@ Result<SnapshotPtr> CommitSegments(const SnapshotPtr& snapshot, const std::strin
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot->LiveRows());
   const RowSet rows = table.covered.Intersect(live);
   ARROW_ASSIGN_OR_RAISE(const BuildContext context,
-                        ContextForModel(snapshot, column, *table.model, rows, resources));
+                        ContextForModel(snapshot, column, *table.model, rows, resources, name));
   ARROW_RETURN_NOT_OK(FinishTable(context, rows, table));
   NewFiles new_files(snapshot->store());
   return CommitTable(context, table, name, replace, new_files);

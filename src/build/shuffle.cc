@@ -60,20 +60,26 @@ std::span<const uint8_t* const> Shuffle::HeldRecords(size_t partition) const {
   return {sorted_.data() + starts_[partition], sorted_.data() + starts_[partition + 1]};
 }
 
+void Shuffle::AppendHeld(size_t partition, Buffer<uint8_t>& out) const {
+  const std::span<const uint8_t* const> records = HeldRecords(partition);
+  const size_t size = record_size();
+  const size_t before = out.size();
+  out.resize(before + records.size() * size);
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (i + kRecordsAhead < records.size()) Prefetch(records[i + kRecordsAhead], 2 * kCacheLine);
+    std::memcpy(&out[before + i * size], records[i], size);
+  }
+}
+
 Status Shuffle::Spill(const std::shared_ptr<Store>& store, std::string path) {
   Sort();
   ARROW_ASSIGN_OR_RAISE(const auto writer, BlobWriter::Create(store, std::move(path)));
   SortedFile spilled = {.ranges = std::vector<ByteRange>(counts_.size())};
   Buffer<uint8_t> bytes;
-  const size_t size = record_size();
   for (size_t p = 0; p < counts_.size(); ++p) {
-    const std::span<const uint8_t* const> records = HeldRecords(p);
-    if (records.empty()) continue;
-    bytes.resize(records.size() * size);
-    for (size_t i = 0; i < records.size(); ++i) {
-      if (i + kRecordsAhead < records.size()) Prefetch(records[i + kRecordsAhead], 2 * kCacheLine);
-      std::memcpy(&bytes[i * size], records[i], size);
-    }
+    bytes.clear();
+    AppendHeld(p, bytes);
+    if (bytes.empty()) continue;
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     ARROW_ASSIGN_OR_RAISE(spilled.ranges[p], writer->Append(bytes));
   }
@@ -86,27 +92,50 @@ Status Shuffle::Spill(const std::shared_ptr<Store>& store, std::string path) {
   return Status::OK();
 }
 
-Status Shuffle::Read(size_t first, std::span<Entries> out) const {
-  std::vector<FileRange> ranges;
-  std::vector<size_t> targets;
+Result<std::vector<Shuffle::Stretch>> Shuffle::ReadFiles(size_t first, size_t count,
+                                                         Pins& pins) const {
+  std::vector<Stretch> stretches;
+  std::vector<FileRange> unread;
   for (const SortedFile& file : files_) {
-    for (size_t i = 0; i < out.size(); ++i) {
-      if (file.ranges[first + i].size == 0) continue;
-      ranges.push_back({file.file.get(), file.ranges[first + i]});
-      targets.push_back(i);
+    for (size_t p = first; p < first + count; ++p) {
+      const auto size = static_cast<size_t>(file.ranges[p].size);
+      if (size == 0) continue;
+      stretches.push_back({p, file.bytes.empty() ? nullptr : file.bytes[p], size});
+      if (file.bytes.empty()) unread.push_back({file.file.get(), file.ranges[p]});
     }
   }
-  std::vector<const uint8_t*> bytes(ranges.size());
+  std::vector<const uint8_t*> bytes(unread.size());
+  ARROW_RETURN_NOT_OK(ReadRanges(unread, bytes, pins));
+  const uint8_t** next = bytes.data();
+  for (Stretch& stretch : stretches) {
+    if (stretch.bytes == nullptr) stretch.bytes = *next++;
+  }
+  return stretches;
+}
+
+Status Shuffle::CopyRecords(size_t partition, Buffer<uint8_t>& out) const {
   Pins pins;
-  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, ReadFiles(partition, 1, pins));
+  out.clear();
+  for (const Stretch& stretch : stretches) {
+    out.resize(out.size() + stretch.size);
+    std::memcpy(&out[out.size() - stretch.size], stretch.bytes, stretch.size);
+  }
+  AppendHeld(partition, out);
+  return Status::OK();
+}
+
+Status Shuffle::Read(size_t first, std::span<Entries> out) const {
+  Pins pins;
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, ReadFiles(first, out.size(), pins));
   for (size_t i = 0; i < out.size(); ++i) {
     out[i].ids.reserve(out[i].ids.size() + counts_[first + i]);
     out[i].codes.reserve(out[i].codes.size() + counts_[first + i] * code_size_);
   }
   const size_t size = record_size();
-  for (size_t r = 0; r < ranges.size(); ++r) {
-    const auto record = [&](size_t i) { return bytes[r] + i * size; };
-    AppendRecords(ranges[r].range.size / size, code_size_, record, out[targets[r]]);
+  for (const Stretch& stretch : stretches) {
+    const auto record = [&](size_t i) { return stretch.bytes + i * size; };
+    AppendRecords(stretch.size / size, code_size_, record, out[stretch.partition - first]);
   }
   for (size_t i = 0; i < out.size(); ++i) {
     const std::span<const uint8_t* const> records = HeldRecords(first + i);

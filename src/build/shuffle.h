@@ -27,6 +27,9 @@ struct EncodedBatch {
 struct SortedFile {
   std::shared_ptr<const CheckedFile> file;
   std::vector<ByteRange> ranges;  // by partition
+  // Where those ranges are in memory, if they were read ahead, and what keeps them there.
+  std::vector<const uint8_t*> bytes;
+  std::shared_ptr<const void> owner;
 };
 
 // Holds batches in memory until it is told to spill them. One thread fills it; after Sort or Spill
@@ -43,6 +46,8 @@ class Shuffle {
 
   void Add(EncodedBatch batch);
   void Add(SortedFile file);
+  // Counts entries that lie elsewhere, and that Read will not give.
+  void AddCount(size_t partition, int64_t count) { counts_[partition] += count; }
 
   // Makes the batches that it holds readable by partition.
   void Sort();
@@ -53,7 +58,19 @@ class Shuffle {
   // Appends the entries of partitions first, first + 1, ... to `out`, in the order of their adding.
   Status Read(size_t first, std::span<Entries> out) const;
 
+  // Sets `out` to one partition's records, in the same order.
+  Status CopyRecords(size_t partition, Buffer<uint8_t>& out) const;
+
  private:
+  // Some of one partition's records.
+  struct Stretch {
+    size_t partition;
+    const uint8_t* bytes;
+    size_t size;
+  };
+
+  Result<std::vector<Stretch>> ReadFiles(size_t first, size_t count, Pins& pins) const;
+  void AppendHeld(size_t partition, Buffer<uint8_t>& out) const;
   std::span<const uint8_t* const> HeldRecords(size_t partition) const;
 
   size_t code_size_;

@@ -47,43 +47,58 @@ void Advance(const KMeansOptions& options, size_t rows) {
   if (options.progress != nullptr) options.progress->Advance(static_cast<int64_t>(rows));
 }
 
-Result<Matrix> TrainSubtrees(Rows sample, size_t dimension, const Buckets& members,
-                             size_t num_centres, const KMeansOptions& options) {
-  std::vector<size_t> sizes(num_centres);
-  for (size_t c = 0; c < num_centres; ++c) sizes[c] = members[c].size();
-  const std::vector<size_t> shares = ShareCentroids(sizes, options.k);
-  std::vector<Matrix> subtrees(num_centres);
-  ARROW_RETURN_NOT_OK(ParallelFor(options.threads, std::ssize(subtrees), [&](int64_t c) -> Status {
-    ARROW_ASSIGN_OR_RAISE(subtrees[c], TrainSubtree(Gather(sample, members[c]), dimension,
-                                                    shares[c], c, options.seed));
-    Advance(options, sizes[c]);
-    return Status::OK();
-  }));
-  Matrix centroids(0, dimension);
-  for (const Matrix& subtree : subtrees) {
-    for (size_t i = 0; i < subtree.size(); ++i) centroids.Append(subtree[i]);
-  }
-  return centroids;
+size_t NumCentres(size_t k) {
+  return k <= kFlatCentroids ? k : RoundUp(static_cast<size_t>(std::sqrt(k)), kPanelPoints);
 }
 
-Status Refine(Rows sample, const Buckets& shards, size_t num_shards, const KMeansOptions& options,
-              Clustering& clustering) {
-  Matrix& centroids = clustering.centroids;
-  const CentroidTree tree(centroids.rows(), clustering.groups, centroids.dimension());
-  LloydPass pass(centroids);
-  const size_t wave = 16 * static_cast<size_t>(options.threads);  // bounds the sums in memory
-  for (size_t first = 0; first < num_shards; first += wave) {
-    std::vector<PartialSums> sums(std::min(wave, num_shards - first));
-    ARROW_RETURN_NOT_OK(ParallelFor(options.threads, std::ssize(sums), [&](int64_t i) {
-      sums[i] = SumShard(Gather(sample, shards[first + i]), centroids, tree);
-      Advance(options, shards[first + i].size());
+class StepsOnThreads final : public KMeansSteps {
+ public:
+  StepsOnThreads(Rows sample, size_t dimension, const KMeansOptions& options)
+      : sample_(sample), dimension_(dimension), options_(options) {}
+
+  Result<Clustering> Centres() override { return TrainCentres(sample_, dimension_, options_); }
+
+  Result<std::vector<int32_t>> Label(const Clustering& centres) override {
+    const CentroidTree tree(centres.centroids.rows(), centres.groups, dimension_);
+    return tree.AssignAll(sample_, options_.threads);
+  }
+
+  Result<Matrix> Subtrees(const Buckets& members, std::span<const size_t> shares) override {
+    std::vector<Matrix> subtrees(shares.size());
+    ARROW_RETURN_NOT_OK(ParallelFor(options_.threads, std::ssize(shares), [&](int64_t c) -> Status {
+      ARROW_ASSIGN_OR_RAISE(subtrees[c], TrainSubtree(Gather(sample_, members[c]), dimension_,
+                                                      shares[c], c, options_.seed));
+      Advance(options_, members[c].size());
       return Status::OK();
     }));
-    for (const PartialSums& shard : sums) pass.Add(shard);
+    Matrix centroids(0, dimension_);
+    for (const Matrix& subtree : subtrees) {
+      for (size_t i = 0; i < subtree.size(); ++i) centroids.Append(subtree[i]);
+    }
+    return centroids;
   }
-  pass.Move(centroids);
-  return Status::OK();
-}
+
+  Status Sum(const Buckets& shards, size_t num_shards, const Clustering& clustering,
+             LloydPass& pass) override {
+    const CentroidTree tree(clustering.centroids.rows(), clustering.groups, dimension_);
+    const size_t wave = 16 * static_cast<size_t>(options_.threads);  // bounds the sums in memory
+    for (size_t first = 0; first < num_shards; first += wave) {
+      std::vector<PartialSums> sums(std::min(wave, num_shards - first));
+      ARROW_RETURN_NOT_OK(ParallelFor(options_.threads, std::ssize(sums), [&](int64_t i) {
+        sums[i] = SumShard(Gather(sample_, shards[first + i]), clustering.centroids, tree);
+        Advance(options_, shards[first + i].size());
+        return Status::OK();
+      }));
+      for (const PartialSums& shard : sums) pass.Add(shard);
+    }
+    return Status::OK();
+  }
+
+ private:
+  Rows sample_;
+  size_t dimension_;
+  const KMeansOptions& options_;
+};
 
 }  // namespace
 
@@ -97,30 +112,38 @@ int64_t KMeansWork(size_t sample_size) {
 }
 
 Result<Clustering> KMeans(Rows sample, size_t dimension, const KMeansOptions& options) {
+  StepsOnThreads steps(sample, dimension, options);
+  return KMeans(steps, options);
+}
+
+Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
   Clustering trained;
   if (options.warm_start == nullptr) {
-    ARROW_ASSIGN_OR_RAISE(trained, TrainCentres(sample, dimension, options));
+    ARROW_ASSIGN_OR_RAISE(trained, steps.Centres());
     if (options.k <= kFlatCentroids) return trained;
   }
   const Clustering& centres = options.warm_start != nullptr ? *options.warm_start : trained;
   const size_t num_centres = centres.centroids.size();
-  const CentroidTree tree(centres.centroids.rows(), centres.groups, dimension);
-  ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> labels, tree.AssignAll(sample, options.threads));
-  ARROW_ASSIGN_OR_RAISE(
-      Matrix centroids,
-      TrainSubtrees(sample, dimension, Buckets(labels, num_centres), num_centres, options));
+  ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> labels, steps.Label(centres));
+  std::vector<size_t> sizes(num_centres);
+  for (const int32_t label : labels) ++sizes[label];
+  ARROW_ASSIGN_OR_RAISE(Matrix centroids, steps.Subtrees(Buckets(labels, num_centres),
+                                                         ShareCentroids(sizes, options.k)));
   ARROW_ASSIGN_OR_RAISE(Clustering clustering,
                         GroupCentroids(std::move(centroids), options.seed, options.threads));
 
   // A shard is one centre's rows, or one group's if there are too many centres to fill a batch.
   size_t num_shards = num_centres;
-  if (options.warm_start != nullptr && tree.groups().size() > 1) {
+  const auto [lowest, highest] = std::minmax_element(centres.groups.begin(), centres.groups.end());
+  if (*lowest != *highest) {
     for (int32_t& label : labels) label = centres.groups[label];
-    num_shards = *std::max_element(centres.groups.begin(), centres.groups.end()) + 1;
+    num_shards = *highest + 1;
   }
   const Buckets shards(labels, num_shards);
-  for (int pass = 0; pass < kRefinementPasses; ++pass) {
-    ARROW_RETURN_NOT_OK(Refine(sample, shards, num_shards, options, clustering));
+  for (int i = 0; i < kRefinementPasses; ++i) {
+    LloydPass pass(clustering.centroids);
+    ARROW_RETURN_NOT_OK(steps.Sum(shards, num_shards, clustering, pass));
+    pass.Move(clustering.centroids);
   }
   return clustering;
 }
@@ -141,14 +164,14 @@ Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads) 
 }
 
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options) {
-  const size_t count = options.k <= kFlatCentroids
-                           ? options.k
-                           : RoundUp(static_cast<size_t>(std::sqrt(options.k)), kPanelPoints);
+  const size_t count = NumCentres(options.k);
   ARROW_ASSIGN_OR_RAISE(Matrix centres,
                         Lloyd(FirstRowsFor(sample, count), dimension,
                               {.k = count, .seed = options.seed, .threads = options.threads}));
   return OneGroup(std::move(centres));
 }
+
+size_t CentresSampleSize(size_t k) { return NumCentres(k) * kMaxRowsPerCentroid; }
 
 std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k) {
   // Highest averages: a centre earns its first centroid at a quarter of the mean partition size,

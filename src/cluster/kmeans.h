@@ -48,6 +48,7 @@ Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads);
 
 // Cold start: the coarse centres, from the first rows of the sample.
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options);
+size_t CentresSampleSize(size_t k);  // how many it reads
 
 // How many of k centroids each centre gets, given its number of rows.
 std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k);
@@ -73,5 +74,21 @@ class LloydPass {
   std::vector<size_t> counts_;
   Matrix offsets_;
 };
+
+// The steps that read the sample, wherever it lies.
+class KMeansSteps {
+ public:
+  virtual ~KMeansSteps() = default;
+
+  virtual Result<Clustering> Centres() = 0;                                   // TrainCentres
+  virtual Result<std::vector<int32_t>> Label(const Clustering& centres) = 0;  // of every row
+  // The TrainSubtree of each centre, one after another.
+  virtual Result<Matrix> Subtrees(const Buckets& members, std::span<const size_t> shares) = 0;
+  // Adds the SumShard of each shard to `pass`.
+  virtual Status Sum(const Buckets& shards, size_t num_shards, const Clustering& clustering,
+                     LloydPass& pass) = 0;
+};
+
+Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options);
 
 }  // namespace pilum

@@ -16,6 +16,19 @@ Status GetOptional(const Record& record, std::string_view name, std::optional<T>
   return Status::OK();
 }
 
+}  // namespace
+
+void PutSpec(const IndexSpec& spec, RecordWriter& record) {
+  record.PutString("index_type", spec.index_type());
+  record.PutString("metric", MetricName(spec.space.metric()));
+  record.PutInt("seed", static_cast<int64_t>(spec.seed));
+  if (spec.num_partitions) record.PutInt("num_partitions", *spec.num_partitions);
+  for (const auto& [name, value] : spec.Parameters()) record.PutInt(name, value);
+  record.PutInt("value_type", static_cast<int64_t>(spec.space.type().value_type));
+  record.PutInt("dimension", spec.space.type().dimension);
+  record.PutInt("multi_vector", static_cast<int64_t>(spec.space.type().multi));
+}
+
 Result<IndexSpec> GetSpec(const Record& record) {
   IndexOptions options;
   ARROW_ASSIGN_OR_RAISE(options.index_type, record.GetString("index_type"));
@@ -40,8 +53,6 @@ Result<IndexSpec> GetSpec(const Record& record) {
   if (!spec.ok()) return Corrupt(record.source(), ": ", spec.status().message());
   return spec;
 }
-
-}  // namespace
 
 Model::Model(ModelParts parts) : parts_(std::move(parts)) {
   const bool provisional = parts_.provisional;
@@ -78,14 +89,7 @@ Result<ModelPtr> Model::FromRecord(const Record& record) {
 
 RecordWriter Model::ToRecord() const {
   RecordWriter record(kRecordKind);
-  record.PutString("index_type", spec().index_type());
-  record.PutString("metric", MetricName(space().metric()));
-  record.PutInt("seed", static_cast<int64_t>(spec().seed));
-  if (spec().num_partitions) record.PutInt("num_partitions", *spec().num_partitions);
-  for (const auto& [name, value] : spec().Parameters()) record.PutInt(name, value);
-  record.PutInt("value_type", static_cast<int64_t>(space().type().value_type));
-  record.PutInt("dimension", space().type().dimension);
-  record.PutInt("multi_vector", static_cast<int64_t>(space().type().multi));
+  PutSpec(spec(), record);
   record.PutInt("provisional", static_cast<int64_t>(parts_.provisional));
   record.PutInt("trained_entries", parts_.trained_entries);
   record.PutDouble("typical_loss", parts_.typical_loss);

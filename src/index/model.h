@@ -11,6 +11,9 @@
 
 namespace pilum {
 
+void PutSpec(const IndexSpec& spec, RecordWriter& record);
+Result<IndexSpec> GetSpec(const Record& record);
+
 struct ModelParts {
   IndexSpec spec;
   // There were too few rows to train. Until there are enough, the index scans unquantized rows.

@@ -36,7 +36,7 @@ Result<std::vector<RowId>> RowsInBand(const RowSet& rows, uint64_t low, uint64_t
         size_t kept = 0;
         for (const RowId id : ids) {
           ids[kept] = id;
-          kept += static_cast<size_t>(Hash(options.seed, id) - low <= high - low);
+          kept += static_cast<size_t>(SampleKey(options.seed, id) - low <= high - low);
         }
         parts[begin / kGrain].assign(ids.data(), ids.data() + kept);
         return Status::OK();
@@ -48,16 +48,16 @@ Result<std::vector<RowId>> RowsInBand(const RowSet& rows, uint64_t low, uint64_t
 
 class Sampler {
  public:
-  Sampler(const VectorSource& source, const SampleOptions& options, size_t per_row)
+  Sampler(const VectorSource& source, const SampleOptions& options)
       : source_(source),
         options_(options),
-        per_row_(per_row),
         spill_(static_cast<int64_t>(options.size * source.space().dimension() * sizeof(float)) >
                options.memory_bytes) {}
 
   size_t size() const { return size_; }
 
-  Status Add(std::span<const RowId> rows) {
+  Status Add(std::span<const RowId> rows, size_t per_row) {
+    per_row_ = per_row;
     const auto grain = static_cast<int64_t>(source_.batch_rows());
     return ParallelForRanges(
         options_.threads, std::ssize(rows), grain,
@@ -96,7 +96,7 @@ class Sampler {
            first + count < batch.ids.size() && batch.ids[first + count] >> shift == row;) {
         ++count;
       }
-      const uint64_t key = Hash(options_.seed, row);
+      const uint64_t key = SampleKey(options_.seed, row);
       for (size_t i = 0; i < std::min(count, per_row_); ++i) {
         const size_t at = first + (count == 1 ? 0 : (key % count + i) % count);
         entries.push_back({key, batch.ids[at], batch.vectors[at]});
@@ -156,7 +156,7 @@ class Sampler {
 
   const VectorSource& source_;
   const SampleOptions& options_;
-  size_t per_row_;
+  size_t per_row_ = 1;
   bool spill_;
   std::mutex mutex_;
   std::vector<DrawnBatch> batches_;
@@ -169,20 +169,38 @@ class Sampler {
 
 Result<Sample> DrawSample(const VectorSource& source, const RowSet& rows,
                           const SampleOptions& options) {
-  if (rows.empty()) return Sample();
-  Sampler sampler(source, options, CeilDiv(options.size, rows.count()));
-  // Bands of hashes, each wide enough for what is missing at the yield of those before.
-  const auto wanted = static_cast<double>(options.size);
+  Sampler sampler(source, options);
+  ARROW_RETURN_NOT_OK(ForEachBand(rows, options.size, [&](const HashBand& band) -> Result<size_t> {
+    ARROW_ASSIGN_OR_RAISE(const auto ids, RowsInBand(rows, band.low, band.high, options));
+    ARROW_RETURN_NOT_OK(sampler.Add(ids, band.per_row));
+    return sampler.size();
+  }));
+  return sampler.Finish();
+}
+
+Status ForEachBand(const RowSet& rows, size_t size,
+                   const std::function<Result<size_t>(const HashBand&)>& draw) {
+  // Each band is wide enough for what is missing at the yield of those before.
+  const auto wanted = static_cast<double>(size);
   double share = 0;
-  for (uint64_t low = 0; sampler.size() < options.size && share < 1;) {
-    const double yield = share == 0 ? static_cast<double>(rows.count())
-                                    : static_cast<double>(sampler.size() + 16) / share;
+  size_t drawn = 0;
+  for (uint64_t low = 0; !rows.empty() && drawn < size && share < 1;) {
+    const double yield =
+        share == 0 ? static_cast<double>(rows.count()) : static_cast<double>(drawn + 16) / share;
     share = std::max(share * 1.01, (wanted + 4 * std::sqrt(wanted) + 32) / yield);
     const uint64_t high = share < 1 ? static_cast<uint64_t>(share * 0x1p64) : UINT64_MAX;
-    ARROW_ASSIGN_OR_RAISE(const std::vector<RowId> band, RowsInBand(rows, low, high, options));
-    ARROW_RETURN_NOT_OK(sampler.Add(band));
+    ARROW_ASSIGN_OR_RAISE(drawn, draw({low, high, CeilDiv(size, rows.count())}));
     low = high + 1;
   }
+  return Status::OK();
+}
+
+Result<Sample> DrawBand(const VectorSource& source, const RowSet& rows, const HashBand& band,
+                        SampleOptions options) {
+  ARROW_ASSIGN_OR_RAISE(const auto ids, RowsInBand(rows, band.low, band.high, options));
+  options.size = std::min(options.size, ids.size() * band.per_row);
+  Sampler sampler(source, options);
+  ARROW_RETURN_NOT_OK(sampler.Add(ids, band.per_row));
   return sampler.Finish();
 }
 

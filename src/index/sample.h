@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/hash.h"
 #include "base/progress.h"
 #include "index/source.h"
 
@@ -35,6 +37,25 @@ inline constexpr size_t kSampleBytesPerEntry = 48;  // besides any copy of its v
 
 Result<Sample> DrawSample(const VectorSource& source, const RowSet& rows,
                           const SampleOptions& options);
+
+// ---- The steps of DrawSample, for drawing from stretches of the rows in different processes
+
+constexpr uint64_t SampleKey(uint64_t seed, RowId row) { return Hash(seed, row); }
+
+// Up to `per_row` entries of each row whose key lies in [low, high].
+struct HashBand {
+  uint64_t low = 0;
+  uint64_t high = 0;
+  size_t per_row = 1;
+};
+
+// Calls `draw` for one band after another, until the total that it returns reaches `size`.
+Status ForEachBand(const RowSet& rows, size_t size,
+                   const std::function<Result<size_t>(const HashBand&)>& draw);
+
+// The first entries of a band, by key and then by id.
+Result<Sample> DrawBand(const VectorSource& source, const RowSet& rows, const HashBand& band,
+                        SampleOptions options);
 
 // About how many entries the rows have; exact for up to a thousand rows.
 Result<int64_t> EstimateEntries(const VectorSource& source, const RowSet& rows);

@@ -59,11 +59,10 @@ Result<Repaired> Scrub(const BuildContext& context, const Survey& survey,
 Result<int64_t> WriteSegment(const BuildContext& context, const RowSet& live,
                              const MappedRows& mapped, const Merges& merges, PartitionTable& table,
                              NewFiles& new_files) {
-  const int shift = table.model->space().entry_shift();
   const ReduceJob job = {
       .fresh = &mapped,
       .merge = [&](size_t partition, const Run& run) { return merges.Includes(partition, run); },
-      .keep = [&](size_t, EntryId id) { return live.Contains(id >> shift); }};
+      .keep = live};
   return ReduceRuns(context, job, table, new_files);
 }
 

@@ -143,7 +143,10 @@ class LocalStore : public Store {
 
   Status Delete(const std::string& path) override {
     const std::string name = Describe(path);
-    return unlink(name.c_str()) == 0 || errno == ENOENT ? Status::OK() : ErrnoError("delete", name);
+    if (unlink(name.c_str()) != 0 && errno != ENOENT) return ErrnoError("delete", name);
+    // A folder below the top ones goes with its last file, as it does in an object store.
+    if (path.find('/') != path.rfind('/')) rmdir(FolderOf(name).c_str());
+    return Status::OK();
   }
 
   void RemoveNewFolders() override {

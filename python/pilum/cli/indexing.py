@@ -55,6 +55,8 @@ def index(
     partition_concurrency: options.PartitionConcurrency = None,
     memory_limit: options.MemoryLimit = None,
     scratch_dir: options.ScratchDir = None,
+    ray: options.Ray = None,
+    num_workers: options.Workers = None,
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
@@ -87,6 +89,8 @@ def index(
                 partition_concurrency=partition_concurrency,
                 memory_limit=options.parse_size(memory_limit),
                 scratch_dir=scratch_dir,
+                executor=options.executor(ray),
+                num_workers=num_workers,
                 progress_callback=progress,
             )
     seconds = time.perf_counter() - start
@@ -120,6 +124,8 @@ def optimize(
     partition_concurrency: options.PartitionConcurrency = None,
     memory_limit: options.MemoryLimit = None,
     scratch_dir: options.ScratchDir = None,
+    ray: options.Ray = None,
+    num_workers: options.Workers = None,
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
@@ -136,6 +142,8 @@ def optimize(
             partition_concurrency=partition_concurrency,
             memory_limit=options.parse_size(memory_limit),
             scratch_dir=scratch_dir,
+            executor=options.executor(ray),
+            num_workers=num_workers,
             progress_callback=progress,
         )
     if as_json:

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import pilum
+from pilum._executors import connect_to_ray
 
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -29,7 +30,9 @@ Params = Annotated[
         help="The value of the filter's next `?`: a JSON number, list or string, or else text.",
     ),
 ]
-Threads = Annotated[int | None, Option("--num-threads", help="Default: every core.")]
+Threads = Annotated[
+    int | None, Option("--num-threads", help="Default: every core, or 1 for each Ray task.")
+]
 MemoryLimit = Annotated[
     str | None, Option(metavar="SIZE", help="Such as 512MiB. Default: half of the machine's.")
 ]
@@ -37,6 +40,11 @@ ScratchDir = Annotated[
     str | None, Option(metavar="FOLDER", help="For spills. Default: the temporary folder.")
 ]
 PartitionConcurrency = Annotated[int | None, Option(help="Partitions built at once.")]
+Ray = Annotated[
+    str | None,
+    Option("--ray", metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, auto or local."),
+]
+Workers = Annotated[int | None, Option(help="Ray tasks at once. Default: as many as fit.")]
 
 VectorColumn = Annotated[str | None, Option(help="Default: the only vector column.")]
 Metric = Annotated[str | None, Option(help="l2 (the default), cosine, dot or hamming.")]
@@ -59,6 +67,13 @@ def storage_options(pairs: list[str] | None) -> dict[str, str]:
 
 def open_dataset(uri: str, storage: list[str] | None, version: int | None = None) -> pilum.Dataset:
     return pilum.dataset(uri, version, storage_options=storage_options(storage))
+
+
+def executor(ray_address: str | None) -> str | None:
+    if ray_address is None:
+        return None
+    connect_to_ray(ray_address, logging_level="ERROR", log_to_driver=False)
+    return "ray"
 
 
 def parse_params(texts: list[str] | None) -> list[Any]:

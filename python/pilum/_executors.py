@@ -1,0 +1,155 @@
+"""Carries the engine's tasks to Ray, or to any `concurrent.futures.Executor`."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any, Protocol
+
+from pilum import _core
+from pilum._checks import wrong_value
+from pilum.errors import InvalidInput, PilumError
+
+_ATTEMPTS = 3  # at a task whose worker fails, on top of any that the executor makes itself
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.2
+
+
+class _Secrets:
+    """Storage options that stay hidden when an executor logs the arguments of a task."""
+
+    def __init__(self, options: dict[str, str]) -> None:
+        self.options = options
+
+    def __repr__(self) -> str:
+        return "<storage options>"
+
+
+def run_task(task: bytes, secrets: _Secrets) -> None:
+    _core.run_task(task=task, storage_options=secrets.options)
+
+
+class _Cluster(Protocol):
+    def count_workers(self) -> int: ...
+    def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]: ...
+    def cancel(self, future: futures.Future[Any]) -> None: ...
+
+
+class _Pool:
+    def __init__(self, executor: futures.Executor) -> None:
+        self._executor = executor
+
+    def count_workers(self) -> int:
+        # The interface has no way to ask, so these are the attributes of Python's and of Dask's.
+        if client := getattr(self._executor, "_client", None):
+            return max(sum(client.nthreads().values()), 1)
+        return getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1
+
+    def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]:
+        return self._executor.submit(run_task, task, secrets)
+
+    def cancel(self, future: futures.Future[Any]) -> None:
+        future.cancel()
+
+
+class _Ray:
+    def __init__(self, threads: int) -> None:
+        self._ray = connect_to_ray()
+        self._threads = threads
+        self._remote = self._ray.remote(num_cpus=threads)(run_task)
+        self._refs: dict[futures.Future[Any], Any] = {}
+
+    def count_workers(self) -> int:
+        cores = [node["Resources"].get("CPU", 0) for node in self._ray.nodes() if node["Alive"]]
+        if 0 < max(cores) < self._threads:  # Ray would wait for such a node for ever
+            raise InvalidInput(
+                f"num_threads is {self._threads}, but no Ray node has over {max(cores):g} CPUs; "
+                "to wait for one that has, give num_workers"
+            )
+        return max(sum(int(count // self._threads) for count in cores), 1)
+
+    def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]:
+        ref = self._remote.remote(task, secrets)
+        future: futures.Future[Any] = ref.future()
+        self._refs = {old: its for old, its in self._refs.items() if not old.done()} | {future: ref}
+        return future
+
+    def cancel(self, future: futures.Future[Any]) -> None:
+        if future in self._refs:
+            self._ray.cancel(self._refs[future])
+
+
+def connect_to_ray(address: str | None = None, **settings: object) -> Any:
+    """The `ray` module, connected. Without an address Ray finds a cluster or starts a local one."""
+    try:
+        import ray
+    except ImportError as error:
+        raise InvalidInput("running on Ray needs `pip install 'pilum[ray]'`") from error
+    if not ray.is_initialized():
+        try:
+            ray.init(address, **settings)
+        except (ConnectionError, ValueError) as error:
+            raise PilumError(f"cannot connect to Ray: {error}") from error
+    return ray
+
+
+class Runner:
+    """What the extension calls, for the `executor` and `num_workers` of one operation."""
+
+    def __init__(self, executor: object, num_workers: int | None, threads: int) -> None:
+        self._cluster: _Cluster
+        if isinstance(executor, futures.Executor):
+            self._cluster = _Pool(executor)
+        elif isinstance(executor, str) and executor.lower() == "ray":
+            self._cluster = _Ray(threads)
+        else:
+            raise wrong_value("executor", "'ray' or a concurrent.futures.Executor", executor)
+        self.num_workers = num_workers or self._cluster.count_workers()
+
+    def run(
+        self, tasks: list[bytes], storage_options: dict[str, str], finished: Callable[[int], bool]
+    ) -> None:
+        """Keeps `num_workers` tasks under way, until all are done or `finished` returns False."""
+        secrets = _Secrets(storage_options)
+        waiting = deque(range(len(tasks)))
+        running: dict[futures.Future[Any], int] = {}
+        failures: Counter[int] = Counter()
+        succeeded: list[int] = []
+        try:
+            while True:
+                while waiting and len(running) < self.num_workers:
+                    number = waiting.popleft()
+                    running[self._cluster.submit(tasks[number], secrets)] = number
+                if not all(map(finished, succeeded)) or not running:
+                    return
+                succeeded.clear()
+                futures.wait(running, _SECONDS_BETWEEN_SIGNAL_CHECKS, futures.FIRST_COMPLETED)
+                for future in [future for future in running if future.done()]:
+                    number = running.pop(future)
+                    if (failure := _failure_of_worker(future)) is None:
+                        succeeded.append(number)
+                        continue
+                    failures[number] += 1
+                    if failures[number] == _ATTEMPTS:
+                        raise _gave_up(failure) from failure
+                    waiting.appendleft(number)
+        except futures.BrokenExecutor as error:
+            raise _gave_up(error) from error
+        finally:
+            for future in running:
+                self._cluster.cancel(future)
+
+
+def _failure_of_worker(future: futures.Future[Any]) -> BaseException | None:
+    """Raises the error of the task itself, if it has one: another attempt would end the same."""
+    error = futures.CancelledError() if future.cancelled() else future.exception()
+    cause = getattr(error, "cause", error)  # Ray wraps it
+    if isinstance(cause, PilumError):
+        raise cause
+    return error
+
+
+def _gave_up(error: BaseException) -> PilumError:
+    return PilumError(
+        f"the executor failed to run a task ({type(error).__name__}: {error}); "
+        "run the same call again to resume"
+    )

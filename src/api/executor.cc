@@ -1,0 +1,16 @@
+#include "pilum/executor.h"
+
+#include <array>
+
+#include "build/task.h"
+
+namespace pilum {
+
+Status RunTask(std::string_view task, const StorageOptions& storage) {
+  constexpr std::array kKinds = {&kSampleTask, &kCentresTask,   &kLabelTask, &kSubtreesTask,
+                                 &kLloydTask,  &kQuantizerTask, &kMapTask,   &kMomentsTask,
+                                 &kReduceTask, &kCalibrateTask};
+  return RunTaskOf(kKinds, task, storage);
+}
+
+}  // namespace pilum

@@ -1,0 +1,204 @@
+#include "build/workers.h"
+
+#include <numeric>
+#include <utility>
+
+#include "base/interrupt.h"
+#include "base/parallel.h"
+#include "pilum/executor.h"
+#include "store/blob_file.h"
+#include "table/manifest.h"
+
+namespace pilum {
+
+struct Workers::Pending {
+  std::vector<std::string> result_paths;  // of every task
+  std::vector<size_t> numbers;            // of those that have to run
+  std::vector<std::string> tickets;       // likewise
+};
+
+Result<std::shared_ptr<Workers>> Workers::Make(const Snapshot& snapshot, Job job,
+                                               std::string_view purpose) {
+  std::shared_ptr<Executor> executor = std::move(job.resources.executor);
+  job.resources.progress_callback = nullptr;
+  if (executor->num_workers() < 1) {
+    return InvalidInput("num_workers must be positive, not ", executor->num_workers());
+  }
+  job.uri = snapshot.store()->uri();
+  job.version = snapshot.version();
+  job.commit_id = snapshot.manifest().commit_id;
+  // The version is left out: within an epoch, a row id always stands for the same vector.
+  RecordWriter key("job");
+  key.PutString("epoch", snapshot.manifest().epoch);
+  key.PutString("column", job.column);
+  key.PutString("purpose", purpose);
+  PutSpec(job.spec, key);
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, key.Serialize());
+  job.folder = Concat(kIndexFolder, '/', ContentName(bytes));
+  return std::make_shared<Workers>(snapshot.store(), std::move(executor), std::move(job));
+}
+
+Workers::Workers(std::shared_ptr<Store> store, std::shared_ptr<Executor> executor, Job job)
+    : store_(std::move(store)),
+      executor_(std::move(executor)),
+      count_(executor_->num_workers()),
+      job_(std::move(job)) {}
+
+Workers::~Workers() {
+  constexpr int kRequestsAtOnce = 16;
+  if (!found_ || resumable_ || !CheckInterrupt().ok()) return;
+  // What cannot be removed now is left to clean-up.
+  const Result<std::vector<ListedFile>> files = store_->List(job_.folder);
+  if (!files.ok()) return;
+  static_cast<void>(ParallelFor(store_->can_map() ? 1 : kRequestsAtOnce, std::ssize(*files),
+                                [&](int64_t i) { return store_->Delete((*files)[i].path); }));
+}
+
+size_t Workers::TasksFor(size_t bytes, size_t most_bytes, size_t rounds) const {
+  return RoundUp(std::max(CeilDiv(bytes, std::max<size_t>(most_bytes, 1)), rounds * count_),
+                 count_);
+}
+
+Status Workers::Begin() {
+  if (found_) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, store_->List(job_.folder));
+  found_.emplace();
+  for (const ListedFile& file : files) found_->insert(file.path);
+  return Status::OK();
+}
+
+Result<std::string> Workers::Share(const RecordWriter& record) {
+  ARROW_RETURN_NOT_OK(Begin());
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.Serialize());
+  std::string path = Concat(job_.folder, '/', ContentName(bytes), ".arrow");
+  if (found_->contains(path)) return path;
+  const Status status = store_->CreateIfAbsent(path, bytes).status();
+  if (status.ok()) return path;
+  return Explain(status);
+}
+
+Result<std::string> Workers::ShareModel(const ModelPtr& model) {
+  if (model == model_) return model_path_;
+  ARROW_ASSIGN_OR_RAISE(model_path_, Share(model->ToRecord()));
+  model_ = model;
+  return model_path_;
+}
+
+// Clean-up may have taken some of what an earlier driver left.
+Result<bool> Workers::HasResult(const std::string& path) {
+  if (!found_->contains(path)) return false;
+  ARROW_ASSIGN_OR_RAISE(const Record result, ReadWorkRecord(*store_, path, kTaskResultKind));
+  ARROW_ASSIGN_OR_RAISE(const auto files, result.GetStrings(kTaskFilesField));
+  for (const std::string& file : files) {
+    ARROW_RETURN_NOT_OK(CheckRecord(result, IsContainedPath(file)));
+    if (found_->contains(file)) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool exists, store_->Exists(file));
+    if (exists) continue;
+    found_->erase(path);
+    ARROW_RETURN_NOT_OK(store_->Delete(path));
+    return false;
+  }
+  return true;
+}
+
+Result<Workers::Pending> Workers::Describe(const Round& round) {
+  Pending pending;
+  std::unique_ptr<BlobWriter> inputs;
+  std::vector<ByteRange> ranges;
+  for (size_t i = 0; i < round.num_tasks; ++i) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    RecordWriter input(kTaskInputKind);
+    input.PutString("kind", round.kind);
+    ARROW_RETURN_NOT_OK(round.describe(i, input));
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, input.Serialize());
+    pending.result_paths.push_back(Concat(job_.folder, '/', ContentName(bytes), ".arrow"));
+    ARROW_ASSIGN_OR_RAISE(const bool done, HasResult(pending.result_paths.back()));
+    if (done) continue;
+    if (inputs == nullptr) {
+      ARROW_ASSIGN_OR_RAISE(inputs, BlobWriter::Create(store_, NewFilePath(job_.folder)));
+    }
+    ARROW_ASSIGN_OR_RAISE(ranges.emplace_back(), inputs->Append(AsBytes(bytes)));
+    pending.numbers.push_back(i);
+  }
+  if (inputs == nullptr) return pending;
+  Ticket ticket = {.job = job_, .kind = std::string(round.kind)};
+  ARROW_ASSIGN_OR_RAISE(ticket.input_file, inputs->Finish());
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    ticket.input = ranges[i];
+    ticket.result_path = pending.result_paths[pending.numbers[i]];
+    ARROW_ASSIGN_OR_RAISE(pending.tickets.emplace_back(), ticket.Serialize());
+  }
+  return pending;
+}
+
+Status Workers::RunAndCollect(const Round& round) {
+  ARROW_RETURN_NOT_OK(Begin());
+  ARROW_ASSIGN_OR_RAISE(const Pending pending, Describe(round));
+  std::vector<bool> done(round.num_tasks, true);
+  for (const size_t number : pending.numbers) done[number] = false;
+  size_t collected = 0;
+  int64_t reported = 0;
+  const auto catch_up = [&]() -> Status {
+    for (; collected < done.size() && done[collected]; ++collected) {
+      ARROW_ASSIGN_OR_RAISE(
+          const Record result,
+          ReadWorkRecord(*store_, pending.result_paths[collected], kTaskResultKind));
+      ARROW_RETURN_NOT_OK(round.collect(collected, result));
+    }
+    const int64_t work = round.work * std::count(done.begin(), done.end(), true) / std::ssize(done);
+    if (round.progress != nullptr) round.progress->Advance(work - std::exchange(reported, work));
+    return CheckInterrupt();
+  };
+  ARROW_RETURN_NOT_OK(catch_up());
+  if (pending.tickets.empty()) return Status::OK();
+  ARROW_RETURN_NOT_OK(executor_->Run(pending.tickets, {}, [&](size_t i) {
+    if (i >= pending.numbers.size()) return InvalidInput("the executor has no task ", i);
+    done[pending.numbers[i]] = true;
+    return catch_up();
+  }));
+  if (collected == done.size()) return Status::OK();
+  return InvalidInput("the executor returned before all of its tasks had finished");
+}
+
+Status Workers::Run(const Round& round) {
+  return round.num_tasks == 0 ? Status::OK() : Explain(RunAndCollect(round));
+}
+
+Status Workers::Explain(const Status& failure) {
+  const ErrorKind kind = KindOf(failure);
+  // Resuming from a damaged file would only fail again.
+  resumable_ = kind != ErrorKind::kNone && kind != ErrorKind::kCorrupt;
+  if (kind == ErrorKind::kCommitUnknown) return MakeError(ErrorKind::kOther, failure.message());
+  if (kind != ErrorKind::kNotFound || failure.message().find(job_.folder) == std::string::npos) {
+    return failure;
+  }
+  return CommitConflict(
+      "a work file was removed, by clean-up or by another run of the same build: ",
+      failure.message());
+}
+
+std::vector<size_t> CutByWeight(std::span<const int64_t> weights, size_t pieces) {
+  const int64_t total = std::accumulate(weights.begin(), weights.end(), int64_t{0});
+  const double each = static_cast<double>(total) / static_cast<double>(pieces);
+  std::vector<size_t> cuts;
+  int64_t before = 0;
+  int64_t last_piece = -1;
+  for (size_t i = 0; i < weights.size(); before += weights[i++]) {
+    if (weights[i] == 0) continue;
+    // An item goes to the piece in which its middle lies.
+    const auto piece =
+        static_cast<int64_t>(static_cast<double>(2 * before + weights[i]) / 2 / each);
+    if (std::exchange(last_piece, piece) != piece) cuts.push_back(cuts.empty() ? 0 : i);
+  }
+  cuts.push_back(weights.size());
+  return cuts;
+}
+
+RowSet StretchOf(const RowSet& rows, size_t i, size_t pieces) {
+  const auto rank = [&](size_t piece) {
+    return static_cast<int64_t>(rows.count() * piece / pieces);
+  };
+  return rows.Intersect(RowSet::Range(rows.Select(rank(i)), rows.Select(rank(i + 1) - 1) + 1));
+}
+
+}  // namespace pilum
