@@ -1,10 +1,12 @@
 #include "base/machine.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
@@ -59,6 +61,15 @@ int64_t AvailableMemory() {
   for (const std::string& folder : ControlGroups()) LowerTo(folder + "/memory.max", bytes);
   LowerTo("/sys/fs/cgroup/memory/memory.limit_in_bytes", bytes);
   return bytes;
+}
+
+void AdviseHugePages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (std::align(kHugePage, kHugePage, data, bytes) != nullptr) {
+    madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+#endif
 }
 
 }  // namespace pilum

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/machine.h"
 #include "subindex/hnsw_build.h"
+#include "subindex/hnsw_vectors.h"
 #include "subindex/hnsw_walk.h"
 #include "subindex/sub_index.h"
 
@@ -65,15 +67,14 @@ class HnswSearcher final : public RunSearcher {
 
   // Whether the beam holds the run's nearest entries.
   bool Walk(const RunVisit& visit, const RunCodes& codes, size_t width, Scorer& scorer) {
-    constexpr size_t kNarrowing = 4;
-    constexpr size_t kPrefetchBytes = 1024;
+    constexpr size_t kNarrowing = 8;
     const Graph graph = layout_.GraphOf(visit.body);
     const WalkOptions options = {.start = graph.root(),
                                  .width = width,
                                  .mask = visit.mask,
                                  .hidden = visit.hidden,
                                  .bound = bound_,
-                                 .least_width = CeilDiv(width, kNarrowing),
+                                 .least_width = 2 + width / kNarrowing,
                                  .max_scored = visit.allowed};
     const size_t size = layout_.code_size;
     const size_t ahead = std::min(size, kPrefetchBytes);
@@ -123,19 +124,23 @@ class HnswSubIndex final : public SubIndex {
       return InvalidInput("a graph holds at most ", Graph::kMaxCount, " entries, not ", count,
                           "; raise num_partitions");
     }
-    ARROW_ASSIGN_OR_RAISE(const Buffer<uint32_t> words,
-                          BuildGraph(spec_, quantizer_, input, layout_.GraphOf(input.previous)));
+    // Until the graph is done, the place of the codes holds the vectors that it is built from.
     const size_t begin = out.size();
+    out.resize(begin + ScratchBytes(count) + layout_.GraphBytes(count));
+    uint8_t* body = &out[begin];
+    AdviseHugePages(body, out.size() - begin);
+    auto* words = reinterpret_cast<uint32_t*>(body + ScratchBytes(count));
+    ARROW_RETURN_NOT_OK(
+        BuildGraph(spec_, quantizer_, input, layout_.GraphOf(input.previous), {body, words}));
+    uint8_t* graph = body + layout_.GraphOffset(count);
+    std::memmove(graph, words, layout_.GraphBytes(count));
+    std::fill(std::copy_n(input.codes, count * layout_.code_size, body), graph, 0);
     out.resize(begin + layout_.Size(count));
-    uint8_t* graph = &out[begin + layout_.GraphOffset(count)];
-    std::fill(std::copy_n(input.codes, count * layout_.code_size, &out[begin]), graph, 0);
-    std::memcpy(graph, words.data(), layout_.GraphBytes(count));
     return Status::OK();
   }
 
-  // The scratch memory is freed before the output is made.
   size_t BuildBytes(size_t count) const override {
-    return layout_.Size(count) + std::max(GraphScratchBytes(spec_, count), layout_.Size(count));
+    return layout_.Size(count) + ScratchBytes(count) + GraphListBytes(count, layout_.m);
   }
 
   bool FitsSize(size_t count, size_t bytes) const override {
@@ -155,6 +160,11 @@ class HnswSubIndex final : public SubIndex {
   }
 
  private:
+  size_t ScratchBytes(size_t count) const {
+    const size_t row_bytes = WorkingVectors::RowBytes(spec_.dimension, layout_.code_size);
+    return RoundUp(count * std::max(row_bytes, layout_.code_size), kCacheLine);
+  }
+
   SubIndexSpec spec_;
   const Quantizer& quantizer_;
   HnswLayout layout_;
@@ -168,7 +178,7 @@ class HnswSubIndexKind final : public SubIndexKind {
     constexpr int kMaxM = 256;
     const int m = spec.m.value_or(16);
     if (m < 2 || m > kMaxM) return InvalidInput("m must be 2 to ", kMaxM, ", not ", m);
-    const int ef = spec.ef_construction.value_or(std::max(64, 2 * m));
+    const int ef = spec.ef_construction.value_or(std::max(48, 2 * m));
     if (ef < 1) return InvalidInput("ef_construction must be positive, not ", ef);
     spec.m = m;
     spec.ef_construction = ef;
@@ -177,10 +187,12 @@ class HnswSubIndexKind final : public SubIndexKind {
 
   bool has_beam() const override { return true; }
 
-  // One graph would search fastest, but a graph is built in memory and rewritten as a whole.
+  // One graph searches about twice as fast as several, but is built in memory and rewritten as a
+  // whole. Once there must be several, small ones keep a build's memory apart from its size.
   int64_t DefaultPartitions(int64_t count) const override {
-    constexpr size_t kGraphEntries = size_t{1} << 17;
-    return static_cast<int64_t>(CeilDiv(count, kGraphEntries));
+    constexpr int64_t kMaxSingleGraph = int64_t{1} << 20;
+    constexpr int64_t kGraphEntries = int64_t{1} << 17;
+    return count <= kMaxSingleGraph ? 1 : count / kGraphEntries;
   }
 
   std::unique_ptr<SubIndex> Make(const SubIndexSpec& spec,

@@ -4,29 +4,19 @@
 #include "subindex/hnsw_build.h"
 
 #include <atomic>
-#include <numeric>
+#include <utility>
 
-#include "base/hash.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "subindex/hnsw_links.h"
+#include "subindex/hnsw_order.h"
 
 namespace pilum {
 namespace {
 
-constexpr size_t kMaxBatch = 2048;
-
-// A random order, so that rows which arrive together do not share a batch. Each layer holds the
-// first nodes in it. It depends on ids, so a merge moves few nodes between layers.
-std::vector<uint32_t> InsertionOrder(std::span<const int64_t> ids, uint64_t seed) {
-  const uint64_t own_seed = Mix(~seed);  // the plain seed orders the sample that calibrates
-  std::vector<std::pair<uint64_t, uint32_t>> keys(ids.size());
-  for (uint32_t i = 0; i < ids.size(); ++i) keys[i] = {Hash(own_seed, ids[i]), i};
-  std::sort(keys.begin(), keys.end());
-  std::vector<uint32_t> order(ids.size());
-  for (size_t i = 0; i < ids.size(); ++i) order[i] = keys[i].second;
-  return order;
-}
+// A batch is small beside the new nodes before it, since new nodes may all be near each other.
+constexpr size_t kBatchShare = 16;
+constexpr size_t kMaxBatch = 8192;
 
 // For each previous node, its position now or kNoLink. Empty if the previous graph is of no use.
 std::vector<uint32_t> Renumber(const BodyInput& input) {
@@ -45,14 +35,18 @@ std::vector<uint32_t> Renumber(const BodyInput& input) {
 class GraphBuilder {
  public:
   GraphBuilder(const SubIndexSpec& spec, const BodyInput& input, const Graph& previous,
-               const WorkingVectors& vectors, uint32_t* words)
+               size_t code_size, const WorkingVectors& vectors, uint32_t* words)
       : input_(input),
         previous_(previous),
+        vectors_(vectors),
+        code_size_(code_size),
         graph_(input.ids.size(), *spec.m, words),
         width_(std::min<size_t>(*spec.ef_construction, graph_.count())),
         order_(InsertionOrder(input.ids, spec.seed)),
+        originals_(FindOriginals(order_, input.codes, code_size)),
         renumbered_(Renumber(input)),
         editors_(input.threads, LinkEditor(graph_, words, vectors)) {
+    std::fill_n(words, graph_.num_words(), kNoLink);
     for (size_t layer = 1; layer < graph_.num_layers(); ++layer) {
       uint32_t* members = words + (graph_.Members(layer).data() - words);
       std::sort(members, std::copy_n(order_.begin(), graph_.size(layer), members));
@@ -65,6 +59,7 @@ class GraphBuilder {
       ARROW_RETURN_NOT_OK(KeepPrevious(layer));
       ARROW_RETURN_NOT_OK(InsertAbsent(layer));
     }
+    ChainCopies();
     return Connect();
   }
 
@@ -83,21 +78,34 @@ class GraphBuilder {
     });
   }
 
-  // The position of a previous node that was and is in the layer, else kNoLink.
-  uint32_t Kept(size_t layer, uint32_t before) const {
+  bool IsChained(size_t layer, uint32_t node) const {
+    return layer == 0 && originals_[node] != node;
+  }
+
+  // Such a node has no links worth keeping, should it now be the original.
+  bool WasChained(size_t layer, uint32_t before) const {
+    const std::span<const uint32_t> links = previous_.UsedLinks(layer, before);
+    const uint8_t* codes = input_.previous.bytes.data();
+    return layer == 0 && !links.empty() &&
+           std::memcmp(codes + before * code_size_, codes + links[0] * code_size_, code_size_) == 0;
+  }
+
+  // The position of a previous node that keeps its links in the layer at hand, else kNoLink.
+  uint32_t Kept(uint32_t before) const {
     const uint32_t now = renumbered_[before];
-    const bool kept = now != kNoLink && !graph_.Links(layer, now).empty() &&
-                      !previous_.Links(layer, before).empty();
-    return kept ? now : kNoLink;
+    return now != kNoLink && present_[now] ? now : kNoLink;
   }
 
   Status KeepPrevious(size_t layer) {
     if (layer >= previous_.num_layers()) return Status::OK();
     for (uint32_t before = 0; before < renumbered_.size(); ++before) {
-      if (Kept(layer, before) != kNoLink) present_[renumbered_[before]] = true;
+      const uint32_t now = renumbered_[before];
+      if (now == kNoLink || previous_.Links(layer, before).empty()) continue;
+      present_[now] =
+          !graph_.Links(layer, now).empty() && !IsChained(layer, now) && !WasChained(layer, before);
     }
     return ForEach(renumbered_.size(), 256, [&](LinkEditor& editor, uint32_t before) {
-      if (Kept(layer, before) != kNoLink) KeepLinks(editor, layer, before);
+      if (Kept(before) != kNoLink) KeepLinks(editor, layer, before);
     });
   }
 
@@ -108,12 +116,12 @@ class GraphBuilder {
     std::vector<uint32_t> candidates;
     links.reserve(old_links.size());
     for (const uint32_t link : old_links) {
-      if (const uint32_t now = Kept(layer, link); now != kNoLink) {
+      if (const uint32_t now = Kept(link); now != kNoLink) {
         links.push_back(now);
         continue;
       }
       for (const uint32_t beyond : previous_.UsedLinks(layer, link)) {
-        if (const uint32_t now = Kept(layer, beyond); now != kNoLink) candidates.push_back(now);
+        if (const uint32_t now = Kept(beyond); now != kNoLink) candidates.push_back(now);
       }
     }
     editor.Set(layer, renumbered_[before], links);
@@ -128,34 +136,63 @@ class GraphBuilder {
     const uint32_t start = first_present != members.end() ? *first_present : members[0];
     present_[start] = true;
     std::vector<uint32_t> absent(members.begin(), members.end());
-    std::erase_if(absent, is_present);
+    std::erase_if(absent, [&](uint32_t node) { return present_[node] || IsChained(layer, node); });
+    ARROW_ASSIGN_OR_RAISE(const std::vector<uint32_t> places, RankByLocality(absent));
     Advance(layer, members.size() - absent.size());
-    // A batch is small beside the new nodes before it, since new nodes may all be near each other.
     for (size_t done = 0, size = 0; done < absent.size(); done += size) {
-      size = std::min(std::clamp<size_t>(done / 32, 1, kMaxBatch), absent.size() - done);
-      ARROW_RETURN_NOT_OK(InsertBatch(std::span(absent).subspan(done, size),
-                                      {.start = start, .layer = layer, .width = width_}));
+      size = std::min(std::clamp<size_t>(done / kBatchShare, 1, kMaxBatch), absent.size() - done);
+      const std::span<uint32_t> batch = std::span(absent).subspan(done, size);
+      std::sort(batch.begin(), batch.end(),
+                [&](uint32_t a, uint32_t b) { return places[a] < places[b]; });
+      ARROW_RETURN_NOT_OK(InsertBatch(batch, {.start = start, .layer = layer, .width = width_}));
       Advance(layer, size);
     }
     return Status::OK();
   }
 
+  // Walks from nodes of similar rank read many of the same rows, so one leaves them in the cache
+  // for the next.
+  Result<std::vector<uint32_t>> RankByLocality(std::vector<uint32_t> nodes) const {
+    ARROW_RETURN_NOT_OK(SortByLocality(nodes, vectors_, input_.threads));
+    std::vector<uint32_t> places(graph_.count());
+    for (uint32_t i = 0; i < nodes.size(); ++i) places[nodes[i]] = i;
+    return places;
+  }
+
   Status InsertBatch(std::span<const uint32_t> batch, const WalkOptions& walk) {
-    ARROW_RETURN_NOT_OK(ForEach(batch.size(), 8, [&](LinkEditor& editor, size_t i) {
-      editor.LinkNew(walk.layer, batch[i], editor.FindNearest(batch[i], walk, present_));
-    }));
+    ARROW_RETURN_NOT_OK(ForEach(
+        batch.size(), std::clamp<size_t>(batch.size() / 8 / editors_.size(), 4, 64),
+        [&](LinkEditor& editor, size_t i) {
+          editor.LinkNew(walk.layer, batch[i], editor.FindNearest(batch[i], walk, present_));
+        }));
     for (const uint32_t node : batch) present_[node] = true;
+    return LinkBack(batch, walk.layer);
+  }
+
+  Status LinkBack(std::span<const uint32_t> batch, size_t layer) {
     // All links from one node are in one shard, in the order of the batch.
     std::vector<std::vector<std::pair<uint32_t, uint32_t>>> shards(CeilDiv(batch.size(), 32));
     for (const uint32_t node : batch) {
-      for (const uint32_t link : graph_.UsedLinks(walk.layer, node)) {
+      for (const uint32_t link : graph_.UsedLinks(layer, node)) {
         shards[link % shards.size()].emplace_back(link, node);
       }
     }
     return ForEach(shards.size(), 1, [&](LinkEditor& editor, size_t shard) {
-      for (const auto& [from, to] : shards[shard]) Prefetch(graph_.Links(0, from).data(), 1);
-      for (const auto& [from, to] : shards[shard]) editor.Add(walk.layer, from, to);
+      for (const auto& [from, to] : shards[shard]) graph_.PrefetchLinks(from);
+      for (const auto& [from, to] : shards[shard]) editor.Add(layer, from, to);
     });
+  }
+
+  // Copies would use up the links of the nodes around them, so they hang from their original in a
+  // chain, by ascending position, and each links back to it.
+  void ChainCopies() {
+    std::vector<uint32_t> tails = originals_;
+    for (uint32_t node = 0; node < graph_.count(); ++node) {
+      if (!IsChained(0, node)) continue;
+      editors_[0].Set(0, node, std::span(&originals_[node], 1));
+      const Neighbour tail = {0, std::exchange(tails[originals_[node]], node), 0};
+      editors_[0].Attach(node, std::span(&tail, 1));
+    }
   }
 
   // Pruning can take the last link to a node or a group. Each gets one from a node near it.
@@ -178,7 +215,7 @@ class GraphBuilder {
     std::vector<uint32_t> queue = {start};
     present_[start] = true;
     for (size_t i = 0; i < queue.size(); ++i) {
-      if (i + 8 < queue.size()) Prefetch(graph_.Links(0, queue[i + 8]).data(), 128);
+      if (i + 8 < queue.size()) graph_.PrefetchLinks(queue[i + 8]);
       for (const uint32_t link : graph_.UsedLinks(0, queue[i])) {
         if (!present_[link]) queue.push_back(link);
         present_[link] = true;
@@ -194,9 +231,12 @@ class GraphBuilder {
 
   const BodyInput& input_;
   const Graph& previous_;
+  const WorkingVectors& vectors_;
+  size_t code_size_;
   Graph graph_;
   size_t width_;
   std::vector<uint32_t> order_;
+  std::vector<uint32_t> originals_;
   std::vector<uint32_t> renumbered_;
   std::vector<LinkEditor> editors_;  // one for each thread
   std::vector<bool> present_;        // the nodes that a walk may find
@@ -204,19 +244,17 @@ class GraphBuilder {
 
 }  // namespace
 
-Result<Buffer<uint32_t>> BuildGraph(const SubIndexSpec& spec, const Quantizer& quantizer,
-                                    const BodyInput& input, const Graph& previous) {
-  ARROW_ASSIGN_OR_RAISE(const WorkingVectors vectors, WorkingVectors::Make(spec, quantizer, input));
-  Buffer<uint32_t> words(Graph(input.ids.size(), *spec.m).num_words(), kNoLink);
-  ARROW_RETURN_NOT_OK(GraphBuilder(spec, input, previous, vectors, words.data()).Build());
-  return words;
+Status BuildGraph(const SubIndexSpec& spec, const Quantizer& quantizer, const BodyInput& input,
+                  const Graph& previous, GraphMemory memory) {
+  ARROW_ASSIGN_OR_RAISE(const WorkingVectors vectors,
+                        WorkingVectors::Make(spec, quantizer, input, memory.scratch));
+  return GraphBuilder(spec, input, previous, quantizer.code_size(), vectors, memory.words).Build();
 }
 
-size_t GraphScratchBytes(const SubIndexSpec& spec, size_t count) {
-  constexpr size_t kListBytes = 32;  // for each node: orders, queues and the threads' marks
-  const size_t batch_links = std::min(count / 32, kMaxBatch) * *spec.m;
-  return WorkingVectors::MaxBytes(count, spec.dimension) + count * kListBytes +
-         4 * sizeof(uint32_t) * batch_links;
+size_t GraphListBytes(size_t count, size_t m) {
+  constexpr size_t kNodeBytes = 48;  // scales, orders, sort keys and the threads' marks
+  constexpr size_t kLinkBytes = 16;  // a pair of nodes in a growing vector
+  return count * kNodeBytes + std::min(count / kBatchShare, kMaxBatch) * m * kLinkBytes;
 }
 
 }  // namespace pilum

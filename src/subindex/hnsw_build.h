@@ -7,12 +7,17 @@
 
 namespace pilum {
 
-// The words of the entries' graph, which do not depend on input.threads. `previous` is the graph of
-// input.previous_ids: its links are kept, unless most of its nodes are gone.
-Result<Buffer<uint32_t>> BuildGraph(const SubIndexSpec& spec, const Quantizer& quantizer,
-                                    const BodyInput& input, const Graph& previous);
+struct GraphMemory {
+  uint8_t* scratch = nullptr;  // WorkingVectors::RowBytes for each entry
+  uint32_t* words = nullptr;
+};
 
-// The most memory that takes, besides its result.
-size_t GraphScratchBytes(const SubIndexSpec& spec, size_t count);
+// Writes the entries' graph, which does not depend on input.threads. `previous` is the graph of
+// input.previous_ids: its links are kept, unless most of its nodes are gone.
+Status BuildGraph(const SubIndexSpec& spec, const Quantizer& quantizer, const BodyInput& input,
+                  const Graph& previous, GraphMemory memory);
+
+// The most that BuildGraph allocates.
+size_t GraphListBytes(size_t count, size_t m);
 
 }  // namespace pilum

@@ -13,6 +13,9 @@ namespace pilum {
 // Fills the unused end of a list of links. Readers stop at any value that is not a position.
 inline constexpr uint32_t kNoLink = UINT32_MAX;
 
+// How much of a row to ask for before scoring it. The processor follows a longer one by itself.
+inline constexpr size_t kPrefetchBytes = 1024;
+
 // A view of a graph's uint32 words. A node is known by its position in the run.
 //
 // Layer 0 has every node, with 2 m links each. Each higher layer has a sixteenth of the one below,
@@ -67,6 +70,11 @@ class Graph {
     const std::span<const uint32_t> links = Links(layer, node);
     return {links.begin(),
             std::find_if(links.begin(), links.end(), [&](uint32_t to) { return to >= count(); })};
+  }
+
+  // Of layer 0.
+  void PrefetchLinks(uint32_t node) const {
+    Prefetch(words_ + node * degree(0), degree(0) * sizeof(uint32_t));
   }
 
  private:

@@ -87,17 +87,18 @@ void LinkEditor::RankCandidates(uint32_t node) {
   for (size_t i = 0; i < nodes_.size(); ++i) std::tie(distances_[i], nodes_[i]) = ranked_[i];
 }
 
-// Drops the first candidate, those that are nearer to it than to the node, and its copies. Copies
-// would otherwise fill each other's lists, and cut themselves off.
+// Drops the first candidate, those that are clearly nearer to it than to the node, and its copies.
+// Copies would otherwise fill each other's lists, and cut themselves off.
 void LinkEditor::DropCoveredByFirst() {
+  constexpr float kSlack = 1.1F;  // keeps a few more links (Subramanya et al., 2019)
   between_.resize(nodes_.size());
   vectors_.Distances(nodes_[0], std::span(nodes_).subspan(1), between_.data() + 1);
   size_t kept = 0;
   for (size_t i = 1; i < nodes_.size(); ++i) {
     nodes_[kept] = nodes_[i];
     distances_[kept] = distances_[i];
-    kept +=
-        static_cast<size_t>(between_[i] >= distances_[i]) & static_cast<size_t>(between_[i] > 0);
+    kept += static_cast<size_t>(kSlack * between_[i] >= distances_[i]) &
+            static_cast<size_t>(between_[i] > 0);
   }
   nodes_.resize(kept);
 }

@@ -7,12 +7,16 @@
 
 #include "base/parallel.h"
 #include "kernels/kernels.h"
+#include "subindex/hnsw_graph.h"
 
 namespace pilum {
 namespace {
 
-constexpr size_t kRowAlignment = 32;  // bytes; see Kernels::byte_dots
 constexpr size_t kDotsAtOnce = 64;
+
+size_t StrideOf(size_t dimension, bool wide) { return RoundUp(dimension * (wide ? 2 : 1), 32); }
+bool WideIsFree(size_t dimension) { return StrideOf(dimension, true) <= kCacheLine; }
+bool WideCanHelp(size_t dimension, size_t code_size) { return code_size >= 2 * dimension; }
 
 // The largest magnitude of row - centre. Magnitudes order as their bits do, which vectorises.
 float LargestOffset(const float* row, std::span<const float> centre) {
@@ -60,29 +64,28 @@ class WorkingVectors::Decoder {
 };
 
 Result<WorkingVectors> WorkingVectors::Make(const SubIndexSpec& spec, const Quantizer& quantizer,
-                                            const BodyInput& input) {
+                                            const BodyInput& input, uint8_t* storage) {
   const Decoder decoder(spec, quantizer, input);
   WorkingVectors vectors;
   vectors.dimension_ = spec.dimension;
+  vectors.values_ = storage;
   vectors.centre_ = decoder.Median();
   vectors.factors_.resize(input.ids.size());
-  const bool wide_is_free = spec.dimension * sizeof(int16_t) <= kCacheLine;
-  ARROW_RETURN_NOT_OK(vectors.Fill(decoder, wide_is_free, input.threads));
-  if (!wide_is_free && vectors.BlursNeighbours()) {
+  ARROW_RETURN_NOT_OK(vectors.Fill(decoder, WideIsFree(spec.dimension), input.threads));
+  if (!vectors.wide_ && WideCanHelp(spec.dimension, quantizer.code_size()) &&
+      vectors.BlursNeighbours()) {
     ARROW_RETURN_NOT_OK(vectors.Fill(decoder, true, input.threads));
   }
   return vectors;
 }
 
-size_t WorkingVectors::MaxBytes(size_t count, size_t dimension) {
-  return count * (RoundUp(dimension * sizeof(int16_t), kRowAlignment) + sizeof(Factors));
+size_t WorkingVectors::RowBytes(size_t dimension, size_t code_size) {
+  return StrideOf(dimension, WideIsFree(dimension) || WideCanHelp(dimension, code_size));
 }
 
 Status WorkingVectors::Fill(const Decoder& decoder, bool wide, int threads) {
   wide_ = wide;
-  stride_ = RoundUp(dimension_ * (wide ? 2 : 1), kRowAlignment);
-  values_ = Buffer<uint8_t>();  // freed first, or both would be held at once
-  values_.resize(factors_.size() * stride_);
+  stride_ = StrideOf(dimension_, wide);
   return ParallelForRanges(threads, std::ssize(factors_), 1024, [&](int64_t begin, int64_t end) {
     Buffer<float> row(dimension_);
     Buffer<int16_t> scratch(stride_, 0);
@@ -134,13 +137,13 @@ bool WorkingVectors::BlursNeighbours() const {
 
 void WorkingVectors::Prefetch(std::span<const uint32_t> nodes) const {
   for (const uint32_t node : nodes) {
-    pilum::Prefetch(&values_[node * stride_], std::min<size_t>(stride_, 1024));
+    pilum::Prefetch(&values_[node * stride_], std::min(stride_, kPrefetchBytes));
     pilum::Prefetch(&factors_[node], 1);
   }
 }
 
 void WorkingVectors::Dots(uint32_t from, std::span<const uint32_t> nodes, int32_t* out) const {
-  (wide_ ? kernels().word_dots : kernels().byte_dots)(values_.data(), stride_, from, nodes.data(),
+  (wide_ ? kernels().word_dots : kernels().byte_dots)(values_, stride_, from, nodes.data(),
                                                       nodes.size(), out);
 }
 

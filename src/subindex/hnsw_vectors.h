@@ -11,17 +11,18 @@
 namespace pilum {
 
 // A run's decoded codes, less their median and rounded to integers. Each has its own scale, so an
-// outlier costs the others no precision. They are int8 unless that blurs near neighbours, and then
-// int16.
+// outlier costs the others no precision. They are int8, or int16 if the codes are that precise and
+// int8 would blur near neighbours.
 //
 // Under kDot a vector x stands as x / |x|^2, whose Euclidean graph leads to the largest inner
 // products (Zhou, Tan, Xu and Li, 2019).
 class WorkingVectors {
  public:
+  // `storage` has RowBytes for each entry, and must outlive the result.
   static Result<WorkingVectors> Make(const SubIndexSpec& spec, const Quantizer& quantizer,
-                                     const BodyInput& input);
+                                     const BodyInput& input, uint8_t* storage);
 
-  static size_t MaxBytes(size_t count, size_t dimension);
+  static size_t RowBytes(size_t dimension, size_t code_size);
 
   void Prefetch(std::span<const uint32_t> nodes) const;
 
@@ -45,7 +46,7 @@ class WorkingVectors {
   bool wide_ = false;
   size_t stride_ = 0;  // bytes
   std::vector<float> centre_;
-  Buffer<uint8_t> values_;
+  uint8_t* values_ = nullptr;
   Buffer<Factors> factors_;
 };
 

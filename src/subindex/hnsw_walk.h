@@ -35,18 +35,16 @@ class Beam {
   bool full() const { return allowed_ == width_; }
   float bound() const { return bound_; }
 
-  // `distance` is below bound().
-  void Offer(uint32_t node, float distance) {
+  // `distance` is below bound(). Returns whether the node is now the next to expand.
+  bool Offer(uint32_t node, float distance) {
     Neighbour* nodes = nodes_.data();
     size_t at = size_++;
     for (; at > 0 && nodes[at - 1].distance > distance; --at) nodes[at] = nodes[at - 1];
     nodes[at] = {distance, node, 0};
     next_ = std::min(next_, at);
     allowed_ += static_cast<size_t>(Allows(mask_, node));
-    if (allowed_ < width_) return;
-    if (allowed_ > width_) --size_, --allowed_;
-    while (!Allows(mask_, nodes[size_ - 1].node)) --size_;
-    bound_ = nodes[size_ - 1].distance;
+    if (allowed_ >= width_) Trim();
+    return at == next_;
   }
 
   // The rank of the nearest node that is not expanded; at least size() if there is none.
@@ -62,6 +60,13 @@ class Beam {
   }
 
  private:
+  void Trim() {
+    size_ -= allowed_ - width_;
+    allowed_ = width_;
+    while (!Allows(mask_, nodes_[size_ - 1].node)) --size_;
+    bound_ = nodes_[size_ - 1].distance;
+  }
+
   Buffer<Neighbour> nodes_;
   RunMask mask_ = nullptr;
   size_t width_ = 0;
@@ -104,6 +109,9 @@ class Walker {
         if (num_seen_ > options.max_scored || beam_.size() > max_beam_) return false;
         beam_.MarkExpanded(rank);
         ++num_expanded_;
+        if (const size_t after = beam_.Next(); last && after < beam_.size()) {
+          graph.PrefetchLinks(beam_.nodes()[after].node);
+        }
         Visit(graph, graph.Links(layer, next.node), score);
       }
     }
@@ -147,10 +155,9 @@ class Walker {
     const std::span<const uint32_t> fresh = MarkSeen(nodes, graph.count());
     score(fresh, distances_.data());
     for (size_t i = 0; i < fresh.size(); ++i) {
-      if (!(distances_[i] < beam_.bound())) continue;
-      const std::span<const uint32_t> links = graph.Links(0, fresh[i]);
-      Prefetch(links.data(), links.size_bytes());
-      beam_.Offer(fresh[i], distances_[i]);
+      if (distances_[i] < beam_.bound() && beam_.Offer(fresh[i], distances_[i])) {
+        graph.PrefetchLinks(fresh[i]);
+      }
     }
   }
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import clustered, exact_distances, exact_neighbors, recall
 
 import pilum
+from helpers import clustered, exact_distances, exact_neighbors, recall
 
 ROWS = 8000
 
@@ -132,11 +132,21 @@ def test_an_outlier_is_found(uri, rows):
     assert indexed(uri, vectors).search(vectors[-1], k=1, ef=10)["id"].to_pylist() == [rows]
 
 
-@pytest.mark.parametrize("distinct", [5])
+@pytest.mark.parametrize("distinct", [5, 60])
 def test_every_copy_of_a_repeated_vector_is_found(uri, distinct):
     vectors = np.tile(clustered(distinct), (100, 1))
     found = indexed(uri, vectors).searcher(k=100, ef=200).search(vectors[:distinct])[1]
     assert np.array_equal(found, np.arange(len(vectors)).reshape(100, distinct).T)
+
+
+def test_a_merged_graph_holds_new_rows_and_drops_deleted_ones(uri, base, queries):
+    ds = indexed(uri, base[:6000], "IVF_HNSW_SQ")
+    ds.insert({"id": np.arange(6000, ROWS), "vector": base[6000:]})
+    ds.delete("id < 1500")
+    ds.optimize.optimize_indices(num_indices_to_merge=10, retrain=False)
+    assert ds.stats.index_stats("vector_idx")["num_segments"] == 1
+    found, _ = walk(ds, queries, fast_search=True)
+    assert recall(found, 1500 + exact_neighbors(base[1500:], queries)) >= 0.94
 
 
 def test_the_graph_depends_on_options_but_not_on_resources(uri, base):

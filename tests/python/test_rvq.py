@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import clustered, exact_distances, exact_neighbors, recall
 
 import pilum
+from helpers import clustered, exact_distances, exact_neighbors, recall
 
 
 def estimates(ds, queries, k=10, **options):
@@ -49,6 +49,17 @@ def test_default_codes_alone_find_many_neighbours(uri, metric):
     ds = pilum.write_dataset(vectors, uri)
     _, found = estimates(ds, queries, index_type="IVF_RVQ", metric=metric)
     assert recall(found, exact_neighbors(vectors, queries, metric=metric)) > 0.35
+
+
+def test_retraining_from_the_old_codebooks_follows_new_data(uri):
+    old, new = clustered(2000), 5 * clustered(2050, clusters=7)
+    ds = pilum.write_dataset(old, uri).create_index("vector", "IVF_RVQ", num_partitions=4)
+    ds.delete("true")
+    ds.insert(new[50:])
+    ds.optimize.optimize_indices(retrain=True)
+    truth = len(old) + exact_neighbors(new[50:], new[:50])
+    warm = recall(ds.searcher(nprobes=4, refine_factor=0).search(new[:50])[1], truth)
+    assert warm > recall(estimates(ds, new[:50], index_type="IVF_RVQ")[1], truth) - 0.08
 
 
 @pytest.mark.parametrize(("dimension", "stages"), [(1, None), (1, 4), (2, None), (10, 3), (13, 13)])
