@@ -43,7 +43,8 @@ target_compile_features(pilum PUBLIC cxx_std_20)
 target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads)
 
 # These folders mostly call into Arrow; -O3 would double their compile time and gain nothing.
-file(GLOB_RECURSE pilum_glue_sources src/api/*.cc src/filter/*.cc src/ingest/*.cc)
+file(GLOB_RECURSE pilum_glue_sources src/api/*.cc src/filter/*.cc src/ingest/*.cc
+     src/store/s3_*.cc)
 list(FILTER pilum_glue_sources EXCLUDE REGEX "/filter/key[^/]*$")  # loops over every row
 set_source_files_properties(${pilum_glue_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 

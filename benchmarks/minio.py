@@ -66,6 +66,8 @@ def run_minio() -> Iterator[Minio]:
             "MINIO_CI_CD": "on",  # allows the root drive, and reserves less memory
         }
         command = [program, "server", "--quiet", f"--address=127.0.0.1:{server.port}", "data"]
+        if shutil.which("setpriv"):  # the server then ends with us, even if we crash
+            command = [str(shutil.which("setpriv")), "--pdeathsig=KILL", *command]
         log = Path(folder, "log")
         with log.open("wb") as out:
             process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=out)

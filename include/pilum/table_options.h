@@ -19,6 +19,8 @@ struct OpenOptions {
   std::optional<int64_t> version;                 // default: the latest
   std::optional<int64_t> index_cache_size_bytes;  // bounds what is kept of remote files
   StorageOptions storage_options;
+  // From object storage, load at once the metadata that the first query would have to wait for.
+  bool preload = true;
 };
 
 enum class WriteMode {

@@ -33,19 +33,6 @@ void AcquireOrPark(const Acquire& acquire) {
   }
 }
 
-class WithGil {
- public:
-  WithGil() {
-    AcquireOrPark([this] { state_ = PyGILState_Ensure(); });
-  }
-  ~WithGil() { PyGILState_Release(state_); }
-  WithGil(const WithGil&) = delete;
-  WithGil& operator=(const WithGil&) = delete;
-
- private:
-  PyGILState_STATE state_ = PyGILState_UNLOCKED;
-};
-
 }  // namespace
 
 void Raise(const Status& status) {
@@ -68,6 +55,10 @@ nb::str ToText(std::string_view text) {
 
 nb::object Import(const char* module, const char* name) {
   return nb::module_::import_(module).attr(name);
+}
+
+WithGil::WithGil() {
+  AcquireOrPark([this] { state_ = PyGILState_Ensure(); });
 }
 
 WithoutGil::~WithoutGil() {

@@ -36,6 +36,17 @@ nb::str ToText(std::string_view text);
 // Attribute `name` of a Python module.
 nb::object Import(const char* module, const char* name);
 
+class WithGil {
+ public:
+  WithGil();
+  ~WithGil() { PyGILState_Release(state_); }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+
+ private:
+  PyGILState_STATE state_ = PyGILState_UNLOCKED;
+};
+
 class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()) {}

@@ -9,6 +9,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("__version__") = PILUM_VERSION;
   LoadNumpy();
+  BindObjectStore(module);
   BindStream(module);
   DatasetClass dataset(module, "Dataset");
   BindReading(module, dataset);

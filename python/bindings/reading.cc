@@ -16,6 +16,7 @@ Dataset OpenDataset(const nb::kwargs& given) {
   arguments.Read("version", options.version);
   arguments.Read("index_cache_size_bytes", options.index_cache_size_bytes);
   arguments.Read("storage_options", options.storage_options);
+  arguments.Read("preload", options.preload);
   arguments.Finish();
   return Run([&] { return Dataset::Open(uri, options); });
 }

@@ -354,7 +354,8 @@ def write_dataset(
     target = schema
     if str(mode).lower() == "append":
         with contextlib.suppress(NotFound):
-            target = dataset(uri, storage_options=storage_options).schema
+            existing = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False)
+            target = Dataset(existing).schema
     core = _core.write_dataset(
         data=_open(data, target, file_options, "schema", "mode", "storage_options"),
         uri=uri,

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "api/handle.h"
+#include "api/preload.h"
 #include "table/fragment_set.h"
 #include "table/scan.h"
 #include "table/select.h"
@@ -31,10 +32,12 @@ Result<Dataset> Dataset::Open(const std::string& uri, const OpenOptions& options
   if (options.index_cache_size_bytes.value_or(0) < 0) {
     return InvalidInput("index_cache_size_bytes must not be negative");
   }
-  ARROW_ASSIGN_OR_RAISE(const auto store, OpenStore(uri, options.storage_options));
+  ARROW_ASSIGN_OR_RAISE(const auto store,
+                        OpenStore(uri, options.storage_options, options.index_cache_size_bytes));
   ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, options.version
                                                   ? OpenVersion(store, *options.version, nullptr)
                                                   : OpenLatest(store, nullptr));
+  if (options.preload) ARROW_RETURN_NOT_OK(Preload(*snapshot));
   return Dataset(std::make_shared<Handle>(std::move(snapshot)));
 }
 
@@ -61,6 +64,7 @@ Status Dataset::CheckoutLatest() {
 Result<Dataset> Dataset::CheckoutVersion(int64_t version) const {
   const SnapshotPtr current = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, OpenVersion(current->store(), version, current));
+  ARROW_RETURN_NOT_OK(Preload(*snapshot));
   return Dataset(std::make_shared<Handle>(std::move(snapshot)));
 }
 

@@ -1,5 +1,6 @@
 #include "api/handle.h"
 
+#include "api/preload.h"
 #include "base/fork_safe_lock.h"
 #include "table/versions.h"
 
@@ -16,6 +17,7 @@ Result<SnapshotPtr> Handle::Latest() const {
 }
 
 void Handle::Advance(SnapshotPtr snapshot) {
+  static_cast<void>(Preload(*snapshot));  // an interrupt is too late to undo a commit
   // A later time with no higher version is a dataset that was removed and made again. The old
   // snapshot ends with the argument, outside the lock.
   const auto lock = ForkSafeLock(this);

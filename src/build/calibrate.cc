@@ -8,12 +8,14 @@
 #include "build/calibrate_task.h"
 #include "index/sample.h"
 #include "search/prober.h"
+#include "store/range_cache.h"
 
 namespace pilum {
 namespace {
 
 constexpr size_t kNeighbours = kCalibratedK.back();
 constexpr size_t kPilotQueries = 32;
+constexpr size_t kQueriesAtOnce = 8;
 
 // For each query, the effort that each of its neighbours needs, nearest neighbour first.
 using Needs = std::vector<std::vector<float>>;
@@ -67,47 +69,102 @@ class Calibrator {
 
   Result<Traces> Trace(size_t count, const Effort& effort, ProgressStage* progress) const {
     Traces traces(std::min(count, queries_.ids.size()));
-    ARROW_RETURN_NOT_OK(ParallelForRanges(
-        context_.threads, std::ssize(traces.ids), 8, [&](int64_t begin, int64_t end) -> Status {
-          Prober prober(view_.index());
-          EntryBatch batch;
-          for (int64_t q = begin; q < end; ++q) {
-            ARROW_RETURN_NOT_OK(TraceQuery(q, effort, prober, batch, traces));
-          }
-          if (progress != nullptr) progress->Advance(end - begin);
-          return Status::OK();
-        }));
+    // On object storage many queries share one sweep over their candidates' rows.
+    constexpr size_t kMaxSweptCandidates = 1 << 20;
+    const bool sweeps = !context_.source.column().mapped();
+    const size_t group = std::max(kQueriesAtOnce, sweeps ? kMaxSweptCandidates / effort.depth : 0);
+    ARROW_RETURN_NOT_OK(
+        ParallelForRanges(sweeps ? 1 : context_.threads, std::ssize(traces.ids),
+                          static_cast<int64_t>(group), [&](int64_t begin, int64_t end) -> Status {
+                            ARROW_RETURN_NOT_OK(TraceGroup(begin, end, effort, sweeps, traces));
+                            if (progress != nullptr) progress->Advance(end - begin);
+                            return Status::OK();
+                          }));
     return traces;
   }
 
  private:
-  Status TraceQuery(size_t q, Effort effort, Prober& prober, EntryBatch& batch,
+  // A candidate whose exact distance is wanted.
+  struct Pair {
+    EntryId id;
+    const float* query;
+    float* distance;
+  };
+
+  Status TraceGroup(int64_t begin, int64_t end, const Effort& effort, bool sweeps,
                     Traces& traces) const {
-    const float* query = queries_.vectors[q];
+    const auto for_each_query = [&](const std::function<Status(int64_t, Prober&)>& body) {
+      return ParallelForRanges(sweeps ? context_.threads : 1, end - begin, kQueriesAtOnce,
+                               [&](int64_t from, int64_t to) {
+                                 Prober prober(view_.index());
+                                 for (int64_t i = from; i < to; ++i)
+                                   ARROW_RETURN_NOT_OK(body(i, prober));
+                                 return Status::OK();
+                               });
+    };
+    std::vector<std::vector<Candidate>> candidates(end - begin);
+    ARROW_RETURN_NOT_OK(for_each_query([&](int64_t i, Prober& prober) {
+      return FindCandidates(begin + i, effort, prober).Value(&candidates[i]);
+    }));
+    std::vector<std::vector<float>> distances(end - begin);
+    std::vector<Pair> pairs;
+    for (int64_t i = 0; i < end - begin; ++i) {
+      distances[i].resize(candidates[i].size());
+      for (size_t rank = 0; rank < candidates[i].size(); ++rank) {
+        pairs.push_back({candidates[i][rank].id, queries_.vectors[begin + i], &distances[i][rank]});
+      }
+    }
+    ARROW_RETURN_NOT_OK(sweeps ? Sweep(pairs)
+                               : Measure(pairs, AssignChunkRows(space_.dimension()) / 4));
+    return for_each_query([&](int64_t i, Prober& prober) {
+      return NoteNeeds(begin + i, effort, candidates[i], distances[i], prober, traces);
+    });
+  }
+
+  Status Sweep(std::span<Pair> pairs) const {
+    std::sort(pairs.begin(), pairs.end(), [](const Pair& a, const Pair& b) { return a.id < b.id; });
+    const auto grain = static_cast<int64_t>(4 * AssignChunkRows(space_.dimension()));
+    return ParallelForRanges(
+        context_.threads, std::ssize(pairs), grain,
+        [&](int64_t from, int64_t to) { return Measure(pairs.subspan(from, to - from), grain); });
+  }
+
+  // Best estimate first, without the query's own row.
+  Result<std::vector<Candidate>> FindCandidates(size_t q, Effort effort, Prober& prober) const {
     effort.hidden = queries_.ids[q];
     SearchWork work;
-    ARROW_ASSIGN_OR_RAISE(std::span<Candidate> candidates,
-                          prober.Collect(view_, query, effort, work));
+    ARROW_ASSIGN_OR_RAISE(const std::span<Candidate> found,
+                          prober.Collect(view_, queries_.vectors[q], effort, work));
     const auto own = [&](const Candidate& candidate) {
       return (candidate.id ^ queries_.ids[q]) >> space_.entry_shift() == 0;
     };
-    candidates = {candidates.begin(), std::remove_if(candidates.begin(), candidates.end(), own)};
+    std::vector<Candidate> candidates(found.begin(),
+                                      std::remove_if(found.begin(), found.end(), own));
     std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
       return std::tie(a.estimate, a.probe, a.id) < std::tie(b.estimate, b.probe, b.id);
     });
+    return candidates;
+  }
 
-    // Of neighbours at equal distances any will do, so those that are easiest to find come first.
-    std::vector<std::pair<float, uint32_t>> exact;
-    std::vector<EntryId> ids;
-    for (size_t first = 0; first < candidates.size(); first += ids.size()) {
-      ids.resize(std::min(AssignChunkRows(space_.dimension()) / 4, candidates.size() - first));
-      for (size_t i = 0; i < ids.size(); ++i) ids[i] = candidates[first + i].id;
+  Status Measure(std::span<const Pair> pairs, size_t at_once) const {
+    EntryBatch batch;
+    for (std::vector<EntryId> ids; !pairs.empty(); pairs = pairs.subspan(ids.size())) {
+      ids.resize(std::min(at_once, pairs.size()));
+      for (size_t i = 0; i < ids.size(); ++i) ids[i] = pairs[i].id;
       ARROW_RETURN_NOT_OK(context_.source.ReadEntries(ids, batch));
-      for (const float* vector : batch.vectors) {
-        exact.emplace_back(Distance(space_.geometry(), query, vector, space_.dimension()),
-                           exact.size());
+      for (size_t i = 0; i < ids.size(); ++i) {
+        *pairs[i].distance =
+            Distance(space_.geometry(), pairs[i].query, batch.vectors[i], space_.dimension());
       }
     }
+    return Status::OK();
+  }
+
+  // Of neighbours at equal distances any will do, so those that are easiest to find come first.
+  Status NoteNeeds(size_t q, Effort effort, std::span<const Candidate> candidates,
+                   std::span<const float> distances, Prober& prober, Traces& traces) const {
+    std::vector<std::pair<float, uint32_t>> exact;
+    for (const float distance : distances) exact.emplace_back(distance, exact.size());
     std::sort(exact.begin(), exact.end());
     std::vector<KnownDistance> known;
     for (const auto& [distance, rank] : exact) known.push_back({distance, candidates[rank].id});
@@ -118,9 +175,11 @@ class Calibrator {
       traces.depths[q].push_back(static_cast<float>(rank + 1));
     }
     if (!view_.index().model().has_beam() || exact.empty()) return Status::OK();
+    effort.hidden = queries_.ids[q];
     effort.probes = *std::max_element(traces.probes[q].begin(), traces.probes[q].end());
-    ARROW_ASSIGN_OR_RAISE(traces.beams[q],
-                          MeasureBeamNeeds(view_, {query, effort, known, exact.size()}, prober));
+    ARROW_ASSIGN_OR_RAISE(
+        traces.beams[q],
+        MeasureBeamNeeds(view_, {queries_.vectors[q], effort, known, exact.size()}, prober));
     return Status::OK();
   }
 
@@ -130,12 +189,22 @@ class Calibrator {
   const VectorSpace& space_;
 };
 
+// The queries will probe nearly every partition, and would each ask for theirs.
+Status PrewarmIfRemoteAndSmall(const VectorIndex& index, Store& store) {
+  if (store.cache() == nullptr) return Status::OK();
+  int64_t bytes = 0;
+  for (const RunSlot& slot : index.slots()) bytes += slot.bytes.range.size;
+  const bool small = bytes <= std::min(store.cache()->capacity() / 2, int64_t{1} << 30);
+  return small ? index.Prewarm() : Status::OK();
+}
+
 }  // namespace
 
 Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable& table) {
   if (context.workers != nullptr) return CalibrateOnWorker(context, table);
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Make(*context.snapshot, table));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
+  ARROW_RETURN_NOT_OK(PrewarmIfRemoteAndSmall(*index, *context.snapshot->store()));
   const IndexView view(index, live);
   const auto entries = static_cast<int64_t>(static_cast<double>(index->count()) * view.share());
   ARROW_ASSIGN_OR_RAISE(const Sample queries, DrawSample(context.source, view.indexed(),

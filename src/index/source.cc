@@ -15,7 +15,7 @@ Status VectorSource::Fetch(std::span<const RowId> rows, EntryBatch& batch) const
   batch.pins.clear();
   batch.converted.clear();
   batch.refs.resize(rows.size());
-  ARROW_RETURN_NOT_OK(column_->Fetch(rows, batch.refs, batch.pins));
+  ARROW_RETURN_NOT_OK(column_->Fetch(rows, batch.refs, batch.pins, Access::kSweep));
   batch.borrowed = batch.pins.empty();
   return Status::OK();
 }

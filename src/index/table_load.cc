@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/parallel.h"
 #include "index/table_file.h"
 
 namespace pilum {
@@ -185,20 +186,26 @@ Result<FileRef> HeadOf(const IndexRecord& record) {
 Result<PartitionTable> LoadTable(const Snapshot& snapshot, const IndexRecord& record) {
   ARROW_ASSIGN_OR_RAISE(const size_t count, NumTableFiles(record));
   const FileRef& model_file = record.files[0];
-  ARROW_ASSIGN_OR_RAISE(
-      ModelPtr model, snapshot.Cached<Model>(model_file, "model", [&]() -> Result<ModelPtr> {
-        ARROW_ASSIGN_OR_RAISE(const Record stored,
-                              Record::Read(snapshot.store(), model_file, Model::kRecordKind));
-        return Model::FromRecord(stored);
-      }));
-  TableLoader loader(std::move(model));
-  for (const FileRef& file : std::span(record.files).subspan(1, count)) {
+  const auto read_model = [&]() -> Result<ModelPtr> {
+    ARROW_ASSIGN_OR_RAISE(const Record stored,
+                          Record::Read(snapshot.store(), model_file, Model::kRecordKind));
+    return Model::FromRecord(stored);
+  };
+  ModelPtr model;
+  std::vector<std::shared_ptr<const Record>> parts(count);
+  const int threads = snapshot.store()->can_map() ? 1 : 16;  // to share a round trip
+  ARROW_RETURN_NOT_OK(ParallelFor(threads, 1 + std::ssize(parts), [&](int64_t i) {
+    if (i == 0) return snapshot.Cached<Model>(model_file, "model", read_model).Value(&model);
+    const FileRef& file = record.files[i];
     const auto read = [&]() -> Result<std::shared_ptr<const Record>> {
       ARROW_ASSIGN_OR_RAISE(Record stored, Record::Read(snapshot.store(), file, kTableRecordKind));
       return std::make_shared<const Record>(std::move(stored));
     };
-    ARROW_ASSIGN_OR_RAISE(const auto stored, snapshot.Cached<Record>(file, "record", read));
-    ARROW_RETURN_NOT_OK(loader.AddFile(file, stored));
+    return snapshot.Cached<Record>(file, "record", read).Value(&parts[i - 1]);
+  }));
+  TableLoader loader(std::move(model));
+  for (size_t i = 0; i < count; ++i) {
+    ARROW_RETURN_NOT_OK(loader.AddFile(record.files[1 + i], parts[i]));
   }
   ARROW_ASSIGN_OR_RAISE(PartitionTable table, loader.Finish());
   table.model_file = model_file;

@@ -60,7 +60,7 @@ Status VectorIndex::Prewarm() const {
     std::vector<const uint8_t*> data(ranges.size());
     Pins pins;
     ARROW_RETURN_NOT_OK(CheckInterrupt());
-    ARROW_RETURN_NOT_OK(ReadRanges(ranges, data, pins));
+    ARROW_RETURN_NOT_OK(ReadRanges(ranges, data, pins, Access::kIndex));
     ranges.clear();
     bytes = 0;
   }

@@ -45,6 +45,7 @@ class VectorIndex {
   int64_t count() const { return count_; }
   uint64_t serial() const { return serial_; }  // no other index in this process has it
 
+  std::span<const std::shared_ptr<const CheckedFile>> files() const { return files_; }
   std::span<const RunSlot> slots() const { return slots_; }
   std::span<const RunSlot> SlotsOf(int32_t partition) const {
     return {slots_.data() + starts_[partition], slots_.data() + starts_[partition + 1]};

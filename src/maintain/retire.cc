@@ -85,7 +85,7 @@ class Retirer {
       for (size_t i = 0; i < rows.size(); ++i) rows[i] = RowOf(ids[first + i]);
       std::vector<VectorRef> refs(rows.size());
       Pins pins;
-      ARROW_RETURN_NOT_OK(context_.source.column().Fetch(rows, refs, pins));
+      ARROW_RETURN_NOT_OK(context_.source.column().Fetch(rows, refs, pins, Access::kSweep));
       const auto absent = [](const VectorRef& ref) { return ref.count == 0; };
       if (std::any_of(refs.begin(), refs.end(), absent)) return false;
     }

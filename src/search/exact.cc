@@ -11,16 +11,23 @@
 namespace pilum {
 namespace {
 
+// What a scan asks of object storage in one round trip.
+size_t RemoteRowsAtOnce(const VectorColumn& column) {
+  const size_t bytes = size_t{32} << (column.type().multi ? 15 : 20);
+  return std::clamp<size_t>(bytes / column.type().vector_bytes(), 1, 1 << 16);
+}
+
 Result<int64_t> OfferRanks(const VectorColumn& column, const RowSet& rows, int64_t begin,
                            int64_t end, std::span<Query> queries, std::span<NearestHits> hits,
                            RowReader& reader) {
-  std::array<RowId, 2048> ids;
+  std::array<RowId, 2048> few;
+  std::vector<RowId> many(column.mapped() ? 0 : RemoteRowsAtOnce(column));
+  const std::span<RowId> ids = many.empty() ? std::span<RowId>(few) : many;
   int64_t bytes = 0;
   for (RowId from = rows.Select(begin); begin < end;) {
-    const size_t count =
-        rows.Read(from, std::span(ids).first(std::min<size_t>(ids.size(), end - begin)));
+    const size_t count = rows.Read(from, ids.first(std::min<size_t>(ids.size(), end - begin)));
     ARROW_ASSIGN_OR_RAISE(const int64_t read,
-                          OfferRows(column, std::span(ids).first(count), queries, hits, reader));
+                          OfferRows(column, ids.first(count), queries, hits, reader));
     bytes += read;
     begin += static_cast<int64_t>(count);
     from = ids[count - 1] + 1;
@@ -163,8 +170,10 @@ Result<int64_t> OfferRowSet(const VectorColumn& column, const RowSet& rows,
   if (rows.empty()) return 0;
   // A share of less than this takes about as long as waking a thread.
   constexpr size_t kMinShareBytes = size_t{1} << 20;
-  const size_t share = std::max(CeilDiv(rows.count(), 4 * static_cast<size_t>(threads)),
-                                CeilDiv(kMinShareBytes, column.type().vector_bytes()));
+  const size_t share =
+      std::max(CeilDiv(rows.count(), 4 * static_cast<size_t>(threads)),
+               column.mapped() ? CeilDiv(kMinShareBytes, column.type().vector_bytes())
+                               : RemoteRowsAtOnce(column));
   if (threads == 1 || static_cast<int64_t>(share) >= rows.count()) {
     return OfferRanks(column, rows, 0, rows.count(), queries, hits, reader);
   }

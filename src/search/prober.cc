@@ -77,7 +77,7 @@ void Prober::Route(const VectorIndex& index, const float* query, int64_t count,
 Status Prober::ScanVisits(const IndexView& view, const Effort& effort, Tally& tally,
                           SearchWork& work) {
   bytes_.resize(ranges_.size());
-  ARROW_RETURN_NOT_OK(ReadRanges(ranges_, bytes_, pins_));
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges_, bytes_, pins_, Access::kIndex));
   const auto body = [&](size_t v) {
     return BodyOf(bytes_[v], ranges_[v].range, visits_[v].slot->count);
   };

@@ -60,6 +60,20 @@ class BorrowedWorkspace {
   bool keep_;
 };
 
+// Scans the unindexed rows while the index is probed, so that neither waits for the other's reads.
+template <typename Probe, typename Scan>
+Status ShareRoundTrips(const Probe& probe, const Scan& scan, std::span<Query> queries,
+                       std::span<NearestHits> hits) {
+  std::vector<Query> own_queries(queries.begin(), queries.end());
+  std::vector<NearestHits> own_hits(hits.begin(), hits.end());
+  ARROW_RETURN_NOT_OK(
+      ParallelFor(2, 2, [&](int64_t i) { return i == 0 ? probe() : scan(own_queries, own_hits); }));
+  for (size_t q = 0; q < hits.size(); ++q) {
+    for (const Hit& hit : own_hits[q].Sorted()) hits[q].Offer(hit);
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 Status SearchPlan::CheckShape(const Queries& queries) const {
@@ -146,11 +160,23 @@ Status SearchPlan::RunTile(const Queries& queries, std::span<const int64_t> numb
     ARROW_RETURN_NOT_OK(
         tile[q].Set(space_, queries.values.subspan(numbers[q] * width, width), numbers[q]));
     hits[q].Reset(k_, options_.distance_range.value_or(DistanceRange()));
-    if (view_ == nullptr) continue;
-    ARROW_RETURN_NOT_OK(workspace->index_query->Run(index_search_, tile[q], hits[q], work));
   }
-  ARROW_ASSIGN_OR_RAISE(const int64_t bytes,
-                        OfferRowSet(*column_, exact_rows_, tile, hits, workspace->reader, threads));
+  const auto probe = [&]() -> Status {
+    for (size_t q = 0; view_ != nullptr && q < tile.size(); ++q) {
+      ARROW_RETURN_NOT_OK(workspace->index_query->Run(index_search_, tile[q], hits[q], work));
+    }
+    return Status::OK();
+  };
+  int64_t bytes = 0;
+  const auto scan = [&](std::span<Query> of, std::span<NearestHits> into) {
+    return OfferRowSet(*column_, exact_rows_, of, into, workspace->reader, threads).Value(&bytes);
+  };
+  if (view_ != nullptr && !exact_rows_.empty() && !column_->mapped()) {
+    ARROW_RETURN_NOT_OK(ShareRoundTrips(probe, scan, tile, hits));
+  } else {
+    ARROW_RETURN_NOT_OK(probe());
+    ARROW_RETURN_NOT_OK(scan(tile, hits));
+  }
   work.rows_scanned += exact_rows_.count() * std::ssize(tile);
   work.bytes_read += bytes * std::ssize(tile);
   for (size_t q = 0; q < tile.size(); ++q) sink(numbers[q], hits[q].Sorted());

@@ -76,7 +76,8 @@ Status CheckedFile::VerifyAll() const {
   return Status::OK();
 }
 
-Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> out, Pins& pins) {
+Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> out, Pins& pins,
+                  Access access) {
   std::vector<size_t> remote;
   for (size_t i = 0; i < ranges.size(); ++i) {
     const auto& [file, range] = ranges[i];
@@ -92,7 +93,12 @@ Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> o
       remote.push_back(i);
     }
   }
-  return remote.empty() ? Status::OK() : RemoteRead::Run(ranges, std::move(remote), out, pins);
+  return remote.empty() ? Status::OK()
+                        : RemoteRead(access).Run(ranges, std::move(remote), out, pins);
+}
+
+Status LoadChecksums(std::span<const CheckedFile* const> files) {
+  return RemoteRead(Access::kOnce).LoadChecksums(files);
 }
 
 }  // namespace pilum

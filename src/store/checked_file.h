@@ -22,11 +22,23 @@ struct FileRange {
 // Keeps remote bytes alive. It stays empty for mapped files, and can be reused after clear().
 using Pins = std::vector<std::shared_ptr<const void>>;
 
+// Why remote bytes are read, which decides what is cached and which reads share a request.
+enum class Access {
+  kOnce,   // bypasses the cache
+  kSweep,  // the same, for rows all over a file: it reads wide gaps to save requests
+  kRows,   // cached while there is room
+  kIndex,  // cached, at the cost of rows
+};
+
 // Points out[i] at the verified bytes of ranges[i], valid while the file and `pins` live. A mapped
 // range that was read before costs a bounds check and a bit test; all other files of the call share
 // one round trip. out[i] has the alignment of the file offset modulo 64, and the 64 bytes past the
 // range are readable.
-Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> out, Pins& pins);
+Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> out, Pins& pins,
+                  Access access = Access::kOnce);
+
+// Reads the page CRCs of those files that are remote, so that later reads take fewer requests.
+Status LoadChecksums(std::span<const CheckedFile* const> files);
 
 // Thread-safe. It is mapped if the store can map; otherwise opening it reads nothing.
 class CheckedFile {
@@ -58,7 +70,7 @@ class CheckedFile {
   static constexpr int kPageBits = 12;
 
  private:
-  friend Status ReadRanges(std::span<const FileRange>, std::span<const uint8_t*>, Pins&);
+  friend Status ReadRanges(std::span<const FileRange>, std::span<const uint8_t*>, Pins&, Access);
   friend class RemoteRead;
 
   CheckedFile(std::shared_ptr<Store> store, FileRef ref);

@@ -194,8 +194,11 @@ Result<Record> Record::Read(std::shared_ptr<Store> store,  // NOLINT(*-unnecessa
   if (store->can_map()) {
     ARROW_ASSIGN_OR_RAISE(file, store->Map(ref.path));
   } else {
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, store->ReadAll(ref.path));
-    file = AlignedCopy(bytes);
+    ARROW_RETURN_NOT_OK(ContentSize(ref.size, store->Describe(ref.path)));
+    const std::shared_ptr<uint8_t> bytes = AllocateAligned(ref.size);
+    const ReadRequest request{ref.path, 0, std::span(bytes.get(), ref.size)};
+    ARROW_RETURN_NOT_OK(store->Read({&request, 1}));
+    file = {request.out, bytes};
   }
   ARROW_ASSIGN_OR_RAISE(Record record, FromMapping(file, kind, store->Describe(ref.path)));
   ARROW_RETURN_NOT_OK(CheckTrailer(file.bytes.last(kTrailerBytes), ref, record.source()));

@@ -4,13 +4,20 @@
 #include <functional>
 
 #include "base/fork_safe_lock.h"
+#include "store/merged_read.h"
+#include "store/range_cache.h"
 #include "store/trailer.h"
 
 namespace pilum {
 namespace {
 
-// Reading a gap of up to this size is cheaper than another request.
-constexpr int64_t kMaxMergedGap = 32 << 10;
+// Gaps up to these sizes are read to save a request. A query's scattered rows must not add up to
+// their whole column; a build's may.
+constexpr int64_t kMaxMergedGap = 16 << 10;
+constexpr int64_t kMaxSweptGap = 256 << 10;
+
+// Neighbouring ranges share a buffer, and so a place in the cache, up to this size.
+constexpr int64_t kMaxExtentBytes = 256 << 10;
 
 // Page CRCs are read and kept in blocks that cover this much content.
 constexpr int64_t kCrcBlockPages = 1024;
@@ -24,13 +31,11 @@ RemoteRead::Bytes RemoteRead::Request(const CheckedFile& file, int64_t offset, i
   return bytes;
 }
 
-void RemoteRead::Plan(Extent& extent) {
-  const CheckedFile& file = *extent.file;
-  extent.bytes = Request(file, extent.begin, extent.end - extent.begin);
+void RemoteRead::RequestChecksums(const CheckedFile& file, int64_t begin, int64_t end) {
   if (!file.trailer_checked_ && !trailers_.contains(&file)) {
     trailers_[&file] = Request(file, file.ref_.size - kTrailerBytes, kTrailerBytes);
   }
-  for (int64_t i = extent.begin / kCrcBlockCovers; i * kCrcBlockCovers < extent.end; ++i) {
+  for (int64_t i = begin / kCrcBlockCovers; i * kCrcBlockCovers < end; ++i) {
     Bytes& block = crc_blocks_[{&file, i}];
     if (!block) {
       const auto lock = ForkSafeLock(&file);
@@ -57,13 +62,26 @@ Status RemoteRead::Verify(const Extent& extent) const {
 }
 
 Status RemoteRead::Fetch(std::vector<Extent>& extents) {
-  for (Extent& extent : extents) Plan(extent);
-  for (const auto& [store, requests] : requests_) ARROW_RETURN_NOT_OK(store->Read(requests));
+  for (Extent& extent : extents) {
+    extent.bytes = Request(*extent.file, extent.begin, extent.end - extent.begin);
+    RequestChecksums(*extent.file, extent.begin, extent.end);
+  }
+  const int64_t max_gap = access_ == Access::kSweep ? kMaxSweptGap : kMaxMergedGap;
+  for (auto& [store, requests] : requests_) {
+    ARROW_RETURN_NOT_OK(ReadMerged(*store, std::move(requests), max_gap));
+  }
   for (const auto& [file, bytes] : trailers_) {
     ARROW_RETURN_NOT_OK(CheckTrailer({bytes.get(), kTrailerBytes}, file->ref_, file->name()));
     file->trailer_checked_ = true;
   }
-  for (const Extent& extent : extents) ARROW_RETURN_NOT_OK(Verify(extent));
+  for (const Extent& extent : extents) {
+    // The damage may be in the CRCs, and may have happened on the way.
+    Status verified = Verify(extent);
+    if (verified.ok()) continue;
+    const auto lock = ForkSafeLock(extent.file);
+    extent.file->crc_blocks_.clear();
+    return verified;
+  }
   for (const auto& [key, bytes] : crc_blocks_) {
     const auto& [file, block] = key;
     const auto lock = ForkSafeLock(file);
@@ -73,12 +91,33 @@ Status RemoteRead::Fetch(std::vector<Extent>& extents) {
   return Status::OK();
 }
 
+Status RemoteRead::LoadChecksums(std::span<const CheckedFile* const> files) {
+  for (const CheckedFile* file : files) {
+    if (!file->mapped()) RequestChecksums(*file, 0, file->content_size_);
+  }
+  std::vector<Extent> none;
+  return Fetch(none);
+}
+
+RangeCache* RemoteRead::CacheOf(const CheckedFile& file) const {
+  return access_ == Access::kRows || access_ == Access::kIndex ? file.store_->cache() : nullptr;
+}
+
+bool RemoteRead::FindCached(const FileRange& wanted, const uint8_t*& out, Pins& pins) const {
+  RangeCache* cache = CacheOf(*wanted.file);
+  auto bytes = cache != nullptr ? cache->Find(wanted.file->ref_.path, wanted.range) : nullptr;
+  if (bytes == nullptr) return false;
+  out = bytes.get();
+  pins.push_back(std::move(bytes));
+  return true;
+}
+
 Status RemoteRead::Run(std::span<const FileRange> ranges, std::vector<size_t> wanted,
                        std::span<const uint8_t*> out, Pins& pins) {
   alignas(64) static constexpr uint8_t kNothing[128] = {};
   std::erase_if(wanted, [&](size_t i) {
     out[i] = kNothing + ranges[i].range.offset % 64;
-    return ranges[i].range.size == 0;
+    return ranges[i].range.size == 0 || FindCached(ranges[i], out[i], pins);
   });
   std::sort(wanted.begin(), wanted.end(), [&](size_t a, size_t b) {
     if (ranges[a].file != ranges[b].file) return std::less<>()(ranges[a].file, ranges[b].file);
@@ -92,20 +131,26 @@ Status RemoteRead::Run(std::span<const FileRange> ranges, std::vector<size_t> wa
     const int64_t begin = range.offset / kPageBytes * kPageBytes;
     const int64_t end =
         std::min(CountPages(range.offset + range.size) * kPageBytes, file->content_size());
-    if (extents.empty() || extents.back().file != file ||
-        begin > extents.back().end + kMaxMergedGap) {
+    const Extent* last = extents.empty() ? nullptr : &extents.back();
+    if (last == nullptr || last->file != file || begin > last->end ||
+        (end > last->end && end - last->begin > kMaxExtentBytes)) {
       extents.push_back({file, begin, end, nullptr});
     }
     extents.back().end = std::max(extents.back().end, end);
     extent_of.push_back(extents.size() - 1);
   }
 
-  ARROW_RETURN_NOT_OK(RemoteRead().Fetch(extents));
+  ARROW_RETURN_NOT_OK(Fetch(extents));
   for (size_t i = 0; i < wanted.size(); ++i) {
     const Extent& extent = extents[extent_of[i]];
     out[wanted[i]] = extent.bytes.get() + (ranges[wanted[i]].range.offset - extent.begin);
   }
-  for (Extent& extent : extents) pins.push_back(std::move(extent.bytes));
+  const auto tier = access_ == Access::kIndex ? RangeCache::kIndex : RangeCache::kRows;
+  for (auto& [file, begin, end, bytes] : extents) {
+    if (RangeCache* cache = CacheOf(*file))
+      cache->Insert(file->ref_.path, {begin, end - begin}, bytes, tier);
+    pins.push_back(std::move(bytes));
+  }
   return Status::OK();
 }
 

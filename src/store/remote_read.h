@@ -11,12 +11,15 @@
 
 namespace pilum {
 
-// Asks for the pages, their CRCs and any unchecked trailer together, merging ranges that lie close.
+// Asks for the pages, their CRCs and any unchecked trailer together. It serves one call.
 class RemoteRead {
  public:
+  explicit RemoteRead(Access access) : access_(access) {}
+
   // Sets out[i] for each i in `wanted`, whose ranges must lie within their files.
-  static Status Run(std::span<const FileRange> ranges, std::vector<size_t> wanted,
-                    std::span<const uint8_t*> out, Pins& pins);
+  Status Run(std::span<const FileRange> ranges, std::vector<size_t> wanted,
+             std::span<const uint8_t*> out, Pins& pins);
+  Status LoadChecksums(std::span<const CheckedFile* const> files);
 
  private:
   using Bytes = std::shared_ptr<uint8_t>;
@@ -30,10 +33,13 @@ class RemoteRead {
   };
 
   Bytes Request(const CheckedFile& file, int64_t offset, int64_t size);
-  void Plan(Extent& extent);
+  void RequestChecksums(const CheckedFile& file, int64_t begin, int64_t end);
+  RangeCache* CacheOf(const CheckedFile& file) const;
+  bool FindCached(const FileRange& wanted, const uint8_t*& out, Pins& pins) const;
   Status Verify(const Extent& extent) const;
   Status Fetch(std::vector<Extent>& extents);
 
+  Access access_;
   std::map<Store*, std::vector<ReadRequest>> requests_;
   std::map<std::pair<const CheckedFile*, int64_t>, Bytes> crc_blocks_;
   std::map<const CheckedFile*, Bytes> trailers_;

@@ -11,6 +11,8 @@
 #include <random>
 
 #include "store/local_store.h"
+#include "store/s3_config.h"
+#include "store/s3_store.h"
 
 namespace pilum {
 namespace {
@@ -33,14 +35,17 @@ std::shared_ptr<uint8_t> AllocateAligned(size_t size) {
   return {bytes, [](uint8_t* freed) { ::operator delete(freed, kAlignment); }};
 }
 
-Result<std::shared_ptr<Store>> OpenStore(const std::string& uri, const StorageOptions&) {
+Result<std::shared_ptr<Store>> OpenStore(const std::string& uri, const StorageOptions& options,
+                                         std::optional<int64_t> cache_bytes) {
+  if (uri.starts_with("s3://")) return OpenS3Store(uri, options, cache_bytes);
+  ARROW_RETURN_NOT_OK(CheckStorageOptionNames(options));
   if (uri.starts_with("file:///")) {
     return OpenLocalStore(arrow::util::UriUnescape(std::string_view(uri).substr(7)));
   }
   const size_t scheme_end = uri.find("://");
   if (scheme_end != std::string::npos && uri.find('/') > scheme_end) {
     return InvalidInput("cannot open a '", uri.substr(0, scheme_end),
-                        "://' URI: give a path or a file:/// URI");
+                        "://' URI: give a path, a file:/// or an s3:// URI");
   }
   return OpenLocalStore(uri);
 }

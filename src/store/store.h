@@ -59,6 +59,8 @@ class FileWriter {
   virtual Status Finish() = 0;  // the file and its name are durable afterwards
 };
 
+class RangeCache;
+
 enum class Durability { kSynced, kUnsynced };
 
 // Thread-safe and usable after fork. Paths are relative to the root, and folders are made as they
@@ -69,6 +71,9 @@ class Store {
 
   virtual const std::string& uri() const = 0;
   std::string Describe(std::string_view path) const;  // the file's full name, for messages
+  // What another process needs to open uri(). It may hold secrets.
+  virtual StorageOptions options() const { return {}; }
+  virtual RangeCache* cache() { return nullptr; }  // only object storage has one
 
   virtual bool can_map() const = 0;
   virtual Result<Mapping> Map(const std::string& path) = 0;
@@ -92,9 +97,9 @@ class Store {
   virtual void RemoveNewFolders() {}
 };
 
-// Takes a path or a file:// URI. It creates nothing.
-Result<std::shared_ptr<Store>> OpenStore(const std::string& uri,
-                                         const StorageOptions& options = {});
+// Takes a path, a file:// or an s3:// URI. It creates nothing.
+Result<std::shared_ptr<Store>> OpenStore(const std::string& uri, const StorageOptions& options = {},
+                                         std::optional<int64_t> cache_bytes = std::nullopt);
 
 // A new private folder under `parent` (default: the temporary folder), removed when the store is
 // destroyed. It never syncs.

@@ -84,13 +84,13 @@ class Gatherer {
     return array;
   }
 
-  Status Run() {
+  Status Run(Access access) {
     while (!copies_.empty()) {
       const std::vector<BufferCopy> copies = std::exchange(copies_, {});
       ARROW_ASSIGN_OR_RAISE(const std::vector<FileRange> ranges, RangesOf(copies));
       std::vector<const uint8_t*> bytes(ranges.size());
       Pins pins;
-      ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+      ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins, access));
       next_ = bytes.data();
       for (const BufferCopy& copy : copies) ARROW_RETURN_NOT_OK(Copy(copy));
     }
@@ -250,7 +250,7 @@ Result<std::shared_ptr<arrow::ArrayData>> RowIdArray(std::span<const RowId> ids)
 
 Result<arrow::ArrayDataVector> GatherRows(std::span<const Stretch> stretches,
                                           std::span<const RowId> ids,
-                                          const ResolvedProjection& projection) {
+                                          const ResolvedProjection& projection, Access access) {
   Gatherer gatherer;
   arrow::ArrayDataVector arrays(projection.columns.size());
   for (int i = 0; i < std::ssize(arrays); ++i) {
@@ -268,7 +268,7 @@ Result<arrow::ArrayDataVector> GatherRows(std::span<const Stretch> stretches,
     ARROW_ASSIGN_OR_RAISE(arrays[i],
                           gatherer.Add(projection.schema->field(i)->type(), {}, std::move(pieces)));
   }
-  ARROW_RETURN_NOT_OK(gatherer.Run());
+  ARROW_RETURN_NOT_OK(gatherer.Run(access));
   return arrays;
 }
 

@@ -14,6 +14,6 @@ namespace pilum {
 // null `_rowid`. All columns share one round trip for each level of variable width.
 Result<arrow::ArrayDataVector> GatherRows(std::span<const Stretch> stretches,
                                           std::span<const RowId> ids,
-                                          const ResolvedProjection& projection);
+                                          const ResolvedProjection& projection, Access access);
 
 }  // namespace pilum

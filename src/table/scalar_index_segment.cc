@@ -70,7 +70,7 @@ Result<std::vector<ScalarBlock>> ScalarSegment::ReadBlocks(std::span<const size_
   std::vector<FileRange> ranges(numbers.size());
   for (size_t i = 0; i < numbers.size(); ++i) ranges[i] = {file_.get(), ranges_[numbers[i]]};
   std::vector<const uint8_t*> bytes(numbers.size());
-  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins, Access::kIndex));
   std::vector<ScalarBlock> blocks;
   blocks.reserve(numbers.size());
   for (size_t i = 0; i < numbers.size(); ++i) {

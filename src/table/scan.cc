@@ -145,7 +145,7 @@ class RowScanner final : public arrow::RecordBatchReader {
     std::vector<RowId> ids(count);
     rows_.Read(first, ids);
     ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, fragments_->Locate(ids));
-    return GatherRows(stretches, ids, projection_);
+    return GatherRows(stretches, ids, projection_, Access::kSweep);
   }
 
   std::shared_ptr<const FragmentSet> fragments_;

@@ -25,7 +25,7 @@ Result<std::shared_ptr<arrow::Table>> TakeRows(const Snapshot& snapshot, std::sp
   if (std::any_of(resolved.columns.begin(), resolved.columns.end(), is_stored)) {
     ARROW_ASSIGN_OR_RAISE(stretches, fragments->Locate(ids));
   }
-  ARROW_ASSIGN_OR_RAISE(const auto arrays, GatherRows(stretches, ids, resolved));
+  ARROW_ASSIGN_OR_RAISE(const auto arrays, GatherRows(stretches, ids, resolved, Access::kRows));
 
   arrow::ArrayVector columns;
   for (const auto& array : arrays) columns.push_back(arrow::MakeArray(array));

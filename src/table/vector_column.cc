@@ -31,7 +31,7 @@ struct WantedRow {
 };
 
 // Reads the vectors of multi-vector rows, whose `out->data` points at their two offsets.
-Status FollowOffsets(std::span<const WantedRow> rows, int64_t width, Pins& pins) {
+Status FollowOffsets(std::span<const WantedRow> rows, int64_t width, Pins& pins, Access access) {
   std::vector<FileRange> ranges;
   for (const WantedRow& wanted : rows) {
     int32_t offsets[2];
@@ -43,16 +43,19 @@ Status FollowOffsets(std::span<const WantedRow> rows, int64_t width, Pins& pins)
     ranges.push_back(ItemRange(wanted.chunk, kMultiValues, offsets[0], wanted.out->count, width));
   }
   std::vector<const uint8_t*> bytes(ranges.size());
-  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins, access));
   for (size_t i = 0; i < rows.size(); ++i) rows[i].out->data = bytes[i];
   return Status::OK();
 }
 
 }  // namespace
 
-Status VectorColumn::Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const {
+bool VectorColumn::mapped() const { return fragments_->mapped(); }
+
+Status VectorColumn::Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins,
+                           Access access) const {
   return fragments_->mapped() && !type_.multi ? FetchMapped(ids, out, pins)
-                                              : FetchByRanges(ids, out, pins);
+                                              : FetchByRanges(ids, out, pins, access);
 }
 
 Status VectorColumn::FetchMapped(std::span<const RowId> ids, std::span<VectorRef> out,
@@ -90,8 +93,8 @@ Status VectorColumn::FetchMapped(std::span<const RowId> ids, std::span<VectorRef
 }
 
 // One round trip, and another for the vectors of a multi-vector column.
-Status VectorColumn::FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out,
-                                   Pins& pins) const {
+Status VectorColumn::FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins,
+                                   Access access) const {
   const auto width = static_cast<int64_t>(type_.vector_bytes());
   ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, fragments_->Locate(ids));
   std::vector<WantedRow> rows;
@@ -112,7 +115,7 @@ Status VectorColumn::FetchByRanges(std::span<const RowId> ids, std::span<VectorR
     }
   }
   std::vector<const uint8_t*> bytes(ranges.size());
-  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
+  ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins, access));
   auto read = bytes.begin();
   for (const WantedRow& wanted : rows) {
     const uint8_t* values = *read++;
@@ -122,7 +125,7 @@ Status VectorColumn::FetchByRanges(std::span<const RowId> ids, std::span<VectorR
   }
   if (!type_.multi) return Status::OK();
   std::erase_if(rows, [](const WantedRow& wanted) { return wanted.out->count == 0; });
-  return FollowOffsets(rows, width, pins);
+  return FollowOffsets(rows, width, pins, access);
 }
 
 }  // namespace pilum

@@ -32,16 +32,19 @@ class VectorColumn {
   const std::string& name() const { return name_; }
   int32_t field_id() const { return field_id_; }
   VectorType type() const { return type_; }
+  bool mapped() const;  // if not, each Fetch is a round trip
 
   // Points out[i] at the vectors of row ids[i], valid while this column and `pins` live. Ids may
   // come in any order. On local disk it takes a few ns a row and, once they are verified, does not
   // touch the vectors' bytes. Null rows and ids that no fragment holds give a count of 0. Deletions
   // are ignored.
-  Status Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const;
+  Status Fetch(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins,
+               Access access = Access::kRows) const;
 
  private:
   Status FetchMapped(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const;
-  Status FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins) const;
+  Status FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins,
+                       Access access) const;
 
   std::string name_;
   int32_t field_id_;

@@ -8,6 +8,7 @@ import pytest
 
 import pilum
 from benchmarks.minio import MISSING, find_minio, run_minio
+from benchmarks.proxy import Proxy
 from helpers import clustered
 
 
@@ -50,3 +51,10 @@ def minio(needs_minio):
     """A MinIO server on loopback, with `new_uri()` and `storage_options()`."""
     with run_minio() as server:
         yield server
+
+
+@pytest.fixture
+def proxy(minio):
+    """Stands in front of `minio` for those who use `minio.storage_options(proxy.port)`."""
+    with Proxy(minio.port) as running:
+        yield running

@@ -1,0 +1,15 @@
+// Serves many reads with few requests.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "store/store.h"
+
+namespace pilum {
+
+// Fills `reads`, which may overlap. Those of one file with at most `max_gap` bytes between them
+// share a request. It takes one round trip for every 64 MiB, which bounds the memory for gaps.
+Status ReadMerged(Store& store, std::vector<ReadRequest> reads, int64_t max_gap);
+
+}  // namespace pilum
