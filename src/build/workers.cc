@@ -151,7 +151,7 @@ Status Workers::RunAndCollect(const Round& round) {
   };
   ARROW_RETURN_NOT_OK(catch_up());
   if (pending.tickets.empty()) return Status::OK();
-  ARROW_RETURN_NOT_OK(executor_->Run(pending.tickets, {}, [&](size_t i) {
+  ARROW_RETURN_NOT_OK(executor_->Run(pending.tickets, store_->options(), [&](size_t i) {
     if (i >= pending.numbers.size()) return InvalidInput("the executor has no task ", i);
     done[pending.numbers[i]] = true;
     return catch_up();

@@ -94,6 +94,17 @@ def test_every_operation_gives_what_it_does_on_disk(minio, bucket, uri):
     assert len(objects(bucket, s3_uri)) == sum(path.is_file() for path in uri.rglob("*"))
 
 
+def test_workers_reach_the_store_with_the_options_of_the_handle(minio):
+    options = minio.storage_options()
+    ds = pilum.write_dataset(rows(0, 2000), minio.new_uri(), storage_options=options)
+    ds.create_index("vector", "IVF_SQ", name="here", num_partitions=4)
+    fingerprint = ds.stats.index_stats("here")["fingerprint"]
+    ds.drop_index("here")
+    with ThreadPoolExecutor(2) as pool:
+        ds.create_index("vector", "IVF_SQ", name="there", num_partitions=4, executor=pool)
+    assert ds.stats.index_stats("there")["fingerprint"] == fingerprint
+
+
 def test_a_model_is_saved_and_loaded(minio, uri):
     ds = pilum.write_dataset(clustered(1000, dimension=512), uri)
     for partitions in (2, 200):  # the second is too large for the first request
