@@ -26,6 +26,7 @@ COMMANDS = {
     "live": "filters, tenants, upserts and deletes",
     "latency": "the cost of returning a table, and of opening a dataset",
     "s3": "requests, bytes and round trips on object storage",
+    "drift": "an index maintained while its data drifts, against fresh builds",
 }
 
 

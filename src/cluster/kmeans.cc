@@ -43,6 +43,20 @@ Matrix InWalkingOrder(const Matrix& points) {
   return walk;
 }
 
+// A warm start has had one pass by the time that its centres are shared out. It needs more only as
+// far as its rows lie with centres that were cut into many.
+int WarmPasses(std::span<const size_t> sizes, std::span<const size_t> shares) {
+  constexpr size_t kMany = 4;
+  size_t rows = 0;
+  size_t disturbed = 0;
+  for (size_t c = 0; c < sizes.size(); ++c) {
+    rows += sizes[c];
+    if (shares[c] >= kMany) disturbed += sizes[c];
+  }
+  if (20 * disturbed <= rows) return 0;
+  return 2 * disturbed <= rows ? 1 : kRefinementPasses;
+}
+
 void Advance(const KMeansOptions& options, size_t rows) {
   if (options.progress != nullptr) options.progress->Advance(static_cast<int64_t>(rows));
 }
@@ -127,8 +141,8 @@ Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
   ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> labels, steps.Label(centres));
   std::vector<size_t> sizes(num_centres);
   for (const int32_t label : labels) ++sizes[label];
-  ARROW_ASSIGN_OR_RAISE(Matrix centroids, steps.Subtrees(Buckets(labels, num_centres),
-                                                         ShareCentroids(sizes, options.k)));
+  const std::vector<size_t> shares = ShareCentroids(sizes, options.k);
+  ARROW_ASSIGN_OR_RAISE(Matrix centroids, steps.Subtrees(Buckets(labels, num_centres), shares));
   ARROW_ASSIGN_OR_RAISE(Clustering clustering,
                         GroupCentroids(std::move(centroids), options.seed, options.threads));
 
@@ -140,7 +154,8 @@ Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
     num_shards = *highest + 1;
   }
   const Buckets shards(labels, num_shards);
-  for (int i = 0; i < kRefinementPasses; ++i) {
+  const int passes = options.warm_start != nullptr ? WarmPasses(sizes, shares) : kRefinementPasses;
+  for (int i = 0; i < passes; ++i) {
     LloydPass pass(clustering.centroids);
     ARROW_RETURN_NOT_OK(steps.Sum(shards, num_shards, clustering, pass));
     pass.Move(clustering.centroids);

@@ -8,7 +8,7 @@ namespace pilum {
 namespace {
 
 // A partition becomes one run again once its deltas, or its deleted entries, are this share of it.
-constexpr double kDeltaShare = 0.08;
+constexpr double kDeltaShare = 0.2;
 constexpr double kDeadShare = 0.1;
 // A file is given up when less than this share of it is in use, unless that frees next to nothing.
 constexpr double kFileUseShare = 0.33;

@@ -83,6 +83,23 @@ void PlanMerges(const Survey& survey, const OptimizeOptions& options, Plan& plan
   }
 }
 
+void PlanRebalancing(const Survey& survey, Plan& plan) {
+  plan.rebalancing = ChooseRebalancing(survey);
+  const Rebalancing& chosen = plan.rebalancing;
+  if (chosen.empty()) return;
+  plan.action = Action::kRebalance;
+  plan.reason =
+      Concat(DescribeChanges(survey), "; of ", Counted(std::ssize(chosen.pieces), "partition"),
+             ", splitting ", chosen.splits, ", joining ", chosen.joins, " and recentring ",
+             chosen.recentres);
+  for (size_t p = 0; p < chosen.pieces.size(); ++p) {
+    if (chosen.pieces[p] == Rebalancing::kUntouched) continue;
+    for (const Run& run : survey.table.partitions[p].runs) {
+      if (!plan.merges.Includes(p, run)) plan.rewritten += run.moments.count;
+    }
+  }
+}
+
 }  // namespace
 
 std::string ActionName(Action action) {
@@ -93,6 +110,7 @@ std::string ActionName(Action action) {
 Plan MakePlan(const Survey& survey, const OptimizeOptions& options) {
   const bool append_only = options.num_indices_to_merge == 0;
   Plan plan = {.reason = DescribeChanges(survey),
+               .segments_to_merge = options.num_indices_to_merge,
                .full = options.num_indices_to_merge.value_or(0) >=
                        std::max<int64_t>(std::ssize(SegmentsOf(survey.table)), 1)};
   const std::optional<std::string> due = WhyRetrain(survey, options.drift_threshold);
@@ -103,8 +121,13 @@ Plan MakePlan(const Survey& survey, const OptimizeOptions& options) {
     plan.rewritten = survey.size;
     return plan;
   }
+  const bool keep_partitions = append_only || plan.full;
   plan.deferred = due || (options.num_indices_to_merge && survey.has_news());
   PlanMerges(survey, options, plan);
+  if (survey.has_news() && !keep_partitions && survey.size > 0 &&
+      !survey.table.model->parts().provisional) {
+    PlanRebalancing(survey, plan);
+  }
   if (due) plan.reason += "; a retrain is due: " + *due;
   return plan;
 }

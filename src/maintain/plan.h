@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "maintain/balance_policy.h"
 #include "maintain/merge_policy.h"
 #include "maintain/survey.h"
 #include "pilum/index_options.h"
@@ -21,7 +22,9 @@ std::string ActionName(Action action);
 struct Plan {
   Action action = Action::kNone;
   std::string reason;
-  Merges merges;
+  Merges merges;  // after a rebalance they are chosen again
+  std::optional<int64_t> segments_to_merge;
+  Rebalancing rebalancing;
   bool full = false;      // rewrite every file, and leave no trace of deleted rows
   bool deferred = false;  // the options rule out a repair that is, or may be, due
   int64_t rewritten = 0;  // entries to write; a rebalance may find more

@@ -6,6 +6,8 @@
 #include "build/calibrate.h"
 #include "build/reduce.h"
 #include "build/train.h"
+#include "maintain/neighbours.h"
+#include "maintain/rebalance.h"
 #include "maintain/scrub.h"
 
 namespace pilum {
@@ -15,12 +17,7 @@ namespace {
 constexpr double kRecalibrationShare = 0.15;
 
 TrainingStart WarmStart(const PartitionTable& table) {
-  Clustering clustering = {.centroids = Matrix(0, table.model->dimension())};
-  for (const Partition& partition : table.partitions) {
-    clustering.centroids.Append(partition.centroid.values.get());
-    clustering.groups.push_back(partition.centroid.group);
-  }
-  return {.clustering = std::move(clustering),
+  return {.clustering = ClusteringOf(table),
           .quantizer_state = table.model->parts().quantizer_state};
 }
 
@@ -56,13 +53,13 @@ Result<Repaired> Scrub(const BuildContext& context, const Survey& survey,
   return repaired;
 }
 
-Result<int64_t> WriteSegment(const BuildContext& context, const RowSet& live,
+Result<int64_t> WriteSegment(const BuildContext& context, const RowSet& kept,
                              const MappedRows& mapped, const Merges& merges, PartitionTable& table,
                              NewFiles& new_files) {
   const ReduceJob job = {
       .fresh = &mapped,
       .merge = [&](size_t partition, const Run& run) { return merges.Includes(partition, run); },
-      .keep = live};
+      .keep = kept};
   return ReduceRuns(context, job, table, new_files);
 }
 
@@ -84,18 +81,79 @@ Status Recalibrate(const BuildContext& context, PartitionTable& table) {
   return Calibrate(context, table).Value(&table.calibration);
 }
 
+// Rows lie nearer to a centroid that they helped to place: in each partition, by about as much as
+// this many rows' loss in all.
+constexpr double kOverfitRows = 8;
+
+// More partitions lower the loss without undoing any drift, so the baseline follows it and the
+// ratio stays. The ratio sheds only what `settled` entries added by being new to their centroids,
+// which would otherwise pile up to a retrain on data that never drifts.
+double BaselineAfter(const Survey& survey, const Plan& plan, int64_t settled) {
+  const double ratio = survey.loss_ratio();
+  const double newness = kOverfitRows / plan.rebalancing.target_size *
+                         static_cast<double>(settled) / static_cast<double>(survey.size);
+  const double kept = plan.deferred ? ratio : std::max(ratio - newness, std::min(ratio, 1.0));
+  return survey.table.AverageLoss() / kept;
+}
+
+int64_t TotalChanges(const PartitionTable& table) {
+  int64_t total = 0;
+  for (const Partition& partition : table.partitions) total += partition.changes;
+  return total;
+}
+
+// Counts the mapped entries among the changes of the first `num_old` partitions, and returns
+// their number by partition.
+std::vector<int64_t> NoteArrivals(const MappedRows& mapped, int64_t num_old,
+                                  PartitionTable& table) {
+  std::vector<int64_t> added(table.partitions.size());
+  for (size_t p = 0; p < added.size(); ++p) {
+    added[p] = mapped.shuffle.count(p);
+    if (static_cast<int64_t>(p) < num_old) table.partitions[p].changes += added[p];
+  }
+  return added;
+}
+
+Result<int64_t> Rebalance(const BuildContext& context, Survey& survey, const Plan& plan,
+                          NewFiles& new_files) {
+  PartitionTable& table = survey.table;
+  const int64_t unsettled = TotalChanges(table) + survey.added;
+  survey.mapped = MappedRows(*table.model, 0);  // frees its memory
+  ARROW_ASSIGN_OR_RAISE(const Replacement replacement,
+                        ReplacePartitions(context, plan.rebalancing, survey));
+  ARROW_ASSIGN_OR_RAISE(survey.mapped, MapRows(context, table, *table.MakePartitioner(),
+                                               replacement.rows.Union(survey.new_rows)));
+  const std::vector<int64_t> added = NoteArrivals(survey.mapped, replacement.num_kept, table);
+  // A multi-vector row that is mapped again has old entries in any partition.
+  const bool multi = table.model->space().type().multi;
+  const Merges merges = ChooseMerges(table, added, multi ? INT64_MAX : plan.segments_to_merge);
+  ARROW_ASSIGN_OR_RAISE(const int64_t rewritten,
+                        WriteSegment(context, survey.live.Subtract(replacement.rows), survey.mapped,
+                                     merges, table, new_files));
+  table.baseline_loss =
+      BaselineAfter(survey, plan, std::max<int64_t>(unsettled - TotalChanges(table), 0));
+  return rewritten;
+}
+
+Result<int64_t> AppendAndMerge(const BuildContext& context, Survey& survey, const Plan& plan,
+                               NewFiles& new_files) {
+  NoteArrivals(survey.mapped, std::ssize(survey.table.partitions), survey.table);
+  if (plan.full) ForgetHistory(survey.table);
+  return WriteSegment(context, survey.live, survey.mapped, plan.merges, survey.table, new_files);
+}
+
 Result<Repaired> Amend(const BuildContext& context, Survey& survey, const Plan& plan,
                        NewFiles& new_files) {
   PartitionTable& table = survey.table;
-  for (size_t p = 0; p < table.partitions.size(); ++p) {
-    table.partitions[p].changes = survey.partitions[p].changes;
-  }
-  if (plan.full) ForgetHistory(table);
-  ARROW_ASSIGN_OR_RAISE(const int64_t rewritten, WriteSegment(context, survey.live, survey.mapped,
-                                                              plan.merges, table, new_files));
+  const int64_t partitions = std::ssize(table.partitions);
+  const auto write = plan.action == Action::kRebalance ? Rebalance : AppendAndMerge;
+  ARROW_ASSIGN_OR_RAISE(const int64_t rewritten, write(context, survey, plan, new_files));
   table.covered = RowSet::Range(0, context.snapshot->next_row_id());
   table.skipped = table.skipped.Union(survey.mapped.skipped);
-  table.upkeep.uncalibrated += survey.added + survey.deleted;
+  // A partition more or less counts as its entries, if that is more than came and went.
+  table.upkeep.uncalibrated +=
+      std::max(survey.added + survey.deleted,
+               std::abs(std::ssize(table.partitions) - partitions) * (survey.size / partitions));
   table.upkeep.deferred = plan.deferred;
   ARROW_RETURN_NOT_OK(Recalibrate(context, table));
   return Repaired{std::move(table), rewritten};

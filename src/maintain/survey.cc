@@ -9,6 +9,18 @@
 namespace pilum {
 namespace {
 
+double OffsetLoss(const Moments& added, std::span<const Run> runs, size_t dimension) {
+  std::vector<float> sum(added.sum.get(), added.sum.get() + dimension);
+  int64_t count = added.count;
+  for (const Run& run : runs) {
+    for (size_t j = 0; j < dimension; ++j) sum[j] += run.moments.sum.get()[j];
+    count += run.moments.count;
+  }
+  double squares = 0;
+  for (const double total : sum) squares += total * total;
+  return count == 0 ? 0 : squares / static_cast<double>(count);
+}
+
 PartitionHealth HealthOf(const Partition& partition, const Moments& added, size_t dimension) {
   PartitionHealth health = {.size = added.count + partition.live_count(),
                             .added = added.count,
@@ -16,12 +28,15 @@ PartitionHealth HealthOf(const Partition& partition, const Moments& added, size_
                             .loss = added.squares};
   for (const Run& run : partition.runs) health.loss += LossOf(run, partition.centroid, dimension);
   if (health.changes == 0 || health.size == 0) return health;
-  std::vector<float> sum(added.sum.get(), added.sum.get() + dimension);
-  for (const Run& run : partition.runs) {
-    for (size_t j = 0; j < dimension; ++j) sum[j] += run.moments.sum.get()[j];
+  health.offset_loss = OffsetLoss(added, partition.runs, dimension);
+  const auto deltas = std::span(partition.runs).subspan(partition.runs.empty() ? 0 : 1);
+  health.recent = added.count;
+  double recent_loss = added.squares;
+  for (const Run& run : deltas) {
+    health.recent += run.moments.count;
+    recent_loss += run.moments.squares;
   }
-  for (const double total : sum) health.offset_loss += total * total;
-  health.offset_loss /= static_cast<double>(health.size);
+  if (recent_loss > 0) health.recent_bias = OffsetLoss(added, deltas, dimension) / recent_loss;
   return health;
 }
 
@@ -37,8 +52,7 @@ std::vector<RowId> SpreadRows(const RowSet& rows, int64_t count) {
   return ids;
 }
 
-Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Survey& survey,
-                                         const Partitioner& partitioner) {
+Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Survey& survey) {
   const PartitionTable& table = survey.table;
   const Model& model = *table.model;
   const RowSet later = survey.live.Subtract(RowSet::Range(0, table.upkeep.first_later_row))
@@ -49,7 +63,7 @@ Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Surv
   const int64_t count = model.space().type().multi ? 32 : 256;
   ARROW_RETURN_NOT_OK(context.source.ReadRows(SpreadRows(later, count), batch));
   std::vector<int32_t> partitions(batch.ids.size());
-  partitioner.Assign(batch.vectors, partitions);
+  survey.partitioner->Assign(batch.vectors, partitions);
   std::vector<const float*> anchors(partitions.size());
   for (size_t i = 0; i < anchors.size(); ++i) {
     anchors[i] = table.partitions[partitions[i]].centroid.values.get();
@@ -70,12 +84,13 @@ Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table) {
   if (table.upkeep.first_later_row < 0) table.upkeep.first_later_row = table.covered.end();
   ARROW_ASSIGN_OR_RAISE(const int64_t deleted, RetireDeletedRows(context, live, table));
   const RowSet new_rows = live.Subtract(table.covered);
-  const std::unique_ptr<Partitioner> partitioner = table.MakePartitioner();
+  std::unique_ptr<Partitioner> partitioner = table.MakePartitioner();
   ARROW_ASSIGN_OR_RAISE(MappedRows mapped, MapRows(context, table, *partitioner, new_rows));
 
   Survey survey = {.table = std::move(table),
                    .live = live,
                    .new_rows = new_rows,
+                   .partitioner = std::move(partitioner),
                    .mapped = std::move(mapped),
                    .deleted = deleted};
   const Model& model = *survey.table.model;
@@ -90,7 +105,7 @@ Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table) {
   survey.average_loss = survey.size == 0 ? 0 : loss / static_cast<double>(survey.size);
   // A quantizer that learns nothing from rows cannot go stale.
   if (survey.has_news() && !model.parts().quantizer_state.empty()) {
-    ARROW_ASSIGN_OR_RAISE(survey.quantizer, MeasureQuantizer(context, survey, *partitioner));
+    ARROW_ASSIGN_OR_RAISE(survey.quantizer, MeasureQuantizer(context, survey));
   }
   return survey;
 }

@@ -17,6 +17,10 @@ struct PartitionHealth {
   int64_t changes = 0;  // entries that came or went since its centroid was placed
   double loss = 0;
   double offset_loss = 0;  // the part of the loss that a centroid at the mean would not have
+  // The new entries and those of its deltas, and the share of their loss that is due to their all
+  // lying to one side. Without drift that is about 1 / recent.
+  int64_t recent = 0;
+  double recent_bias = 0;
 };
 
 // The quantizer's CodeError on the rows that came after it was trained.
@@ -29,6 +33,7 @@ struct Survey {
   PartitionTable table;  // its deleted rows are retired; the new rows are not in it
   RowSet live;
   RowSet new_rows;
+  std::unique_ptr<Partitioner> partitioner;
   MappedRows mapped;  // the new rows
   int64_t added = 0;  // entries, as are the next two
   int64_t deleted = 0;

@@ -13,7 +13,7 @@ import pytest
 
 import pilum
 from helpers import child_environment, clustered, exact_neighbors, files_under, run_python
-from pilum.cli import app
+from pilum.cli import app, plot
 
 
 @pytest.fixture
@@ -148,6 +148,41 @@ def test_the_demo_measures_recall(result, tmp_path):
     measured = result("demo", "--data", tmp_path / "x.npy", "--metric", "cosine")
     assert (measured["num_rows"], measured["num_queries"]) == (150, 147)
     assert measured["recall"] >= 0.9
+
+
+def test_the_demo_repairs_a_drift(result):
+    drift = result("demo", "--rows", 5000)["drift"]
+    assert drift["report"]["action"] == "retrain"
+    assert drift["after"]["recall"] >= 0.9
+
+
+def test_info_gives_advice_and_plots(result, text, uri, tmp_path, vectors):
+    ds = pilum.write_dataset(vectors, uri).create_index("vector")
+    assert "health: good" in text("info", uri)
+    ds.insert(vectors + 50)
+    assert "`pilum optimize`, which will retrain" in text("info", uri)
+    assert result("info", uri)["indices"][0]["advice"]["loss_ratio"] > 1.1
+    assert "advice" not in result("info", uri, "--version", 2)["indices"][0]
+    text("optimize", uri)
+    text("info", uri, "--plot", tmp_path / "health.png")
+    assert (tmp_path / "health.png").read_bytes().startswith(b"\x89PNG")
+    history = plot.loss_history(pilum.dataset(uri))["vector_idx"]
+    assert [point["version"] for point in history] == [2, 4]
+
+
+def test_watch_optimizes_after_each_write(uri, vectors, interruptible):
+    ds = pilum.write_dataset(vectors, uri).create_index("vector")
+    command = ["-m", "pilum", "optimize", uri, "--watch", "--interval", "0.05", "--json"]
+    with subprocess.Popen(
+        [sys.executable, *command], env=child_environment(), stdout=subprocess.PIPE
+    ) as process:
+        try:
+            assert json.loads(process.stdout.readline())[0]["action"] == "none"
+            ds.insert(vectors[:10])
+            assert json.loads(process.stdout.readline())[0]["action"] == "append"
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
 
 
 def read_until(terminal, wanted=None):

@@ -10,7 +10,7 @@ import pytest
 import pilum
 from helpers import clustered, exact_neighbors, files_under, recall
 
-TYPES = ["IVF_FLAT", "IVF_SQ", "IVF_PQ", "IVF_RQ"]
+TYPES = ["IVF_FLAT", "IVF_SQ", "IVF_PQ", "IVF_RQ", "IVF_HNSW_SQ"]
 
 
 def rows(vectors, first=0):
@@ -85,7 +85,7 @@ def test_many_small_appends_stay_in_few_segments(uri):
     for first in range(5000, 6000, 10):
         ds.insert(rows(vectors[first : first + 10], first))
         rewritten += optimize(ds)["rows_rewritten"]
-        assert stats(ds)["num_segments"] <= 8
+        assert stats(ds)["num_segments"] <= 10
     assert rewritten < 0.1 * 100 * 5000
     reopened = pilum.dataset(uri)
     assert stats(reopened) == stats(ds)
@@ -107,9 +107,9 @@ def test_num_indices_to_merge_takes_the_newest_segments(uri, count, segments):
 
 
 def test_the_policy_catches_up_after_plain_appends(uri):
-    ds = with_deltas(uri, 10)
+    ds = with_deltas(uri, 12)
     assert optimize(ds)["action"] != "none"
-    assert stats(ds)["num_segments"] <= 8
+    assert stats(ds)["num_segments"] <= 10
     assert optimize(ds)["action"] == "none"
 
 
@@ -180,7 +180,7 @@ def test_a_tiny_index_trains_itself_later(uri, index_type, size):
     ds = indexed(uri, vectors[:size], index_type)
     ds.insert(rows(vectors[size:], size))
     assert optimize(ds)["action"] == "retrain"
-    assert stats(ds)["num_partitions"] > 30
+    assert stats(ds)["num_partitions"] == (1 if "HNSW" in index_type else 62)
     assert optimize(ds)["action"] == "none"
 
 

@@ -1,7 +1,8 @@
-"""The demo command: import, index and search, with recall measured against exact search."""
+"""The demo command: import, index, search and repair, with recall against exact search."""
 
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from typer import Option
 import pilum
 from pilum._values import as_floats
 from pilum.cli import options, output
-from pilum.cli.indexing import describe_index, only_vector_column
+from pilum.cli.indexing import describe_index, describe_report, only_vector_column
 
 K = 10
 QUERIES = 200
@@ -32,10 +33,12 @@ def generate(rows: int, seed: int = 0) -> NDArray[np.float32]:
     return vectors
 
 
-def _sample_queries(ds: pilum.Dataset, column: str, metric: str) -> dict[int, NDArray[np.float32]]:
-    """Random rows that can serve as queries, by row id."""
-    rows = ds.count_rows()
-    row_ids = np.random.default_rng(0).choice(rows, min(rows, QUERIES), replace=False)
+def _sample_queries(
+    ds: pilum.Dataset, column: str, metric: str, first: int = 0
+) -> dict[int, NDArray[np.float32]]:
+    """Random rows from `first` on that can serve as queries, by row id."""
+    rows = ds.count_rows() - first
+    row_ids = first + np.random.default_rng(0).choice(rows, min(rows, QUERIES), replace=False)
     cells = ds.take_rows(row_ids, [column])[column]
     queries = {
         int(row_id): as_floats(column, cell)
@@ -63,9 +66,9 @@ def _run_queries(
     return neighbours, rate
 
 
-def measure(ds: pilum.Dataset, column: str, metric: str) -> dict[str, Any]:
+def measure(ds: pilum.Dataset, column: str, metric: str, first: int = 0) -> dict[str, Any]:
     """Recall@K at the default effort. A row as near as the K-th nearest counts as found."""
-    queries = _sample_queries(ds, column, metric)
+    queries = _sample_queries(ds, column, metric, first)
     indexed = ds.searcher(column, K + 1, num_threads=1)
     _run_queries(indexed, queries)  # the first use of a block also checks it
     found, rate = _run_queries(indexed, queries)
@@ -82,6 +85,27 @@ def measure(ds: pilum.Dataset, column: str, metric: str) -> dict[str, Any]:
     }
 
 
+def _drift(ds: pilum.Dataset, stats: dict[str, Any], say: Callable[[str], None]) -> dict[str, Any]:
+    """Appends rows on other topics, and searches among them before and after the repair."""
+    first = ds.count_rows()
+    added = max(first // 2, 2)
+    ds.insert(generate(added, seed=1))
+    say(f"Appended {output.count(added, 'row')} on new topics, and searched among them")
+
+    def search(when: str) -> dict[str, Any]:
+        measured = measure(ds, stats["column"], stats["metric"], first)
+        rate, recall = measured["queries_per_second"], measured["recall"]
+        say(f"  {when}: {rate:,.0f} queries/s at recall {recall:.3f}")
+        return measured
+
+    ds.optimize.optimize_indices(num_indices_to_merge=0)
+    before = search("added to the old partitions")
+    with output.progress_bars() as progress:
+        [report] = ds.optimize.optimize_indices(progress_callback=progress)
+    say(f"  optimize: {describe_report(report)}")
+    return {"num_rows": added, "before": before, "report": report, "after": search("repaired")}
+
+
 def demo(
     data: Annotated[
         str | None, Option(metavar="FILE", help="Your own vectors. Default: generated ones.")
@@ -92,7 +116,7 @@ def demo(
     rows: Annotated[int, Option(min=2, help="How many vectors to generate.")] = 100_000,
     as_json: options.Json = False,
 ) -> None:
-    """Import, index, search and measure recall. It leaves no files."""
+    """Import, index, search and measure recall, then repair a drift. It leaves no files."""
 
     def say(line: str) -> None:
         if not as_json:
@@ -116,12 +140,14 @@ def demo(
         say(f"Built {describe_index(stats)} in {index_seconds:.2f} s")
 
         measured = measure(ds, column, stats["metric"])
-    say(
-        f"Searched for the neighbours of {output.count(measured['num_queries'], 'row')} on one "
-        f"thread: {measured['queries_per_second']:,.0f} queries/s, against "
-        f"{measured['exact_queries_per_second']:,.0f} for exact search"
-    )
-    say(f"recall@{K} = {measured['recall']:.3f}, measured against exact search")
+        say(
+            f"Searched for the neighbours of {output.count(measured['num_queries'], 'row')} on "
+            f"one thread: {measured['queries_per_second']:,.0f} queries/s, against "
+            f"{measured['exact_queries_per_second']:,.0f} for exact search"
+        )
+        say(f"recall@{K} = {measured['recall']:.3f}, measured against exact search")
+        if data is None:
+            measured["drift"] = _drift(ds, stats, say)
     if as_json:
         times = {"import_seconds": import_seconds, "index_seconds": index_seconds}
         output.print_json(

@@ -1,6 +1,7 @@
 """The commands that build and maintain indexes: index and optimize."""
 
 import time
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -107,6 +108,14 @@ def describe_report(report: dict[str, Any]) -> str:
     return f"{line}; rewrote {rows}, {output.size(written)} in {report['seconds']:.2f} s"
 
 
+def _print_reports(reports: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        output.print_json(reports)
+        return
+    for line in [describe_report(report) for report in reports] or ["The dataset has no index."]:
+        output.say(line)
+
+
 def optimize(
     uri: options.DatasetUri,
     index_names: Annotated[
@@ -120,6 +129,12 @@ def optimize(
     ] = None,
     drift_threshold: Annotated[float, Option(help="Retrain above this loss ratio.")] = 1.1,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan; write nothing.")] = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Go on, and optimize after every write, until Ctrl-C.")
+    ] = False,
+    interval: Annotated[
+        float, Option(min=0.01, max=86_400, help="Seconds between looks for new versions.")
+    ] = 1,
     num_threads: options.Threads = None,
     partition_concurrency: options.PartitionConcurrency = None,
     memory_limit: options.MemoryLimit = None,
@@ -130,24 +145,38 @@ def optimize(
     as_json: options.Json = False,
 ) -> None:
     """Index new rows and repair drift."""
+    if watch and (retrain or num_indices_to_merge):
+        raise typer.BadParameter("--watch would repeat a forced retrain or merge for ever")
     ds = options.open_dataset(uri, storage)
-    with output.progress_bars() as progress:
-        reports = ds.optimize.optimize_indices(
-            index_names,
-            num_indices_to_merge,
-            "auto" if retrain is None else retrain,
-            drift_threshold,
-            dry_run,
-            num_threads=num_threads,
-            partition_concurrency=partition_concurrency,
-            memory_limit=options.parse_size(memory_limit),
-            scratch_dir=scratch_dir,
-            executor=options.executor(ray),
-            num_workers=num_workers,
-            progress_callback=progress,
-        )
-    if as_json:
-        output.print_json(reports)
-        return
-    for line in [describe_report(report) for report in reports] or ["The dataset has no index."]:
-        output.say(line)
+
+    def optimize_once() -> list[dict[str, Any]]:
+        with output.progress_bars() as progress:
+            return ds.optimize.optimize_indices(
+                index_names,
+                num_indices_to_merge,
+                "auto" if retrain is None else retrain,
+                drift_threshold,
+                dry_run,
+                num_threads=num_threads,
+                partition_concurrency=partition_concurrency,
+                memory_limit=options.parse_size(memory_limit),
+                scratch_dir=scratch_dir,
+                executor=options.executor(ray),
+                num_workers=num_workers,
+                progress_callback=progress,
+            )
+
+    seen = ds.version
+    _print_reports(optimize_once(), as_json)
+    while watch:
+        time.sleep(interval)
+        if ds.latest_version == seen:
+            continue
+        seen = ds.latest_version
+        try:
+            reports = [report for report in optimize_once() if report["action"] != "none"]
+        except pilum.CommitConflict as error:  # the winner's version starts another round
+            warnings.warn(str(error), stacklevel=1)
+            continue
+        if reports:
+            _print_reports(reports, as_json)

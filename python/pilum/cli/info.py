@@ -1,10 +1,19 @@
 """The commands that look at a dataset: info and verify."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 import pilum
-from pilum.cli import options, output
+from pilum.cli import options, output, plot
 from pilum.cli.indexing import describe_index
+
+_HEALTH = {
+    "append": "behind its rows",
+    "merge": "in need of tidying",
+    "rebalance": "out of balance",
+    "retrain": "its model no longer fits",
+}
 
 
 def summarize(ds: pilum.Dataset) -> dict[str, Any]:
@@ -20,6 +29,16 @@ def summarize(ds: pilum.Dataset) -> dict[str, Any]:
     }
 
 
+def _add_plans(ds: pilum.Dataset, indexes: list[dict[str, Any]]) -> None:
+    """Notes what `optimize` would do, which only means something for the latest version."""
+    if ds.version != ds.latest_version:
+        return
+    plans = {plan["index_name"]: plan for plan in ds.optimize.optimize_indices(dry_run=True)}
+    for stats in indexes:
+        if plan := plans.get(stats["name"]):
+            stats["advice"] = {key: plan[key] for key in ("action", "reason", "loss_ratio")}
+
+
 def _print_index(stats: dict[str, Any]) -> None:
     output.say(f"Index {describe_index(stats)} on {stats['column']}")
     output.say(
@@ -30,17 +49,32 @@ def _print_index(stats: dict[str, Any]) -> None:
     if sizes := sorted(stats["partition_sizes"]):
         median = sizes[len(sizes) // 2]
         output.say(f"  partitions hold {sizes[0]:,} to {sizes[-1]:,} rows, median {median:,}")
-        output.say(f"  loss is {stats['loss_ratio']:.3f} times that of the last training")
+        output.say(f"  loss is {stats['loss_ratio']:.3f} times its baseline")
+    if (advice := stats.get("advice")) and advice["action"] == "none":
+        output.say("  health: good; there is nothing to do")
+    elif advice:
+        output.say(f"  health: {_HEALTH[advice['action']]} ({advice['reason']})")
+        output.say(f"  advice: run `pilum optimize`, which will {advice['action']}")
 
 
 def info(
     uri: options.DatasetUri,
     version: options.Version = None,
+    advice: Annotated[bool, Option(help="Plan an optimize, which reads the new rows.")] = True,
+    plot_path: Annotated[
+        str | None,
+        Option("--plot", metavar="FILE", help="Draw loss over versions and partition sizes."),
+    ] = None,
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the rows, columns and indexes of a dataset."""
-    summary = summarize(options.open_dataset(uri, storage, version))
+    """Show the rows, columns and indexes of a dataset, with each index's health."""
+    ds = options.open_dataset(uri, storage, version)
+    summary = summarize(ds)
+    if advice:
+        _add_plans(ds, summary["indices"])
+    if plot_path is not None:
+        plot.draw(ds, summary["indices"], plot_path)
     if as_json:
         output.print_json(summary)
         return

@@ -1,0 +1,189 @@
+#include "maintain/balance_policy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <queue>
+#include <utility>
+
+#include "maintain/neighbours.h"
+
+namespace pilum {
+namespace {
+
+// Times the target size.
+constexpr double kSplitAbove = 1.2;
+constexpr double kSplitInvadedAbove = 0.7;
+// A partition has changed once this share of it came or went.
+constexpr double kChangedShare = 0.3;
+constexpr int64_t kLeastChanges = 8;
+// It is recentred if that would save this share of its loss.
+constexpr double kOffsetShare = 0.05;
+// The number of partitions may fall behind the data's size, or stay ahead of it, by these factors.
+constexpr double kCountBehind = 1.12;
+constexpr double kCountAhead = 1.3;
+constexpr double kCountLead = 1.04;  // catching up overshoots
+
+bool HasChanged(const PartitionHealth& health, double share) {
+  return static_cast<double>(health.changes) >= share * static_cast<double>(health.size);
+}
+
+// Whether rows of another kind are gathering in it. That costs queries like them dearly, long
+// before it shows in the partition's size.
+bool IsInvaded(const PartitionHealth& health) {
+  constexpr double kInvadingShare = 0.1;
+  constexpr double kInvadingBias = 0.3;
+  constexpr double kChanceBias = 2;  // times what is expected
+  const int64_t recent = std::min(health.recent, health.changes);
+  return health.added > 0 && recent >= kLeastChanges &&
+         static_cast<double>(recent) >= kInvadingShare * static_cast<double>(health.size) &&
+         health.recent_bias > kInvadingBias + kChanceBias / static_cast<double>(recent);
+}
+
+class Balancer {
+ public:
+  explicit Balancer(const Survey& survey)
+      : survey_(survey), health_(survey.partitions), count_(std::ssize(health_)) {
+    const IndexSpec& spec = survey.table.model->spec();
+    wanted_ = std::max(spec.PartitionsFor(survey.size),
+                       std::min(count_, spec.num_partitions.value_or(0)));
+    const double target = static_cast<double>(survey.size) / static_cast<double>(wanted_);
+    plan_ = {.pieces = std::vector(health_.size(), Rebalancing::kUntouched),
+             .target_size = target,
+             .fixed_count = spec.num_partitions.has_value(),
+             .join_allowance = 2 * target * survey.average_loss};
+  }
+
+  Rebalancing Choose() {
+    if (count_ == 1 && wanted_ == 1) return plan_;
+    const int64_t before = count_;
+    for (size_t p = 0; p < health_.size(); ++p) JudgePartition(p);
+    if (plan_.fixed_count) {
+      JoinSmallest(wanted_);
+      UndoSplits(wanted_);
+      SplitLargest(IsBehind() ? wanted_ : before, /*any=*/!IsBehind());
+    } else if (IsBehind()) {
+      SplitLargest(std::llround(kCountLead * static_cast<double>(Reachable())), /*any=*/false);
+    } else if (static_cast<double>(count_) > kCountAhead * static_cast<double>(wanted_)) {
+      JoinSmallest(wanted_);
+    }
+    for (const int64_t pieces : plan_.pieces) {
+      plan_.joins += static_cast<int>(pieces == 0);
+      plan_.recentres += static_cast<int>(pieces == 1);
+      plan_.splits += static_cast<int>(pieces > 1);
+    }
+    return plan_;
+  }
+
+ private:
+  double Fill(size_t p) const { return static_cast<double>(health_[p].size) / plan_.target_size; }
+  int64_t Pieces(size_t p) const { return std::abs(plan_.pieces[p]); }
+  double PieceFill(size_t p) const { return Fill(p) / static_cast<double>(Pieces(p)); }
+
+  // Rows that are all alike have no loss but for the centroid's offset.
+  bool IsDivisible(size_t p) const {
+    return health_[p].size >= kLeastChanges && health_[p].offset_loss < 0.999999 * health_[p].loss;
+  }
+
+  void Set(size_t p, int64_t pieces) {
+    count_ += pieces - Pieces(p);
+    plan_.pieces[p] = pieces;
+  }
+
+  void JudgePartition(size_t p) {
+    const PartitionHealth& health = health_[p];
+    if (IsInvaded(health) && Fill(p) > kSplitInvadedAbove && IsDivisible(p)) {
+      Set(p, std::max<int64_t>(std::llround(Fill(p)), 2));
+      return;
+    }
+    if (health.changes == 0 || !HasChanged(health, kChangedShare)) return;
+    if (Fill(p) < kJoinBelow && health.changes > health.added && TryJoin(p)) return;
+    if (health.changes < kLeastChanges) return;
+    const bool may_have_grown = health.added > 0 || survey_.table.upkeep.deferred;
+    if (Fill(p) > kSplitAbove && may_have_grown && IsDivisible(p)) {
+      Set(p, std::max<int64_t>(std::llround(Fill(p)), 2));
+    } else if (health.offset_loss > kOffsetShare * health.loss) {
+      Set(p, 1);
+    }
+  }
+
+  // The count that is wanted, less what would have to come out of partitions that are far too large
+  // and were left so by the last attempt.
+  int64_t Reachable() const {
+    double count = static_cast<double>(wanted_);
+    for (size_t p = 0; p < health_.size(); ++p) {
+      if (Fill(p) > 4 && Pieces(p) == 1) count -= Fill(p) - 1;
+    }
+    return std::llround(count);
+  }
+
+  bool IsBehind() const {
+    return kCountBehind * static_cast<double>(count_) < static_cast<double>(Reachable());
+  }
+
+  void SplitLargest(int64_t count, bool any) {
+    constexpr double kSomeChange = 0.03;
+    std::priority_queue<std::pair<double, size_t>> largest;
+    for (size_t p = 0; p < health_.size() && count_ < count; ++p) {
+      if (Pieces(p) > 0 && IsDivisible(p) && (any || HasChanged(health_[p], kSomeChange))) {
+        largest.emplace(PieceFill(p), p);
+      }
+    }
+    while (count_ < count && !largest.empty() && (any || largest.top().first > 1)) {
+      const size_t p = largest.top().second;
+      largest.pop();
+      Set(p, Pieces(p) + 1);
+      largest.emplace(PieceFill(p), p);
+    }
+  }
+
+  void UndoSplits(int64_t count) {
+    std::priority_queue<std::pair<double, size_t>> smallest;
+    for (size_t p = 0; p < health_.size(); ++p) {
+      if (Pieces(p) > 1) smallest.emplace(-PieceFill(p), p);
+    }
+    while (count_ > count && !smallest.empty()) {
+      const size_t p = smallest.top().second;
+      smallest.pop();
+      Set(p, Pieces(p) == 2 ? Rebalancing::kUntouched : Pieces(p) - 1);
+      if (Pieces(p) > 1) smallest.emplace(-PieceFill(p), p);
+    }
+  }
+
+  void JoinSmallest(int64_t count) {
+    if (count_ <= count) return;
+    std::vector<size_t> order(health_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](size_t a, size_t b) { return health_[a].size < health_[b].size; });
+    for (const size_t p : order) {
+      if (count_ <= count || Fill(p) >= 1) break;
+      if (Pieces(p) == 1) TryJoin(p);
+    }
+  }
+
+  bool TryJoin(size_t p) {
+    if (!neighbours_) neighbours_.emplace(survey_.table);
+    neighbours_->Start(p);
+    std::optional<Probe> heir = neighbours_->Next();
+    while (heir && Pieces(heir->partition) == 0) heir = neighbours_->Next();
+    if (!heir || static_cast<double>(health_[p].size) * heir->distance > plan_.join_allowance) {
+      return false;
+    }
+    Set(p, 0);
+    return true;
+  }
+
+  const Survey& survey_;
+  std::span<const PartitionHealth> health_;
+  int64_t count_;  // of partitions, under the plan so far
+  int64_t wanted_ = 0;
+  Rebalancing plan_;
+  std::optional<Neighbours> neighbours_;
+};
+
+}  // namespace
+
+Rebalancing ChooseRebalancing(const Survey& survey) { return Balancer(survey).Choose(); }
+
+}  // namespace pilum

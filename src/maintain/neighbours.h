@@ -1,0 +1,52 @@
+// Which partitions lie next to which.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "index/partition_table.h"
+
+namespace pilum {
+
+// A copy of the table's centroids and their groups.
+inline Clustering ClusteringOf(const PartitionTable& table) {
+  Clustering clustering = {.centroids = Matrix(table.partitions.size(), table.model->dimension())};
+  for (size_t p = 0; p < table.partitions.size(); ++p) {
+    clustering.centroids.Set(p, table.partitions[p].centroid.values.get());
+    clustering.groups.push_back(table.partitions[p].centroid.group);
+  }
+  return clustering;
+}
+
+// By squared distance between centroids, whatever the index's metric. For one thread.
+class Neighbours {
+ public:
+  // The table must outlive it.
+  explicit Neighbours(const PartitionTable& table)
+      : table_(table), partitioner_(MakeByDistance(table)), router_(partitioner_->MakeRouter()) {}
+
+  void Start(size_t partition) {
+    own_ = static_cast<int32_t>(partition);
+    router_->Start(table_.partitions[partition].centroid.values.get());
+  }
+
+  // Every other partition once, about nearest first.
+  std::optional<Probe> Next() {
+    const std::optional<Probe> probe = router_->Next();
+    return probe && probe->partition == own_ ? router_->Next() : probe;
+  }
+
+ private:
+  static std::unique_ptr<Partitioner> MakeByDistance(const PartitionTable& table) {
+    const Clustering clustering = ClusteringOf(table);
+    return MakeIvfPartitioner(clustering.centroids.rows(), clustering.groups,
+                              table.model->dimension(), Geometry::kL2);
+  }
+
+  const PartitionTable& table_;
+  std::unique_ptr<Partitioner> partitioner_;
+  std::unique_ptr<Router> router_;
+  int32_t own_ = 0;
+};
+
+}  // namespace pilum

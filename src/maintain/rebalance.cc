@@ -1,0 +1,72 @@
+#include "maintain/rebalance.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "maintain/local_kmeans.h"
+#include "maintain/neighbours.h"
+
+namespace pilum {
+namespace {
+
+bool NeedsRegrouping(const PartitionTable& table) {
+  constexpr double kUngroupedShare = 0.7;
+  constexpr size_t kLargestGroup = 5;  // times the mean
+  const size_t count = table.partitions.size();
+  std::map<int32_t, size_t> sizes;
+  size_t largest = 0;
+  for (const Partition& partition : table.partitions) {
+    largest = std::max(largest, ++sizes[partition.centroid.group]);
+  }
+  const double share = static_cast<double>(table.upkeep.ungrouped) / static_cast<double>(count);
+  return share > kUngroupedShare ||
+         (share > 0.05 && largest * sizes.size() > kLargestGroup * count);
+}
+
+// A point's group is stored with it, so every centroid becomes a new point. No code changes.
+Status Regroup(PartitionTable& table, int threads) {
+  ARROW_ASSIGN_OR_RAISE(
+      const Clustering clustering,
+      GroupCentroids(ClusteringOf(table).centroids, table.model->spec().seed, threads));
+  for (size_t p = 0; p < table.partitions.size(); ++p) {
+    Partition& partition = table.partitions[p];
+    partition.centroid.id = table.next_point++;
+    partition.centroid.group = clustering.groups[p];
+    for (Run& run : partition.runs) {
+      run.id = Run::kUnsaved;
+      run.anchor = partition.centroid;
+    }
+  }
+  table.upkeep.ungrouped = 0;
+  return Status::OK();
+}
+
+}  // namespace
+
+Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalancing& plan,
+                                      Survey& survey) {
+  ProgressStage progress(context.progress(), "rebalance", 1);
+  ARROW_ASSIGN_OR_RAISE(Region region, SampleRegion(context, survey, plan));
+  PartitionTable& table = survey.table;
+  ARROW_ASSIGN_OR_RAISE(const Reclustering result,
+                        Recluster(table, plan, std::move(region), context.threads));
+  ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPartitions(context, survey, result.replaced));
+
+  std::vector<Partition> partitions;
+  for (size_t p = 0; p < table.partitions.size(); ++p) {
+    if (!result.replaced[p]) partitions.push_back(std::move(table.partitions[p]));
+  }
+  const int64_t num_kept = std::ssize(partitions);
+  const Matrix& added = result.added.centroids;
+  for (size_t i = 0; i < added.size(); ++i) {
+    partitions.push_back({table.NewPoint({added[i], added.dimension()}, result.added.groups[i])});
+  }
+  table.partitions = std::move(partitions);
+  table.upkeep.ungrouped += std::ssize(added);
+  if (NeedsRegrouping(table)) ARROW_RETURN_NOT_OK(Regroup(table, context.threads));
+  progress.Finish();
+  return Replacement{homeless, num_kept};
+}
+
+}  // namespace pilum

@@ -1,0 +1,19 @@
+// Replacing some of a table's partitions with ones that fit their rows.
+#pragma once
+
+#include "maintain/balance_policy.h"
+
+namespace pilum {
+
+struct Replacement {
+  RowSet rows;           // live ones that had entries in the removed partitions
+  int64_t num_kept = 0;  // partitions; the new ones follow them
+};
+
+// Removes the partitions that the plan names from the survey's table, and those of their neighbours
+// that are much affected, and adds new, empty ones.
+// The survey's other members no longer match the table's partitions afterwards.
+Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalancing& plan,
+                                      Survey& survey);
+
+}  // namespace pilum

@@ -1,0 +1,186 @@
+"""optimize_indices on drifting data: what it detects, and how it repairs."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pilum
+from helpers import clustered, exact_neighbors, files_under, recall
+from test_optimize import TYPES, indexed, optimize, rows, stats
+
+NO_RETRAIN = {"drift_threshold": 1e12}
+
+
+def append(ds, vectors):
+    ds.insert(rows(vectors, ds.count_rows()))
+
+
+def near(point, count, spread=0.7, seed=1):
+    noise = np.random.default_rng(seed).normal(size=(count, len(point))) * spread
+    return (point + noise).astype(np.float32)
+
+
+def assert_holds_each_row_once(ds):
+    count = ds.count_rows()
+    assert sum(stats(pilum.dataset(ds.uri))["partition_sizes"]) == count
+    query = ds.to_table(limit=1)["vector"][0].as_py()
+    found = ds.search(query, k=count, fast_search=True, refine_factor=0, with_row_id=True)
+    assert sorted(found["_rowid"].to_pylist()) == ds.to_table([], with_row_id=True)[0].to_pylist()
+
+
+def scanned_at_recall(ds, vectors, queries):
+    truth = exact_neighbors(vectors, queries)
+    for nprobes in range(1, 100):
+        _, ids, work = ds.searcher(nprobes=nprobes).search(queries, stats=True)
+        if recall(ids, truth) >= 0.95:
+            return work["rows_scanned"]
+    pytest.fail("the recall is never reached")
+
+
+@pytest.mark.parametrize("index_type", TYPES)
+def test_a_drift_past_the_threshold_retrains_once(uri, index_type):
+    vectors = np.concatenate([clustered(3000), clustered(1000, clusters=7)])
+    ds = indexed(uri, vectors[:3000], index_type, num_partitions=30)
+    append(ds, vectors[3000:])
+    report = optimize(ds)
+    assert (report["action"], report["rows_rewritten"]) == ("retrain", 4000)
+    assert report["loss_ratio"] > 1.1 and "drift threshold" in report["reason"]
+    assert (stats(ds)["loss_ratio"], stats(ds)["num_partitions"]) == (1, 30)
+    assert optimize(ds)["action"] == "none"
+    queries = clustered(100, clusters=7, seed=1)
+    assert recall(ds.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.92
+
+
+def test_splitting_does_not_mask_a_drift(uri):
+    ds = indexed(uri, clustered(3000))
+    append(ds, clustered(1000, clusters=7))
+    report = optimize(ds, retrain=False)
+    assert report["action"] == "rebalance" and "retrain is due" in report["reason"]
+    assert stats(ds)["loss_ratio"] == pytest.approx(report["loss_ratio"])
+    before = files_under(uri)
+    assert "retrain is due" in optimize(ds, retrain=False)["reason"]
+    assert optimize(ds, **NO_RETRAIN)["action"] == "none"
+    assert files_under(uri) == before
+    assert optimize(ds)["action"] == "retrain"
+
+
+@pytest.mark.parametrize("index_type", TYPES)
+def test_only_a_stale_quantizer_retrains_under_a_high_threshold(uri, index_type):
+    rng = np.random.default_rng(0)
+    ds = indexed(uri, rng.uniform(0, 10, (3000, 16)).astype(np.float32), index_type)
+    append(ds, rng.uniform(0, 50, (1000, 16)).astype(np.float32))
+    report = optimize(ds, **NO_RETRAIN)
+    trained = index_type.endswith(("SQ", "PQ"))
+    assert (report["action"] == "retrain") == ("stale" in report["reason"]) == trained
+    assert optimize(ds, **NO_RETRAIN)["action"] == "none"
+
+
+def test_one_stray_row_does_not_make_the_quantizer_stale(uri):
+    ds = indexed(uri, clustered(3000), "IVF_SQ")
+    append(ds, clustered(1) + 100)
+    assert optimize(ds, **NO_RETRAIN)["action"] == "append"
+
+
+@pytest.mark.parametrize("index_type", ["IVF_SQ", "IVF_PQ"])
+def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, index_type):
+    vectors, queries = clustered(20_000, clusters=3), clustered(300, clusters=3, seed=1)
+    ds = indexed(uri, vectors[:2000], index_type)
+    actions = set()
+    for first in range(2000, 20_000, 900):
+        append(ds, vectors[first : first + 900])
+        actions.add(optimize(ds)["action"])
+    assert "rebalance" in actions and "retrain" not in actions
+    assert_holds_each_row_once(ds)
+    assert recall(ds.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.93
+    maintained = stats(ds)["num_partitions"], scanned_at_recall(ds, vectors, queries)
+    ds.create_index("vector", index_type, replace=True)
+    assert 0.89 <= maintained[0] / stats(ds)["num_partitions"] <= 1.3
+    assert maintained[1] < 1.15 * scanned_at_recall(ds, vectors, queries)
+
+
+@pytest.mark.parametrize("index_type", TYPES)
+def test_one_call_splits_a_crowded_partition_to_size(uri, index_type):
+    vectors = clustered(10_000)
+    ds = indexed(uri, vectors, index_type, target_partition_size=100)
+    centroid = ds.train_index_model("vector", target_partition_size=100).centroids[0]
+    append(ds, near(centroid, 5000, 0.5))
+    report = optimize(ds)
+    assert report["action"] == "rebalance" and report["rows_rewritten"] < 7000
+    assert max(stats(ds)["partition_sizes"]) <= 300
+    assert_holds_each_row_once(ds)
+    assert optimize(ds)["action"] == "none"
+
+
+@pytest.mark.parametrize("index_type", TYPES)
+def test_identical_rows_are_not_tried_again(uri, index_type):
+    vectors = clustered(5000)
+    ds = indexed(uri, vectors, index_type, target_partition_size=100)
+    append(ds, np.tile(vectors[0], (5000, 1)))
+    optimize(ds)
+    assert_holds_each_row_once(ds)
+    assert optimize(ds)["action"] == "none"
+    append(ds, np.concatenate([np.tile(vectors[0], (20, 1)), clustered(50, seed=1)]))
+    assert optimize(ds)["action"] == "append"
+
+
+def test_a_fixed_number_of_partitions_stays_and_follows_the_rows(uri):
+    vectors = clustered(6000, clusters=1)
+    ds = indexed(uri, vectors, num_partitions=60)
+    append(ds, near(vectors[0], 2000))
+    assert optimize(ds, **NO_RETRAIN)["action"] == "rebalance"
+    assert stats(ds)["num_partitions"] == 60
+    assert max(stats(ds)["partition_sizes"]) < 500
+    assert_holds_each_row_once(ds)
+
+
+def test_partitions_are_joined_as_rows_leave(uri):
+    ds = indexed(uri, clustered(16_000, clusters=3))
+    ds.delete("id % 4 > 0")
+    assert optimize(ds)["action"] == "rebalance"
+    assert stats(ds)["num_partitions"] == pytest.approx(4000 / 64, rel=0.3)
+    assert_holds_each_row_once(ds)
+
+
+def test_the_result_does_not_depend_on_resources(tmp_path):
+    fingerprints = set()
+    pool = ThreadPoolExecutor(2)
+    choices = [{"num_threads": 1}, {"memory_limit": 12 << 20}, {"executor": pool}]
+    for number, resources in enumerate(choices):
+        ds = indexed(tmp_path / str(number), clustered(8000), "IVF_PQ", metric="cosine")
+        append(ds, clustered(8000, seed=1))
+        ds.delete("id % 7 = 0")
+        assert optimize(ds, **NO_RETRAIN, **resources)["action"] == "rebalance"
+        fingerprints.add(stats(ds)["fingerprint"])
+    assert len(fingerprints) == 1
+
+
+@pytest.mark.parametrize("metric", ["dot", "hamming"])
+def test_other_metrics_rebalance(uri, metric):
+    vectors = clustered(6000, 64)
+    if metric == "hamming":
+        vectors = np.packbits(vectors > 0, axis=1)
+    ds = indexed(uri, vectors[:2000], metric=metric)
+    append(ds, vectors[2000:])
+    ds.delete("id % 9 = 0")
+    assert optimize(ds, **NO_RETRAIN)["action"] == "rebalance"
+    assert max(stats(ds)["partition_sizes"]) < 200
+    assert_holds_each_row_once(ds)
+
+
+def test_multi_vector_rows_keep_each_vector_once(uri):
+    def table(vectors, first):
+        flat = pa.FixedSizeListArray.from_arrays(vectors.ravel(), 16)
+        lists = pa.ListArray.from_arrays(np.arange(0, len(vectors) + 1, 4, dtype=np.int32), flat)
+        return pa.table({"id": np.arange(first, first + len(lists)), "vector": lists})
+
+    vectors = clustered(4000)
+    ds = pilum.write_dataset(table(vectors, 0), uri).create_index("vector", "IVF_FLAT")
+    new = near(vectors[0], 1200)
+    ds.insert(table(new, 1000))
+    ds.delete("id % 100 = 1")
+    assert optimize(ds, **NO_RETRAIN)["action"] == "rebalance"
+    assert sum(stats(ds)["partition_sizes"]) == 4 * ds.count_rows()
+    assert ds.search(new[:4], k=1)["id"].to_pylist() == [1000]
+    assert optimize(ds, **NO_RETRAIN)["action"] == "none"
