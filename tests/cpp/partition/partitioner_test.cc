@@ -1,5 +1,6 @@
 #include "partition/partitioner.h"
 
+#include <cmath>
 #include <set>
 
 #include "cluster/kmeans.h"
