@@ -37,7 +37,7 @@ class Driver:
 
     def build(self, path: Path, settings: dict[str, Any]) -> dict[str, Any]:
         stages: dict[str, float] = defaultdict(float)
-        work_bytes = 0
+        work_bytes, last = 0, 0.0
 
         def note(progress: pilum.Progress) -> None:
             nonlocal last, work_bytes

@@ -9,7 +9,7 @@ namespace pilum {
 Status RunTask(std::string_view task, const StorageOptions& storage) {
   constexpr std::array kKinds = {&kSampleTask, &kCentresTask,   &kLabelTask, &kSubtreesTask,
                                  &kLloydTask,  &kQuantizerTask, &kMapTask,   &kMomentsTask,
-                                 &kReduceTask, &kCalibrateTask};
+                                 &kReduceTask, &kPilotTask,     &kTraceTask};
   return RunTaskOf(kKinds, task, storage);
 }
 

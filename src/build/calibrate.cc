@@ -5,7 +5,7 @@
 
 #include "base/parallel.h"
 #include "build/calibrate_beam.h"
-#include "build/calibrate_task.h"
+#include "build/calibrate_tasks.h"
 #include "index/sample.h"
 #include "search/prober.h"
 #include "store/range_cache.h"
@@ -16,18 +16,6 @@ namespace {
 constexpr size_t kNeighbours = kCalibratedK.back();
 constexpr size_t kPilotQueries = 32;
 constexpr size_t kQueriesAtOnce = 8;
-
-// For each query, the effort that each of its neighbours needs, nearest neighbour first.
-using Needs = std::vector<std::vector<float>>;
-
-struct Traces {
-  explicit Traces(size_t count) : ids(count), probes(count), depths(count), beams(count) {}
-
-  std::vector<std::vector<EntryId>> ids;
-  Needs probes;
-  Needs depths;
-  Needs beams;
-};
 
 // Whether more than a few neighbours lie in the far half of a search, so that it may miss others.
 bool IsCrowded(const Needs& needs, double effort) {
@@ -74,7 +62,7 @@ class Calibrator {
     const bool sweeps = !context_.source.column().mapped();
     const size_t group = std::max(kQueriesAtOnce, sweeps ? kMaxSweptCandidates / effort.depth : 0);
     ARROW_RETURN_NOT_OK(
-        ParallelForRanges(sweeps ? 1 : context_.threads, std::ssize(traces.ids),
+        ParallelForRanges(sweeps ? 1 : context_.threads, std::ssize(traces.probes),
                           static_cast<int64_t>(group), [&](int64_t begin, int64_t end) -> Status {
                             ARROW_RETURN_NOT_OK(TraceGroup(begin, end, effort, sweeps, traces));
                             if (progress != nullptr) progress->Advance(end - begin);
@@ -170,7 +158,6 @@ class Calibrator {
     for (const auto& [distance, rank] : exact) known.push_back({distance, candidates[rank].id});
     exact.resize(std::min(exact.size(), kNeighbours));
     for (const auto& [distance, rank] : exact) {
-      traces.ids[q].push_back(candidates[rank].id);
       traces.probes[q].push_back(static_cast<float>(candidates[rank].probe + 1));
       traces.depths[q].push_back(static_cast<float>(rank + 1));
     }
@@ -198,28 +185,61 @@ Status PrewarmIfRemoteAndSmall(const VectorIndex& index, Store& store) {
   return small ? index.Prewarm() : Status::OK();
 }
 
-}  // namespace
+// The index and the queries to search it with.
+struct Subject {
+  std::unique_ptr<const IndexView> view;
+  int64_t entries = 0;
+  Sample queries;
+};
 
-Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable& table) {
-  if (context.workers != nullptr) return CalibrateOnWorker(context, table);
+Result<Subject> OpenSubject(const BuildContext& context, const PartitionTable& table) {
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Make(*context.snapshot, table));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
   ARROW_RETURN_NOT_OK(PrewarmIfRemoteAndSmall(*index, *context.snapshot->store()));
-  const IndexView view(index, live);
-  const auto entries = static_cast<int64_t>(static_cast<double>(index->count()) * view.share());
-  ARROW_ASSIGN_OR_RAISE(const Sample queries, DrawSample(context.source, view.indexed(),
-                                                         {.size = HeldOut(entries),
-                                                          .seed = table.model->spec().seed,
-                                                          .threads = context.threads}));
-  ProgressStage progress(context.progress(), "calibrate", std::ssize(queries.ids));
-  const Calibrator calibrator(context, view, queries);
+  auto view = std::make_unique<const IndexView>(index, live);
+  const auto entries = static_cast<int64_t>(static_cast<double>(index->count()) * view->share());
+  ARROW_ASSIGN_OR_RAISE(Sample queries, DrawSample(context.source, view->indexed(),
+                                                   {.size = HeldOut(entries),
+                                                    .seed = table.model->spec().seed,
+                                                    .threads = context.threads}));
+  return Subject{std::move(view), entries, std::move(queries)};
+}
+
+}  // namespace
+
+Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable& table) {
+  if (context.workers != nullptr) return CalibrateOnWorkers(context, table);
+  ARROW_ASSIGN_OR_RAISE(const Subject subject, OpenSubject(context, table));
+  ProgressStage progress(context.progress(), "calibrate", std::ssize(subject.queries.ids));
+  const Calibrator calibrator(context, *subject.view, subject.queries);
   ARROW_ASSIGN_OR_RAISE(const Effort wide, calibrator.FindWideEffort());
   ARROW_ASSIGN_OR_RAISE(const Traces traces, calibrator.Trace(kMaxHeldOut, wide, &progress));
   progress.Finish();
-  return Calibration{.probes = EffortCurve::Fit(traces.probes),
-                     .beam = EffortCurve::Fit(traces.beams),
-                     .depth = EffortCurve::Fit(traces.depths),
-                     .num_entries = entries};
+  return traces.Fit(subject.entries);
+}
+
+Result<Pilot> RunPilot(const BuildContext& context, const PartitionTable& table) {
+  ARROW_ASSIGN_OR_RAISE(const Subject subject, OpenSubject(context, table));
+  ARROW_ASSIGN_OR_RAISE(const Effort wide,
+                        Calibrator(context, *subject.view, subject.queries).FindWideEffort());
+  return Pilot{wide, subject.entries, subject.queries.ids.size()};
+}
+
+Result<Traces> TraceQueries(const BuildContext& context, const PartitionTable& table,
+                            const Effort& wide, size_t begin, size_t end) {
+  ARROW_ASSIGN_OR_RAISE(Subject subject, OpenSubject(context, table));
+  Sample& queries = subject.queries;
+  const auto skipped = static_cast<ptrdiff_t>(std::min(begin, queries.ids.size()));
+  queries.ids.erase(queries.ids.begin(), queries.ids.begin() + skipped);
+  queries.vectors.erase(queries.vectors.begin(), queries.vectors.begin() + skipped);
+  return Calibrator(context, *subject.view, queries).Trace(end - begin, wide, nullptr);
+}
+
+Calibration Traces::Fit(int64_t entries) const {
+  return {.probes = EffortCurve::Fit(probes),
+          .beam = EffortCurve::Fit(beams),
+          .depth = EffortCurve::Fit(depths),
+          .num_entries = entries};
 }
 
 }  // namespace pilum

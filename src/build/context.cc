@@ -91,8 +91,8 @@ SampleOptions BuildContext::sample_options(size_t size, uint64_t seed) const {
 
 // A default limit is the driver's own, and says nothing about the workers.
 size_t BuildContext::fetch_bytes() const {
-  return resources.memory_limit ? std::clamp<size_t>(spare_bytes / 2, kMiB, kTaskBytes)
-                                : kTaskBytes;
+  const size_t most = kTaskBytes * resources.num_threads.value_or(1);
+  return resources.memory_limit ? std::clamp<size_t>(spare_bytes / 2, kMiB, most) : most;
 }
 
 }  // namespace pilum

@@ -9,6 +9,28 @@
 namespace pilum {
 namespace {
 
+EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
+                         std::vector<int32_t> partitions, MomentSums& moments) {
+  const Quantizer& quantizer = table.model->quantizer();
+  const size_t count = batch.ids.size();
+  const size_t code_size = quantizer.code_size();
+  std::vector<const float*> anchors(count);
+  for (size_t i = 0; i < count; ++i)
+    anchors[i] = table.partitions[partitions[i]].centroid.values.get();
+  Buffer<uint8_t> codes(count * code_size);
+  quantizer.Encode(batch.vectors, anchors, codes.data());
+  moments.Add(batch.vectors, anchors, partitions);
+
+  EncodedBatch encoded = {std::move(partitions),
+                          Buffer<uint8_t>(count * (sizeof(EntryId) + code_size))};
+  uint8_t* record = encoded.records.data();
+  for (size_t i = 0; i < count; ++i, record += sizeof(EntryId) + code_size) {
+    StoreUnaligned(record, batch.ids[i]);
+    std::memcpy(record + sizeof(EntryId), &codes[i * code_size], code_size);
+  }
+  return encoded;
+}
+
 class Mapper {
  public:
   Mapper(const BuildContext& context, const PartitionTable& table, const Partitioner& partitioner,
@@ -101,28 +123,6 @@ Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& ta
                            const Partitioner& partitioner, const RowSet& rows) {
   if (context.workers != nullptr) return MapOnWorkers(context, table, rows);
   return Mapper(context, table, partitioner, rows).Run();
-}
-
-EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
-                         std::vector<int32_t> partitions, MomentSums& moments) {
-  const Quantizer& quantizer = table.model->quantizer();
-  const size_t count = batch.ids.size();
-  const size_t code_size = quantizer.code_size();
-  std::vector<const float*> anchors(count);
-  for (size_t i = 0; i < count; ++i)
-    anchors[i] = table.partitions[partitions[i]].centroid.values.get();
-  Buffer<uint8_t> codes(count * code_size);
-  quantizer.Encode(batch.vectors, anchors, codes.data());
-  moments.Add(batch.vectors, anchors, partitions);
-
-  EncodedBatch encoded = {std::move(partitions),
-                          Buffer<uint8_t>(count * (sizeof(EntryId) + code_size))};
-  uint8_t* record = encoded.records.data();
-  for (size_t i = 0; i < count; ++i, record += sizeof(EntryId) + code_size) {
-    StoreUnaligned(record, batch.ids[i]);
-    std::memcpy(record + sizeof(EntryId), &codes[i * code_size], code_size);
-  }
-  return encoded;
 }
 
 }  // namespace pilum

@@ -33,8 +33,4 @@ struct MappedRows {
 Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
                            const Partitioner& partitioner, const RowSet& rows);
 
-// The step that MapRows takes for each batch, once its entries have their partitions.
-EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
-                         std::vector<int32_t> partitions, MomentSums& moments);
-
 }  // namespace pilum

@@ -107,15 +107,12 @@ Result<std::shared_ptr<const Routing>> SharedRouting(const Task& task) {
   return task.Shared<Routing>("routing", kTableRecordKind, make);
 }
 
-Result<std::string> ShareRouting(Workers& workers, const PartitionTable& table,
-                                 const std::string& model_path) {
+PartitionTable WithoutRuns(const PartitionTable& table) {
   PartitionTable bare = {.model = table.model};
-  for (const Partition& partition : table.partitions)
+  for (const Partition& partition : table.partitions) {
     bare.partitions.push_back({partition.centroid});
-  RecordWriter record(kTableRecordKind);
-  record.PutString("model", model_path);  // so that its name differs from model to model
-  PutTable(std::move(bare), record);
-  return workers.Share(record);
+  }
+  return bare;
 }
 
 Status RunMapTask(Task& task) {
@@ -218,7 +215,7 @@ Result<MappedRows> MapOnWorkers(const BuildContext& context, const PartitionTabl
   if (rows.empty()) return mapped;
   ProgressStage progress(context.progress(), "encode", rows.count());
   ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(table.model));
-  ARROW_ASSIGN_OR_RAISE(const std::string routing, ShareRouting(workers, table, model));
+  ARROW_ASSIGN_OR_RAISE(const std::string routing, workers.ShareTable(WithoutRuns(table)));
   const size_t tasks = CountMapTasks(workers, table, rows.count(), mapped.shuffle.record_size());
   const auto describe = [&](size_t i, RecordWriter& input) {
     input.PutString("model", model);

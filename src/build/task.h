@@ -80,6 +80,7 @@ extern const TaskKind kQuantizerTask;
 extern const TaskKind kMapTask;
 extern const TaskKind kMomentsTask;
 extern const TaskKind kReduceTask;
-extern const TaskKind kCalibrateTask;
+extern const TaskKind kPilotTask;
+extern const TaskKind kTraceTask;
 
 }  // namespace pilum

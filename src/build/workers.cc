@@ -5,6 +5,7 @@
 
 #include "base/interrupt.h"
 #include "base/parallel.h"
+#include "index/table_file.h"
 #include "pilum/executor.h"
 #include "store/blob_file.h"
 #include "table/manifest.h"
@@ -82,6 +83,14 @@ Result<std::string> Workers::ShareModel(const ModelPtr& model) {
   ARROW_ASSIGN_OR_RAISE(model_path_, Share(model->ToRecord()));
   model_ = model;
   return model_path_;
+}
+
+Result<std::string> Workers::ShareTable(PartitionTable table) {
+  ARROW_ASSIGN_OR_RAISE(const std::string model, ShareModel(table.model));
+  RecordWriter record(kTableRecordKind);
+  record.PutString("model", model);  // so that its name differs from model to model
+  PutTable(std::move(table), record);
+  return Share(record);
 }
 
 // Clean-up may have taken some of what an earlier driver left.

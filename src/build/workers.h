@@ -13,7 +13,7 @@
 #include "base/progress.h"
 #include "base/row_set.h"
 #include "build/task_format.h"
-#include "index/model.h"
+#include "index/partition_table.h"
 #include "table/snapshot.h"
 
 namespace pilum {
@@ -54,6 +54,7 @@ class Workers {
   // Stores what many tasks read, and returns its path for Task::Shared.
   Result<std::string> Share(const RecordWriter& record);
   Result<std::string> ShareModel(const ModelPtr& model);
+  Result<std::string> ShareTable(PartitionTable table);
 
   // Runs the tasks that have no result yet, and collects the results of all.
   Status Run(const Round& round);
@@ -77,7 +78,7 @@ class Workers {
   std::string model_path_;
 };
 
-// Without another bound, a task gets about this many bytes to hold.
+// About how many bytes a task with one thread gets to hold, without another bound.
 inline constexpr size_t kTaskBytes = size_t{256} << 20;
 
 // Cuts items into at most `pieces` ranges of about equal weight, none of them weightless. Range i

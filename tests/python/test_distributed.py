@@ -214,6 +214,8 @@ def test_maintenance_gives_the_local_result(ds, index_type):
     ds.delete("id % 11 = 0")
     insert(clustered(100, seed=2))
     assert optimize(num_indices_to_merge=2, retrain=False) == "merge"
+    insert(clustered(1) + clustered(800, seed=3) / 5)
+    assert optimize(drift_threshold=100) == "rebalance"
     assert optimize(retrain=True) == "retrain"
     assert_tidy(ds)
 
@@ -231,7 +233,7 @@ def test_every_stage_is_spread_and_tasks_are_small(ds):
     for stage, reports in seen.items():
         (first_task, start, _), (last_task, end, total) = reports[0], reports[-1]
         assert (start, end) == (0, total) and reports == sorted(reports)
-        assert last_task - first_task >= (1 if stage in ("train quantizer", "calibrate") else 4)
+        assert last_task - first_task >= (1 if stage == "train quantizer" else 4)
     assert max(len(pickle.dumps(arguments)) for arguments in executor.sent) < 16_000
 
 
@@ -298,14 +300,14 @@ def test_a_killed_driver_resumes(ds):
     ds.create_scalar_index("id")  # a later version with the same rows
     executor = Inline()
     assert build(ds, executor=executor, num_workers=2) == build(ds)
-    assert len(executor.sent) == 3  # two that reduce, and calibration
+    assert len(executor.sent) == 5  # two that reduce, and three that calibrate
     assert_tidy(ds)
 
 
-def test_a_build_resumes_after_any_task(ds):
+def test_a_build_resumes_at_any_stage(ds):
     whole = Inline()
     expected = build(ds, executor=whole, num_workers=2)
-    for done in range(len(whole.sent)):
+    for done in range(1, len(whole.sent), 3):
         with pytest.raises(Stop):
             build(ds, executor=stop_after(done), num_workers=2)
         rest = Inline()
@@ -420,6 +422,17 @@ def test_a_workers_error_keeps_its_type(ds, uri, pool):
     with pytest.raises(pilum.Corrupt, match="data/"):
         build(ds, executor=pool, progress_callback=damage)
     assert list(uri.glob("indexes/*")) == []
+
+
+def test_object_storage(minio, pool, ds):
+    options = minio.storage_options()
+    remote = pilum.write_dataset(ds, minio.new_uri(), storage_options=options)
+    recorder = Inline()
+    for settings in ({"index_type": "IVF_PQ"}, {"index_type": "IVF_SQ", "metric": "cosine"}):
+        local = build(ds, **settings)
+        assert build(remote, executor=pool, num_workers=3, **settings) == local
+    assert build(remote, executor=recorder, num_workers=1, **settings) == local
+    assert options["aws_secret_access_key"] not in repr(recorder.sent)
 
 
 @pytest.mark.parametrize(

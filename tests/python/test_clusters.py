@@ -1,0 +1,35 @@
+"""Runs the tests that start Ray or Dask, where nothing but loopback can be reached."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import loopback
+from helpers import child_environment
+
+
+def run_isolated(test_file):
+    if not loopback.can_isolate():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(loopback.REFUSED)
+    with loopback.isolation() as prefix:
+        command = [*prefix, sys.executable, "-m", "pytest", "-p", "no:cacheprovider", test_file]
+        result = subprocess.run(
+            command,
+            cwd=Path(__file__).parent,
+            env=child_environment(),
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_dask():
+    run_isolated("isolated_dask.py")
+
+
+def test_ray(needs_minio):
+    run_isolated("isolated_ray.py")
