@@ -23,14 +23,14 @@ def show(progress):
 def main(uri, address="auto"):
     ray.init(address)
     random = np.random.default_rng(0)
-    ds = pilum.write_dataset(random.normal(size=(50_000, 32)).astype(np.float32), uri)
+    ds = pilum.write_dataset(random.normal(size=(20_000, 32)).astype(np.float32), uri)
 
     ds.create_index("vector", "IVF_PQ", name="on_ray", executor="ray", progress_callback=show)
     ds.create_index("vector", "IVF_PQ", name="local")
     for name in ("on_ray", "local"):
         print(f"{name}: fingerprint {ds.stats.index_stats(name)['fingerprint']}")
 
-    ds.insert(random.normal(size=(5_000, 32)).astype(np.float32))
+    ds.insert(random.normal(size=(2_000, 32)).astype(np.float32))
     for report in ds.optimize.optimize_indices(["on_ray"], executor="ray"):
         print(f"{report['action']}: {report['reason']}")
 

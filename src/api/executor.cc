@@ -3,13 +3,14 @@
 #include <array>
 
 #include "build/task.h"
+#include "maintain/placement.h"
 
 namespace pilum {
 
 Status RunTask(std::string_view task, const StorageOptions& storage) {
   constexpr std::array kKinds = {&kSampleTask, &kCentresTask,   &kLabelTask, &kSubtreesTask,
                                  &kLloydTask,  &kQuantizerTask, &kMapTask,   &kMomentsTask,
-                                 &kReduceTask, &kPilotTask,     &kTraceTask};
+                                 &kReduceTask, &kPilotTask,     &kTraceTask, &kPlacementTask};
   return RunTaskOf(kKinds, task, storage);
 }
 

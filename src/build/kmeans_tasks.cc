@@ -255,6 +255,7 @@ SharedClustering::SharedClustering(Clustering given)
 Result<std::shared_ptr<const SharedClustering>> SharedClustering::Of(const Task& task) {
   const auto make = [&](const Record& record) -> Result<std::shared_ptr<const SharedClustering>> {
     ARROW_ASSIGN_OR_RAISE(Clustering clustering, GetClustering(record, task.dimension()));
+    ARROW_RETURN_NOT_OK(CheckRecord(record, !clustering.groups.empty()));
     return std::make_shared<const SharedClustering>(std::move(clustering));
   };
   return task.Shared<SharedClustering>("clustering", kClusteringKind, make);

@@ -119,8 +119,8 @@ void PutClustering(const Clustering& clustering, RecordWriter& record) {
 Result<Clustering> GetClustering(const Record& record, size_t dimension) {
   ARROW_ASSIGN_OR_RAISE(Matrix centroids, GetMatrix(record, "centroids", dimension));
   ARROW_ASSIGN_OR_RAISE(const auto groups, record.Get<int32_t>("groups"));
-  ARROW_RETURN_NOT_OK(CheckRecord(record, !groups.empty() && groups.size() == centroids.size() &&
-                                              AllBelow(groups, kMaxPartitions)));
+  ARROW_RETURN_NOT_OK(
+      CheckRecord(record, groups.size() == centroids.size() && AllBelow(groups, kMaxPartitions)));
   return Clustering{std::move(centroids), {groups.begin(), groups.end()}};
 }
 

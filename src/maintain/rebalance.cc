@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "maintain/local_kmeans.h"
 #include "maintain/neighbours.h"
+#include "maintain/placement.h"
 
 namespace pilum {
 namespace {
@@ -47,11 +47,9 @@ Status Regroup(PartitionTable& table, int threads) {
 Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalancing& plan,
                                       Survey& survey) {
   ProgressStage progress(context.progress(), "rebalance", 1);
-  ARROW_ASSIGN_OR_RAISE(Region region, SampleRegion(context, survey, plan));
+  ARROW_ASSIGN_OR_RAISE(const Placement placement, PlaceCentroids(context, survey, plan));
+  const Reclustering& result = placement.reclustering;
   PartitionTable& table = survey.table;
-  ARROW_ASSIGN_OR_RAISE(const Reclustering result,
-                        Recluster(table, plan, std::move(region), context.threads));
-  ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPartitions(context, survey, result.replaced));
 
   std::vector<Partition> partitions;
   for (size_t p = 0; p < table.partitions.size(); ++p) {
@@ -66,7 +64,7 @@ Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalan
   table.upkeep.ungrouped += std::ssize(added);
   if (NeedsRegrouping(table)) ARROW_RETURN_NOT_OK(Regroup(table, context.threads));
   progress.Finish();
-  return Replacement{homeless, num_kept};
+  return Replacement{placement.homeless, num_kept};
 }
 
 }  // namespace pilum

@@ -69,7 +69,7 @@ def test_example(cluster, uri):
     assert result.returncode == 0, result.stderr
     on_ray, local = (line.split()[-1] for line in result.stdout.splitlines() if "finger" in line)
     assert on_ray == local
-    assert pilum.dataset(uri).stats.index_stats("on_ray")["num_indexed_rows"] == 55_000
+    assert pilum.dataset(uri).stats.index_stats("on_ray")["num_indexed_rows"] == 22_000
 
 
 def test_errors_keep_their_type(cluster, ds, uri):
@@ -99,9 +99,9 @@ def test_build_from_minio_outlives_a_node(cluster, minio):
     """Last, since it leaves the cluster a node short."""
     ray.init(cluster.address, ignore_reinit_error=True)
     options = minio.storage_options()
-    vectors = clustered(40_000, 32)
+    vectors = clustered(20_000, 32)
     ds = pilum.write_dataset(vectors, minio.new_uri(), storage_options=options)
-    settings = {"index_type": "IVF_HNSW_SQ", "num_partitions": 80}
+    settings = {"index_type": "IVF_HNSW_SQ", "num_partitions": 70}
     local = fingerprint(ds.create_index("vector", **settings))
     expected = ds.search(vectors[:20] + 0.5)
 

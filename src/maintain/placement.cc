@@ -1,0 +1,107 @@
+#include "maintain/placement.h"
+
+#include <utility>
+
+#include "build/workers.h"
+#include "index/table_file.h"
+#include "maintain/region.h"
+
+namespace pilum {
+namespace {
+
+void PutRebalancing(const Rebalancing& plan, RecordWriter& input) {
+  input.Put<int64_t>("pieces", plan.pieces);
+  input.PutDouble("target_size", plan.target_size);
+  input.PutInt("fixed_count", static_cast<int64_t>(plan.fixed_count));
+  input.PutDouble("join_allowance", plan.join_allowance);
+  input.PutInt("splits", plan.splits);
+  input.PutInt("joins", plan.joins);
+  input.PutInt("recentres", plan.recentres);
+}
+
+Result<Rebalancing> GetRebalancing(const Record& input) {
+  ARROW_ASSIGN_OR_RAISE(const auto pieces, input.Get<int64_t>("pieces"));
+  Rebalancing plan = {.pieces = {pieces.begin(), pieces.end()}};
+  ARROW_ASSIGN_OR_RAISE(plan.target_size, input.GetDouble("target_size"));
+  ARROW_ASSIGN_OR_RAISE(plan.fixed_count, input.GetInt("fixed_count"));
+  ARROW_ASSIGN_OR_RAISE(plan.join_allowance, input.GetDouble("join_allowance"));
+  ARROW_ASSIGN_OR_RAISE(plan.splits, input.GetInt("splits"));
+  ARROW_ASSIGN_OR_RAISE(plan.joins, input.GetInt("joins"));
+  ARROW_ASSIGN_OR_RAISE(plan.recentres, input.GetInt("recentres"));
+  return plan;
+}
+
+// Only as much of it as SampleRegion reads.
+void PutSurvey(const Survey& survey, RecordWriter& input) {
+  std::vector<int64_t> sizes;
+  for (const PartitionHealth& health : survey.partitions) sizes.push_back(health.size);
+  input.Put<int64_t>("partition_sizes", sizes);
+  input.PutString("live_rows", survey.live.Serialize());
+  input.PutString("new_rows", survey.new_rows.Serialize());
+  PutTable(survey.table, input);
+}
+
+Result<Survey> GetSurvey(const ModelPtr& model, const Record& input) {
+  Survey survey = {.mapped = MappedRows(*model, 0)};
+  ARROW_ASSIGN_OR_RAISE(survey.table, GetTable(model, input));
+  ARROW_ASSIGN_OR_RAISE(survey.live, GetRowSet(input, "live_rows"));
+  ARROW_ASSIGN_OR_RAISE(survey.new_rows, GetRowSet(input, "new_rows"));
+  ARROW_ASSIGN_OR_RAISE(const auto sizes, input.Get<int64_t>("partition_sizes"));
+  ARROW_RETURN_NOT_OK(CheckRecord(input, sizes.size() == survey.table.partitions.size()));
+  for (const int64_t size : sizes) {
+    survey.partitions.push_back({.size = size});
+    survey.size += size;
+  }
+  survey.partitioner = survey.table.MakePartitioner();
+  return survey;
+}
+
+Status RunPlacementTask(Task& task) {
+  ARROW_ASSIGN_OR_RAISE(const ModelPtr model, task.SharedModel());
+  ARROW_ASSIGN_OR_RAISE(const Survey survey, GetSurvey(model, task.input()));
+  ARROW_ASSIGN_OR_RAISE(const Rebalancing plan, GetRebalancing(task.input()));
+  ARROW_RETURN_NOT_OK(CheckRecord(task.input(), plan.pieces.size() == survey.partitions.size()));
+  ARROW_ASSIGN_OR_RAISE(const Placement placement, PlaceCentroids(task.context(), survey, plan));
+  const std::vector<bool>& replaced = placement.reclustering.replaced;
+  task.result().Put<uint8_t>("replaced", std::vector<uint8_t>(replaced.begin(), replaced.end()));
+  task.result().PutString("homeless", placement.homeless.Serialize());
+  PutClustering(placement.reclustering.added, task.result());
+  return Status::OK();
+}
+
+Result<Placement> PlaceOnWorker(Workers& workers, const Survey& survey, const Rebalancing& plan) {
+  ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(survey.table.model));
+  const auto describe = [&](size_t, RecordWriter& input) {
+    input.PutString("model", model);
+    PutSurvey(survey, input);
+    PutRebalancing(plan, input);
+    return Status::OK();
+  };
+  Placement placement;
+  const auto collect = [&](size_t, const Record& result) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto replaced, result.Get<uint8_t>("replaced"));
+    placement.reclustering.replaced.assign(replaced.begin(), replaced.end());
+    ARROW_ASSIGN_OR_RAISE(placement.reclustering.added,
+                          GetClustering(result, survey.table.model->dimension()));
+    ARROW_ASSIGN_OR_RAISE(placement.homeless, GetRowSet(result, "homeless"));
+    return CheckRecord(result, replaced.size() == plan.pieces.size());
+  };
+  ARROW_RETURN_NOT_OK(workers.Run({kPlacementTask.name, 1, describe, collect}));
+  return placement;
+}
+
+}  // namespace
+
+const TaskKind kPlacementTask = {"placement", RunPlacementTask};
+
+Result<Placement> PlaceCentroids(const BuildContext& context, const Survey& survey,
+                                 const Rebalancing& plan) {
+  if (context.workers != nullptr) return PlaceOnWorker(*context.workers, survey, plan);
+  ARROW_ASSIGN_OR_RAISE(Region region, SampleRegion(context, survey, plan));
+  ARROW_ASSIGN_OR_RAISE(Reclustering result,
+                        Recluster(survey.table, plan, std::move(region), context.threads));
+  ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPartitions(context, survey, result.replaced));
+  return Placement{std::move(result), homeless};
+}
+
+}  // namespace pilum

@@ -1,0 +1,20 @@
+// The part of a rebalancing that reads vectors: finding the new centroids.
+#pragma once
+
+#include "build/task.h"
+#include "maintain/local_kmeans.h"
+
+namespace pilum {
+
+struct Placement {
+  Reclustering reclustering;
+  RowSet homeless;  // the live rows that have entries in the replaced partitions
+};
+
+// If the context has workers, one of them does it.
+Result<Placement> PlaceCentroids(const BuildContext& context, const Survey& survey,
+                                 const Rebalancing& plan);
+
+extern const TaskKind kPlacementTask;
+
+}  // namespace pilum
