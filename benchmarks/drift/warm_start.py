@@ -3,8 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.drift.arrivals import QUERY_KINDS, Arrival, Queries
 from benchmarks.drift.cost import Index, measure
 from benchmarks.drift.replay import PilumIndex, write
@@ -41,5 +39,5 @@ def compare(
     }
     for kind in QUERY_KINDS:
         costs = measure(indexes, queries[step, kind])
-        row[f"rows scanned, {kind}"] = float(np.divide(*(cost.rows_scanned for cost in costs)))
+        row[f"rows scanned, {kind}"] = costs[0].rows_scanned / costs[1].rows_scanned
     return row

@@ -12,7 +12,6 @@ namespace pilum {
 namespace {
 
 // Times the target size.
-constexpr double kSplitAbove = 1.2;
 constexpr double kSplitInvadedAbove = 0.7;
 // A partition has changed once this share of it came or went.
 constexpr double kChangedShare = 0.3;
@@ -40,6 +39,13 @@ bool IsInvaded(const PartitionHealth& health) {
          health.recent_bias > kInvadingBias + kChanceBias / static_cast<double>(recent);
 }
 
+bool IsConfined(std::span<const PartitionHealth> partitions) {
+  constexpr double kConfinedShare = 0.4;
+  const auto changed = std::count_if(partitions.begin(), partitions.end(),
+                                     [](const PartitionHealth& own) { return own.changes > 0; });
+  return static_cast<double>(changed) <= kConfinedShare * static_cast<double>(partitions.size());
+}
+
 class Balancer {
  public:
   explicit Balancer(const Survey& survey)
@@ -51,7 +57,8 @@ class Balancer {
     plan_ = {.pieces = std::vector(health_.size(), Rebalancing::kUntouched),
              .target_size = target,
              .fixed_count = spec.num_partitions.has_value(),
-             .join_allowance = 2 * target * survey.average_loss};
+             .join_allowance = 2 * target * survey.average_loss,
+             .thorough = IsConfined(health_)};
   }
 
   Rebalancing Choose() {
@@ -100,7 +107,7 @@ class Balancer {
     if (Fill(p) < kJoinBelow && health.changes > health.added && TryJoin(p)) return;
     if (health.changes < kLeastChanges) return;
     const bool may_have_grown = health.added > 0 || survey_.table.upkeep.deferred;
-    if (Fill(p) > kSplitAbove && may_have_grown && IsDivisible(p)) {
+    if (Fill(p) > plan_.split_above() && may_have_grown && IsDivisible(p)) {
       Set(p, std::max<int64_t>(std::llround(Fill(p)), 2));
     } else if (health.offset_loss > kOffsetShare * health.loss) {
       Set(p, 1);

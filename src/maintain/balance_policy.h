@@ -20,6 +20,12 @@ struct Rebalancing {
   bool fixed_count = false;  // the user gave the number of partitions, so joins pay for splits
   // What a join may add to the loss. A small partition that lies far from all others is kept.
   double join_allowance = 0;
+  // While changes are confined to a part of the index, it costs little to split sooner and to look
+  // further for rows that belong elsewhere.
+  bool thorough = false;
+
+  // Times the target size.
+  double split_above() const { return thorough ? 1.1 : 1.35; }
 
   int64_t splits = 0;
   int64_t joins = 0;

@@ -13,15 +13,13 @@ namespace pilum {
 namespace {
 
 constexpr int kLocalPasses = 2;
-constexpr int kMaxLocalPasses = 5;  // while some partitions are still far too large
-// Times the target size.
-constexpr double kSplitAgainAbove = 1.5;
-constexpr double kFarTooLarge = 2.5;
+constexpr int kMaxLocalPasses = 5;    // while some partitions are still far too large
+constexpr double kSplitSlack = 1.15;  // for splitting again
+constexpr double kFarTooLarge = 2.5;  // times the target size
 // A neighbour is replaced if this share of its entries is nearer to another centroid.
 constexpr double kLeavingShare = 0.1;
-// So are those that lose fewer, while all that are replaced come to less than this share of the
-// index.
-constexpr double kSpareShare = 0.04;
+// A thorough repair also replaces those that lose fewer, up to this share of the index in all.
+constexpr double kSpareShare = 0.08;
 
 enum class Role : uint8_t { kFixed, kFree, kDropped };
 
@@ -123,7 +121,7 @@ class LocalKMeans {
   void FreeNeighbours(std::span<const int32_t> homes) {
     const Buckets members(homes, centres_.size());
     std::priority_queue<std::pair<double, size_t>> losers;
-    double spare = kSpareShare * static_cast<double>(plan_.pieces.size());
+    double spare = plan_.thorough ? kSpareShare * static_cast<double>(plan_.pieces.size()) : 0;
     for (size_t c = 0; c < centres_.size(); ++c) {
       if (centres_[c].role != Role::kFixed) {
         spare -= Fill(members, c);
@@ -201,7 +199,9 @@ class LocalKMeans {
     }
     for (; !largest.empty(); --spare) {
       const auto [fill, c] = largest.top();
-      const bool needed = plan_.fixed_count ? spare > 0 : fill > (spare > 0 ? 1 : kSplitAgainAbove);
+      const bool needed = plan_.fixed_count
+                              ? spare > 0
+                              : fill > (spare > 0 ? 1 : kSplitSlack * plan_.split_above());
       if (!needed) break;
       largest.pop();
       pieces[c] = std::abs(pieces[c]) + 1;

@@ -14,6 +14,7 @@ void PutRebalancing(const Rebalancing& plan, RecordWriter& input) {
   input.PutDouble("target_size", plan.target_size);
   input.PutInt("fixed_count", static_cast<int64_t>(plan.fixed_count));
   input.PutDouble("join_allowance", plan.join_allowance);
+  input.PutInt("thorough", static_cast<int64_t>(plan.thorough));
   input.PutInt("splits", plan.splits);
   input.PutInt("joins", plan.joins);
   input.PutInt("recentres", plan.recentres);
@@ -25,6 +26,7 @@ Result<Rebalancing> GetRebalancing(const Record& input) {
   ARROW_ASSIGN_OR_RAISE(plan.target_size, input.GetDouble("target_size"));
   ARROW_ASSIGN_OR_RAISE(plan.fixed_count, input.GetInt("fixed_count"));
   ARROW_ASSIGN_OR_RAISE(plan.join_allowance, input.GetDouble("join_allowance"));
+  ARROW_ASSIGN_OR_RAISE(plan.thorough, input.GetInt("thorough"));
   ARROW_ASSIGN_OR_RAISE(plan.splits, input.GetInt("splits"));
   ARROW_ASSIGN_OR_RAISE(plan.joins, input.GetInt("joins"));
   ARROW_ASSIGN_OR_RAISE(plan.recentres, input.GetInt("recentres"));
@@ -34,8 +36,13 @@ Result<Rebalancing> GetRebalancing(const Record& input) {
 // Only as much of it as SampleRegion reads.
 void PutSurvey(const Survey& survey, RecordWriter& input) {
   std::vector<int64_t> sizes;
-  for (const PartitionHealth& health : survey.partitions) sizes.push_back(health.size);
+  std::vector<int64_t> changes;
+  for (const PartitionHealth& health : survey.partitions) {
+    sizes.push_back(health.size);
+    changes.push_back(health.changes);
+  }
   input.Put<int64_t>("partition_sizes", sizes);
+  input.Put<int64_t>("partition_changes", changes);
   input.PutString("live_rows", survey.live.Serialize());
   input.PutString("new_rows", survey.new_rows.Serialize());
   PutTable(survey.table, input);
@@ -47,10 +54,12 @@ Result<Survey> GetSurvey(const ModelPtr& model, const Record& input) {
   ARROW_ASSIGN_OR_RAISE(survey.live, GetRowSet(input, "live_rows"));
   ARROW_ASSIGN_OR_RAISE(survey.new_rows, GetRowSet(input, "new_rows"));
   ARROW_ASSIGN_OR_RAISE(const auto sizes, input.Get<int64_t>("partition_sizes"));
-  ARROW_RETURN_NOT_OK(CheckRecord(input, sizes.size() == survey.table.partitions.size()));
-  for (const int64_t size : sizes) {
-    survey.partitions.push_back({.size = size});
-    survey.size += size;
+  ARROW_ASSIGN_OR_RAISE(const auto changes, input.Get<int64_t>("partition_changes"));
+  const size_t count = survey.table.partitions.size();
+  ARROW_RETURN_NOT_OK(CheckRecord(input, sizes.size() == count && changes.size() == count));
+  for (size_t p = 0; p < count; ++p) {
+    survey.partitions.push_back({.size = sizes[p], .changes = changes[p]});
+    survey.size += sizes[p];
   }
   survey.partitioner = survey.table.MakePartitioner();
   return survey;

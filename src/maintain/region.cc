@@ -78,12 +78,8 @@ Result<Sample> DrawFrom(const BuildContext& context, const Survey& survey, const
   }
   const double size =
       std::min(entries, std::max(kLeastSampled, entries * kSampledPerCentroid / target_size));
-  return DrawSample(context.source, rows,
-                    {.size = static_cast<size_t>(size),
-                     .seed = survey.table.model->spec().seed,
-                     .threads = context.threads,
-                     .memory_bytes = context.spare_bytes / 2,
-                     .scratch_dir = context.resources.scratch_dir});
+  const uint64_t seed = survey.table.model->spec().seed;
+  return DrawSample(context.source, rows, context.sample_options(static_cast<size_t>(size), seed));
 }
 
 // By id. Calibration's queries have the lowest hashes, and must not help to place a centroid.
@@ -135,7 +131,11 @@ Status PlaceNewEntries(const BuildContext& context, const Survey& survey,
 
 Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
                             const Rebalancing& plan) {
-  const std::vector<bool> chosen = WithNeighbours(survey.table, plan);
+  std::vector<bool> chosen = WithNeighbours(survey.table, plan);
+  // The first rows of a new topic scatter over partitions far from where its centroids end up.
+  for (size_t p = 0; p < chosen.size() && plan.thorough; ++p) {
+    if (survey.partitions[p].changes > 0) chosen[p] = true;
+  }
   ARROW_ASSIGN_OR_RAISE(const RowSet old_rows, RowsOfPartitions(context, survey, chosen));
   ARROW_ASSIGN_OR_RAISE(
       Sample sample, DrawFrom(context, survey, old_rows.Union(survey.new_rows), plan.target_size));

@@ -149,6 +149,8 @@ def test_the_result_does_not_depend_on_resources(tmp_path):
     choices = [{"num_threads": 1}, {"memory_limit": 12 << 20}, {"executor": pool}]
     for number, resources in enumerate(choices):
         ds = indexed(tmp_path / str(number), clustered(8000), "IVF_PQ", metric="cosine")
+        append(ds, near(clustered(1, seed=2)[0], 300))
+        assert optimize(ds, **NO_RETRAIN, **resources)["action"] == "rebalance"
         append(ds, clustered(8000, seed=1))
         ds.delete("id % 7 = 0")
         assert optimize(ds, **NO_RETRAIN, **resources)["action"] == "rebalance"
