@@ -37,6 +37,7 @@ LayoutCount CountLayout(const arrow::DataType& type) {
 
 std::vector<StoredColumn> StoredColumns(const Manifest& manifest) {
   std::vector<StoredColumn> columns;
+  columns.reserve(manifest.field_ids.size());
   for (int i = 0; i < manifest.schema->num_fields(); ++i) {
     columns.push_back({manifest.field_ids[i], CountLayout(*manifest.schema->field(i)->type())});
   }

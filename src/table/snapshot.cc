@@ -155,8 +155,9 @@ Snapshot::Object Snapshot::Find(std::string_view path, std::string_view tag) con
 
 Snapshot::Object Snapshot::Keep(std::string_view path, std::string_view tag, Object object) const {
   const auto lock = ForkSafeLock(cache_.get());
-  Cache::Tagged& tagged = cache_->objects[std::string(path)];
-  return tagged.try_emplace(std::string(tag), std::move(object)).first->second;
+  Object& kept = cache_->objects[std::string(path)][std::string(tag)];
+  if (kept == nullptr) kept = std::move(object);
+  return kept;
 }
 
 Status Snapshot::LoadFailure(std::string_view path, const Status& status) const {
