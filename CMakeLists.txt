@@ -34,19 +34,27 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 find_package(PilumArrow REQUIRED)
 find_package(Threads REQUIRED)
 
+include(UnityByFolder)
+
+# These mostly call into Arrow; -O3 would double their compile time and gain nothing.
+file(GLOB pilum_glue_sources CONFIGURE_DEPENDS src/api/*.cc src/filter/*.cc src/ingest/*.cc
+     src/store/s3_*.cc)
+list(FILTER pilum_glue_sources EXCLUDE REGEX "/filter/key[^/]*$")  # loops over every row
+add_library(pilum_glue OBJECT ${pilum_glue_sources})
+target_include_directories(pilum_glue PRIVATE include src)
+target_compile_options(pilum_glue PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(pilum_glue PRIVATE pilum::arrow)
+pilum_unity_by_folder(pilum_glue)
+
 file(GLOB_RECURSE pilum_sources CONFIGURE_DEPENDS src/*.cc)
-add_library(pilum STATIC ${pilum_sources})
+list(REMOVE_ITEM pilum_sources ${pilum_glue_sources})
+add_library(pilum STATIC ${pilum_sources} $<TARGET_OBJECTS:pilum_glue>)
 add_library(pilum::pilum ALIAS pilum)
 target_include_directories(pilum PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            PRIVATE src)
 target_compile_features(pilum PUBLIC cxx_std_20)
 target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads)
-
-# These folders mostly call into Arrow; -O3 would double their compile time and gain nothing.
-file(GLOB_RECURSE pilum_glue_sources src/api/*.cc src/filter/*.cc src/ingest/*.cc
-     src/store/s3_*.cc)
-list(FILTER pilum_glue_sources EXCLUDE REGEX "/filter/key[^/]*$")  # loops over every row
-set_source_files_properties(${pilum_glue_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+pilum_unity_by_folder(pilum)
 
 include(InstallPilum)
 

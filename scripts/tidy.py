@@ -7,6 +7,7 @@ A folder that passed is checked again only when its files, their headers or the 
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -29,7 +30,10 @@ def read_commands(build):
             for before, word in zip(["", *words], words, strict=False)
             if word.startswith(("-I", "-D", "-std=", "-isystem")) or before == "-isystem"
         ]
-        commands[Path(entry["file"]).resolve().parent] = (compiler, flags)
+        source = Path(entry["file"])
+        if source.parent.name == "Unity":  # CMake's own unity file stands for those it includes
+            source = source.parent / re.findall(r'#include "(.*)"', source.read_text())[0]
+        commands[source.resolve().parent] = (compiler, flags)
     return commands
 
 

@@ -7,6 +7,7 @@ nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
 target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(_core PRIVATE pilum Python::NumPy)
 target_compile_definitions(_core PRIVATE PILUM_VERSION="${PROJECT_VERSION}")
+pilum_unity_by_folder(_core)
 
 # Importing pyarrow does not load Parquet, so the installed extension has to find it itself.
 if(APPLE)

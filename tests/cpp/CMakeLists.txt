@@ -16,4 +16,5 @@ target_include_directories(pilum_tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(pilum_tests PRIVATE pilum GTest::gtest_main)
 # The tests spend their time in the library, and compile three times faster unoptimised.
 target_compile_options(pilum_tests PRIVATE -O0)
+pilum_unity_by_folder(pilum_tests)
 add_test(NAME pilum_tests COMMAND pilum_tests)
