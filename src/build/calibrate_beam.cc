@@ -8,17 +8,18 @@
 namespace pilum {
 namespace {
 
-// Gives `need` to each neighbour that has none yet and is matched by one of the ascending `ids`.
-void MarkFound(const BeamTrial& trial, std::span<const EntryId> ids, float need,
-               std::vector<float>& needs) {
+// Which of the neighbours are matched by one of the ascending `ids`.
+std::vector<bool> Matches(const BeamTrial& trial, std::span<const EntryId> ids) {
+  std::vector<bool> matched(trial.num_neighbours);
   size_t match = 0;  // among entries at one distance, those found stand for the first
   for (size_t i = 0; i < trial.found.size(); ++i) {
     if (trial.found[i].distance != trial.found[match].distance) match = i;
-    if (match >= needs.size()) return;
+    if (match >= matched.size()) break;
     if (!std::binary_search(ids.begin(), ids.end(), trial.found[i].id)) continue;
-    needs[match] = std::min(needs[match], need);
+    matched[match] = true;
     match = std::min(match + 1, trial.found.size() - 1);
   }
+  return matched;
 }
 
 }  // namespace
@@ -43,7 +44,12 @@ Result<std::vector<float>> MeasureBeamNeeds(const IndexView& view, const BeamTri
     ids.clear();
     for (const Candidate& candidate : candidates) ids.push_back(candidate.id);
     std::sort(ids.begin(), ids.end());
-    MarkFound(trial, ids, std::sqrt(static_cast<float>((failed + 1) * effort.ef)), needs);
+    // A wider beam can lose a neighbour again, to entries whose estimates flatter them.
+    const std::vector<bool> matched = Matches(trial, ids);
+    const float need = std::sqrt(static_cast<float>((failed + 1) * effort.ef));
+    for (size_t j = 0; j < needs.size(); ++j) {
+      needs[j] = matched[j] ? std::min(needs[j], need) : widest;
+    }
     failed = effort.ef;
   }
   return needs;

@@ -29,6 +29,8 @@ constexpr int64_t RoundUpTo(int64_t value, int64_t step) {
   return (value + step - 1) / step * step;
 }
 
+}  // namespace
+
 // Passes bytes on to the file and sums each page.
 class ChecksumSink final : public arrow::io::OutputStream {
  public:
@@ -103,6 +105,8 @@ class ChecksumSink final : public arrow::io::OutputStream {
   bool holding_ = false;
   std::vector<uint8_t> held_;
 };
+
+namespace {
 
 // Arrow aligns buffers to 8 bytes only and does not say where they went, so this edits its message
 // header: a flatbuffer, laid out by Message.fbs of the IPC format.

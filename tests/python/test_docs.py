@@ -27,6 +27,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for snippet in snippets(page):
+        assert not re.search(r"s3://|\bray\b", snippet), "this would reach beyond loopback"
         exec(compile(snippet, page, "exec"), names)
     names["ds"].validate()
 
