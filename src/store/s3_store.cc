@@ -31,7 +31,7 @@ class S3Writer final : public FileWriter {
     if (out_->closed()) return;
     static_cast<void>(out_->Flush());
     // Destroying a stream that is still open would complete its upload.
-    if (!out_->Abort().ok()) new std::shared_ptr(out_);  // NOLINT(*-NewDeleteLeaks)
+    if (!out_->Abort().ok()) new (std::nothrow) std::shared_ptr(out_);
   }
 
   Status Append(std::span<const uint8_t> bytes) override {
