@@ -155,6 +155,7 @@ class Calibrator {
     for (const float distance : distances) exact.emplace_back(distance, exact.size());
     std::sort(exact.begin(), exact.end());
     std::vector<KnownDistance> known;
+    known.reserve(exact.size());
     for (const auto& [distance, rank] : exact) known.push_back({distance, candidates[rank].id});
     exact.resize(std::min(exact.size(), kNeighbours));
     for (const auto& [distance, rank] : exact) {

@@ -24,9 +24,9 @@ double Quantile(const std::vector<float>& needs, double miss) {
 EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
   // One query's neighbours tend to be missed together, so they count as fewer observations.
   constexpr double kCorrelation = 0.12;
-  // In recall. Near 1, where effort grows steeply, a full standard error would cost much for
-  // little.
-  constexpr double kHarmlessError = 0.002;
+  // How far short of the target two standard errors may leave the recall. Near 1, where effort
+  // grows steeply, allowing nothing would cost much for little.
+  constexpr double kAllowedShortfall = 0.007;
   EffortCurve curve;
   std::vector<float> pooled;
   size_t done = 0;
@@ -42,7 +42,7 @@ EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
     for (size_t level = 0; level < kLevels; ++level) {
       const double miss = MissOfLevel(level);
       const double error = std::sqrt(miss * (1 - miss) / observations);
-      const double margin = std::min(std::max(error - kHarmlessError, error / 3), miss);
+      const double margin = std::min(std::max(2 * error - kAllowedShortfall, error / 3), miss);
       curve.efforts_.push_back(static_cast<float>(Quantile(pooled, miss * miss / (miss + margin))));
     }
   }

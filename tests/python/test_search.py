@@ -1,6 +1,7 @@
 """Search options, results and recall targets."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -33,29 +34,34 @@ def auto(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def truth():
-    return exact_neighbors(VECTORS, QUERIES, 300)
+    return exact_neighbors(VECTORS, QUERIES)
+
+
+@cache
+def queries_with_truth(count):
+    queries = clustered(count, 24, 3, seed=2)
+    return queries, exact_neighbors(VECTORS, queries, 300).copy()
 
 
 def work_of(ds, **options):
     return ds.searcher(**options).search(QUERIES[0], stats=True)[2]
 
 
-@pytest.mark.parametrize("k", [1, 10, 30, 300])
-def test_recall_targets_hold_for_any_k(each, truth, k):
-    count = 500 if k < 100 else 100
+@pytest.mark.parametrize(("k", "count"), [(1, 2000), (10, 500), (30, 500), (300, 100)])
+def test_recall_targets_hold_for_any_k(each, k, count):
+    queries, truth = queries_with_truth(count)
     for target in (0.8, 0.95, 0.99):
-        found = found_ids(each, QUERIES[:count], k=k, recall=target)
-        assert recall(found, truth[:count, :k]) >= target - (0.03 if k == 1 else 0.01)
+        assert recall(found_ids(each, queries, k=k, recall=target), truth[:, :k]) >= target - 0.01
 
 
 def test_a_recall_target_does_not_overshoot(auto, truth):
-    assert recall(found_ids(auto, QUERIES, recall=0.8), truth[:, :10]) < 0.9
+    assert recall(found_ids(auto, QUERIES, recall=0.8), truth) < 0.9
     assert work_of(auto) == work_of(auto, recall=0.95)
-    np.testing.assert_array_equal(found_ids(auto, QUERIES, recall=1), truth[:, :10])
+    np.testing.assert_array_equal(found_ids(auto, QUERIES, recall=1), truth)
 
 
 def test_estimate_recall(each, truth):
-    measured = recall(found_ids(each, QUERIES, recall=0.7), truth[:, :10])
+    measured = recall(found_ids(each, QUERIES, recall=0.7), truth)
     given = each.stats.estimate_recall("vector_idx", queries=QUERIES, recall=0.7)
     assert given == pytest.approx(measured, abs=1e-3)
     assert each.stats.estimate_recall("vector_idx", recall=0.7) == pytest.approx(measured, abs=0.05)
