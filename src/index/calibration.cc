@@ -46,6 +46,18 @@ EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
       curve.efforts_.push_back(static_cast<float>(Quantile(pooled, miss * miss / (miss + margin))));
     }
   }
+  // For k = 1 and 2 the sample holds too few rare misses to go by, so there they take at least the
+  // effort of k = 5.
+  constexpr double kFewMisses = 16;
+  constexpr size_t kLender = 2;
+  for (size_t i = 0; i < kLender; ++i) {
+    for (size_t level = 0; level < kLevels; ++level) {
+      const auto neighbours = static_cast<double>(needs.size() * kCalibratedK[i]);
+      if (MissOfLevel(level) * neighbours >= kFewMisses) continue;
+      float& effort = curve.efforts_[i * kLevels + level];
+      effort = std::max(effort, curve.efforts_[kLender * kLevels + level]);
+    }
+  }
   return curve;
 }
 
