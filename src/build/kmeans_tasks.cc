@@ -10,6 +10,9 @@ namespace {
 
 constexpr char kClusteringKind[] = "clustering";
 
+// Rows in dense regions cost more than others, and smaller tasks even that out.
+constexpr size_t kTasksPerWorker = 4;
+
 // The members of buckets [begin, end), which lie one after another.
 std::span<const uint32_t> MembersOf(const Buckets& buckets, size_t begin, size_t end) {
   return {buckets[begin].data(), buckets[end - 1].data() + buckets[end - 1].size()};
@@ -120,8 +123,8 @@ class StepsOnWorkers final : public KMeansSteps {
         sample_(std::move(sample)),
         options_(options),
         dimension_(context.source.space().dimension()),
-        tasks_(workers_.TasksFor(sample_.size() * dimension_ * sizeof(float),
-                                 context.fetch_bytes())) {}
+        tasks_(workers_.TasksFor(sample_.size() * dimension_ * sizeof(float), context.fetch_bytes(),
+                                 kTasksPerWorker)) {}
 
   Result<Clustering> Centres() override {
     Clustering centres;
