@@ -8,6 +8,8 @@ FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 20
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
+# Lets the wheel, which is built in another folder, reuse the compiled objects.
+export CCACHE_BASEDIR ?= $(CURDIR)
 python := "$(abspath $(VENV))/bin/python"
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DPILUM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(python)

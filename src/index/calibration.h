@@ -22,7 +22,7 @@ class EffortCurve {
   EffortCurve() = default;
 
   // needs[q][j] is the effort that finds query q's j-th nearest neighbour. The curve errs towards
-  // more effort by up to the standard error of the sample.
+  // more effort, the less certain the sample leaves it.
   static EffortCurve Fit(std::span<const std::vector<float>> needs);
   static Result<EffortCurve> FromRecord(const Record& record, std::string_view name);
 

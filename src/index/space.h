@@ -33,8 +33,8 @@ class VectorSpace {
   // (dimension).
   const float* Load(const uint8_t* stored, float* scratch) const;
 
-  // The same for float32 values, under any metric but hamming. Values so large that their squares
-  // could overflow are clamped.
+  // The same for float32 values, under any metric but hamming. A vector so long that distances
+  // could overflow is shortened.
   const float* FromFloats(const float* values, float* scratch) const;
 
   // The metric's distance, from one in this space.

@@ -101,3 +101,30 @@ def test_a_searcher_keeps_its_version(uri, vectors, index_type):
     ds.delete("id = 3")
     assert searcher.search(vectors[3])[1][0, 0] == 3
     assert 3 not in found_ids(ds, vectors[3])
+
+
+def test_the_erasure_recipe_leaves_no_value_or_code(uri, index_type):
+    vectors = clustered(1200, 64)
+    names = [f"person-{i:04}" for i in range(1200)]
+    ds = pilum.write_dataset({"name": names[:1000], "vector": vectors[:1000]}, uri)
+    ds.create_index("vector", index_type).create_scalar_index("name")
+    ds.insert({"name": names[1000:], "vector": vectors[1000:]})
+    ds.optimize.optimize_indices(num_indices_to_merge=0)
+    erased = [5, 1100]  # one in each segment
+    ds.delete("name IN ?", params=[[names[i] for i in erased]])
+
+    ds.optimize.compact_files(materialize_deletions_threshold=0)
+    ds.optimize.optimize_indices(num_indices_to_merge=1_000_000)
+    ds.cleanup_old_versions(timedelta(0), delete_unverified=True)
+
+    stored = b"".join((uri / path).read_bytes() for path in files_under(uri))
+    for i in [*erased, 6, 1101]:
+        assert (
+            (names[i].encode() in stored) == (vectors[i].tobytes() in stored) == (i not in erased)
+        )
+    # The only index files left are the merged ones, whose runs hold just the live rows.
+    index_bytes = [(uri / "indexes" / path).read_bytes() for path in files_under(uri / "indexes")]
+    assert sum(map(len, index_bytes)) == sum(
+        ds.stats.index_stats(name)["size_bytes"] for name in ("vector_idx", "name_idx")
+    )
+    assert sum(index_stats(ds)["partition_sizes"]) == 1198
