@@ -38,12 +38,14 @@ def one_column(request, uri):
 
 @pytest.fixture(scope="module", params=["scanned", "indexed"])
 def mixed(request, tmp_path_factory):
-    """A dataset with deleted rows and unindexed rows, and its live rows."""
+    """A dataset with deleted rows, two index segments and unindexed rows, and its live rows."""
     parts = [random_table(0, 1500), random_table(1500, 200), random_table(1700, 100)]
     ds = pilum.write_dataset(parts[0], tmp_path_factory.mktemp("mixed"), max_rows_per_file=701)
     for column in SCALAR_COLUMNS if request.param == "indexed" else []:
         ds.create_scalar_index(column)
     ds.insert(parts[1])
+    if request.param == "indexed":
+        ds.optimize.optimize_indices(num_indices_to_merge=0)
     ds.insert(parts[2])
     ds.delete("id % 7 = 3")
     return ds, pa.concat_tables(parts).filter(np.arange(1800) % 7 != 3)

@@ -1,6 +1,7 @@
 """Scalar indexes: their life cycle, and that they spare the column."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
@@ -15,6 +16,15 @@ def rows(first, count):
 
 def ids_of(ds, filter):
     return ds.to_table(columns=["id"], filter=filter)["id"].to_pylist()
+
+
+def segment_rows(ds, name="tenant_idx"):
+    return [segment["num_rows"] for segment in ds.stats.index_stats(name)["segments"]]
+
+
+def optimize(ds, **options):
+    (report,) = ds.optimize.optimize_indices(**options)
+    return report
 
 
 @pytest.fixture
@@ -58,6 +68,99 @@ def test_an_index_answers_without_its_column(uri):
     assert ds.count_rows("id = -1 AND key LIKE 'a%'") == 0
     with pytest.raises(pilum.Corrupt):
         ds.count_rows("key = 'a'")
+
+
+def test_ranges_across_blocks_and_segments(uri):
+    table = pa.table(rows(0, 30_000))
+    ds = pilum.write_dataset(table[:20_000], uri)
+    for column in table.column_names:
+        ds.create_scalar_index(column)
+    ds.insert(table[20_000:])
+    rng = np.random.default_rng(0)
+    for merge in [0, 2]:
+        ds.optimize.optimize_indices(num_indices_to_merge=merge)
+        for column in table.column_names * 10:
+            values = table[column].take(np.sort(rng.integers(30_000, size=50)))
+            field = pc.field(column)
+            for filter in [
+                field.isin(values),
+                field != values[0],
+                (field > values[10]) & (field <= values[30]),
+                (field < values[3]) | (field >= values[40]) | (field == values[20]),
+            ]:
+                found = ds.to_table(columns=["id"], filter=filter)["id"]
+                assert found.equals(table.filter(filter)["id"]), filter
+
+
+def test_new_rows_are_found_before_and_after_optimize(indexed):
+    indexed.insert(rows(10_000, 14))
+    expected = list(range(2, 10_014, 7))
+    assert indexed.stats.index_stats("tenant_idx")["num_unindexed_rows"] == 14
+    assert ids_of(indexed, "tenant = 2") == expected
+    report = optimize(indexed)
+    assert (report["action"], report["rows_rewritten"]) == ("append", 14)
+    assert 0 < report["bytes_written"] < 10_000
+    assert segment_rows(indexed) == [10_000, 14]
+    assert ids_of(indexed, "tenant = 2") == expected
+
+
+def test_nothing_is_written_without_need_or_in_a_dry_run(indexed, uri):
+    before = files_under(uri)
+    assert optimize(indexed)["action"] == "none"
+    assert optimize(indexed, num_indices_to_merge=5)["action"] == "none"
+    assert files_under(uri) == before
+    indexed.insert(rows(10_000, 5_000))
+    before = files_under(uri)
+    report = optimize(indexed, dry_run=True)
+    assert (report["action"], report["rows_rewritten"]) == ("merge", 15_000)
+    assert files_under(uri) == before
+
+
+def test_many_small_appends_keep_few_segments_and_rewrite_little(indexed):
+    rewritten = 0
+    for first in range(10_000, 10_400, 10):
+        indexed.insert(rows(first, 10))
+        rewritten += optimize(indexed)["rows_rewritten"]
+        assert len(segment_rows(indexed)) <= 4
+    assert rewritten < 10_000
+    assert ids_of(indexed, "tenant = 0") == list(range(0, 10_400, 7))
+
+
+def test_a_full_merge_erases_deleted_values(uri):
+    keys = [f"key-{i}" for i in range(100)]
+    ds = pilum.write_dataset({"key": ["a-secret", *keys]}, uri)
+    ds.create_scalar_index("key")
+    ds.delete("key = 'a-secret'")
+    old_files = set((uri / "indexes").iterdir())
+    assert any(b"a-secret" in path.read_bytes() for path in old_files)
+    assert optimize(ds)["action"] == "none"
+    assert optimize(ds, num_indices_to_merge=1)["action"] == "merge"
+    new_files = set((uri / "indexes").iterdir()) - old_files
+    assert new_files
+    assert not any(b"a-secret" in path.read_bytes() for path in new_files)
+    assert ds.count_rows("key >= ''") == 100
+
+
+def test_an_index_of_no_rows(indexed):
+    indexed.delete("true")
+    assert optimize(indexed)["action"] == "merge"
+    indexed.create_scalar_index("tenant", replace=True)
+    assert ids_of(indexed, "tenant >= 0") == []
+    indexed.insert(rows(0, 7))
+    optimize(indexed)
+    assert segment_rows(indexed) == [7]
+    assert ids_of(indexed, "tenant >= 5") == [5, 6]
+
+
+def test_sorting_under_a_memory_limit(uri, tmp_path):
+    ds = pilum.write_dataset(rows(0, 1), uri)
+    ds.create_scalar_index("key")
+    ds.insert(rows(1, 300_000))
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    optimize(ds, memory_limit=16 << 20, scratch_dir=scratch)
+    assert ids_of(ds, "key = 'key-000000'") == [0, 100_003, 200_006]
+    assert list(scratch.iterdir()) == []
 
 
 def test_a_damaged_index_is_reported(indexed, uri):
