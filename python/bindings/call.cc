@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <chrono>
+
 namespace pilum::python {
 namespace {
 
@@ -33,6 +35,20 @@ void AcquireOrPark(const Acquire& acquire) {
   }
 }
 
+// When a caller last came back from the engine, or the epoch if it has gone in again.
+std::atomic<std::chrono::steady_clock::time_point> last_return;
+
+// A thread that finds the GIL taken sleeps, and waking it takes longer than a query. Another caller
+// that has just come back will probably go in again within microseconds, so that is awaited awake.
+void AwaitTurn() {
+  constexpr std::chrono::microseconds kLongestTurn{20};
+  const auto start = std::chrono::steady_clock::now();
+  for (auto now = start; now - start < 2 * kLongestTurn; now = std::chrono::steady_clock::now()) {
+    auto last = last_return.load(std::memory_order_relaxed);
+    if (now - last > kLongestTurn && last_return.compare_exchange_weak(last, now)) return;
+  }
+}
+
 }  // namespace
 
 void Raise(const Status& status) {
@@ -61,7 +77,12 @@ WithGil::WithGil() {
   AcquireOrPark([this] { state_ = PyGILState_Ensure(); });
 }
 
+WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) {
+  last_return.store({}, std::memory_order_relaxed);
+}
+
 WithoutGil::~WithoutGil() {
+  AwaitTurn();
   AcquireOrPark([this] { PyEval_RestoreThread(state_); });
 }
 

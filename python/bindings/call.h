@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/fork_gate.h"
 #include "base/status.h"
 #include "pilum/resources.h"
 
@@ -44,12 +45,13 @@ class WithGil {
   WithGil& operator=(const WithGil&) = delete;
 
  private:
+  AllowFork waiting_;  // a thread that forks holds the GIL
   PyGILState_STATE state_ = PyGILState_UNLOCKED;
 };
 
 class WithoutGil {
  public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
+  WithoutGil();
   ~WithoutGil();
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
@@ -68,6 +70,7 @@ class Call {
   auto Run(const Work& work) {
     auto outcome = [&] {
       const WithoutGil released;
+      const DelayFork working;
       const InterruptScope scope([this] { return Interrupted(); });
       return work();
     }();

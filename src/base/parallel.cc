@@ -12,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/fork_gate.h"
 #include "base/interrupt.h"
 #include "base/machine.h"
 
@@ -31,6 +32,7 @@ struct Loop {
   Status error;
 
   Status RunItem(int64_t item) const {
+    const DelayFork working;
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     try {
       return (*body)(item);
@@ -77,6 +79,7 @@ class Pool {
 
     loop.Work();
 
+    const AllowFork waiting;  // the helpers may have stopped for one
     lock.lock();
     std::erase(waiting_, &loop);
     while (!helper_left_.wait_for(lock, std::chrono::milliseconds(50),

@@ -173,6 +173,26 @@ thread.join()
 """
 
 
+# A new thread's first call sets up Arrow's allocator for it, under a lock that fork must wait for.
+FORK_AMONG_FIRST_CALLS = """
+import os, signal, sys, threading, pilum
+ds = pilum.dataset(sys.argv[1])
+for trial in range(100):
+    if (parent := os.fork()) == 0:
+        threading.Thread(target=ds.take_rows, args=([1, 900],)).start()
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(0 if len(ds.take_rows([trial])) == 1 else 1)
+        os._exit(0 if os.waitpid(child, 0)[1] == 0 else 1)
+    assert os.waitpid(parent, 0)[1] == 0
+"""
+
+
+def test_a_fork_waits_for_the_calls_of_other_threads(ds, uri):
+    result = run_python("-c", FORK_AMONG_FIRST_CALLS, uri)
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_handle_reads_and_writes_after_fork(ds, uri):
     result = run_python("-c", FORK, uri)
     assert result.returncode == 0, result.stderr
