@@ -35,8 +35,9 @@ class CsvPlanner {
         taken_(profiles.size()) {
     for (const ColumnProfile& profile : profiles) {
       file_has_points_ = file_has_points_ || profile.points.certain;
-      file_has_commas_ =
-          file_has_commas_ || (profile.commas.certain && profile.numbers() == profile.filled);
+      const bool all_numbers = profile.numbers() + profile.grouped_commas == profile.filled;
+      file_has_commas_ = file_has_commas_ ||
+                         (all_numbers && (profile.commas.certain || profile.grouped_commas > 0));
     }
   }
 

@@ -25,6 +25,17 @@ bool MayHaveThousandsMark(std::string_view number) {
          AllDigits(number.substr(number.size() - 3));
 }
 
+bool IsGroupedWithDecimalComma(std::string_view number) {
+  const size_t comma = number.find(',');
+  if (comma == std::string_view::npos || !AllDigits(number.substr(comma + 1))) return false;
+  std::string_view whole = WithoutSign(number.substr(0, comma));
+  while (whole.size() > 4 && whole[whole.size() - 4] == '.' &&
+         AllDigits(whole.substr(whole.size() - 3))) {
+    whole.remove_suffix(4);
+  }
+  return whole.size() <= 3 && AllDigits(whole) && whole[0] != '0';
+}
+
 void AddInteger(int64_t value, ColumnProfile& profile) {
   ++profile.integers;
   if (value > kLargestExactInteger || value < -kLargestExactInteger)
@@ -49,8 +60,9 @@ MarkedNumbers* AddCell(std::string_view cell, ColumnProfile& profile) {
     profile.vectors_have_floats = profile.vectors_have_floats || HasFloatText(cell);
   } else if (SameIgnoringCase(cell, "true") || SameIgnoringCase(cell, "false")) {
     ++profile.booleans;
-  } else if (ParseDouble(cell.substr(0, cell.find_first_of(" ,;")), '.')) {
-    ++profile.bare_vectors;
+  } else {
+    if (ParseDouble(cell.substr(0, cell.find_first_of(" ,;")), '.')) ++profile.bare_vectors;
+    if (IsGroupedWithDecimalComma(cell)) ++profile.grouped_commas;
   }
   return nullptr;
 }
@@ -63,7 +75,7 @@ Result<std::vector<ColumnProfile>> ProfileColumns(CsvBlocks& blocks) {
     ARROW_ASSIGN_OR_RAISE(const bool more, blocks.Next());
     if (!more) return profiles;
     if (blocks.num_rows() > 0) {
-      const std::string last = LowerCase(Trim(blocks.cell(blocks.num_rows() - 1, 0)));
+      const std::string last = ToLower(Trim(blocks.cell(blocks.num_rows() - 1, 0)));
       profiles[0].ends_with_total = last == "total" || last == "grand total" || last == "sum";
     }
     for (size_t row = 0; row < blocks.num_rows(); ++row) {

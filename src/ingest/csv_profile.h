@@ -21,6 +21,7 @@ struct ColumnProfile {
   int64_t floats = 0;    // with no decimal mark: 1e5, nan, inf
   MarkedNumbers points;
   MarkedNumbers commas;
+  int64_t grouped_commas = 0;  // with points between thousands, as 1.299,5 has; they stay text
   int64_t booleans = 0;
   int64_t vectors = 0;       // in brackets
   int64_t vector_lists = 0;  // in two levels of brackets

@@ -158,6 +158,11 @@ def test_the_last_row_can_change_a_type(load):
         ("v0,v1,v3\n0.5,1,2\n", "skip or repeat a dimension"),
         ("n;vector\n1,234;[0.5 1]\n", "line 2, column 'n': '1,234' .* set decimal"),
         ("n;v0;v1\n1.234;0,5;1\n", "line 2, column 'n': '1.234' .* set decimal"),
+        (
+            "p;n;vec\n1.299,5;12;[1 2]\n3,75;1.500;[1 2]\n",
+            "line 3, column 'n': '1.500' .* set decimal",
+        ),
+        ("p;n;vec\n1.000.299,5;1.500;[1 2]\n", "line 2, column 'n': '1.500' .* set decimal"),
         ("0,1,2\n3,4,5\n", "line 1 .* set header"),
         ("1,0.5,0.25\n2,0.5,0.75\n", "as an id would"),
         ("id,v0,v1\n1,1,2\n2,3,4\nTotal,4,6\n", "seems to hold totals"),

@@ -1,12 +1,14 @@
 """The commands that change rows: import, upsert and delete."""
 
 import time
+import warnings
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 import pilum
+from pilum._values import vector_columns
 from pilum.cli import options, output
 
 Files = Annotated[
@@ -31,6 +33,16 @@ TextColumns = Annotated[
 
 def _file_options(delimiter: str | None, **others: Any) -> dict[str, Any]:
     return {"delimiter": "\t" if delimiter in (r"\t", "tab") else delimiter, **others}
+
+
+def _warn_if_no_vectors(ds: pilum.Dataset) -> None:
+    if not vector_columns(ds.schema):
+        shown = [f"{field.name} ({field.type})" for field in list(ds.schema)[:8]]
+        warnings.warn(
+            f"no column was read as vectors; the first are {', '.join(shown)}. Vectors are lists "
+            "of numbers of one length. --vector-column NAME joins the numeric columns of a CSV.",
+            stacklevel=1,
+        )
 
 
 def import_files(
@@ -73,6 +85,7 @@ def import_files(
             ),
         )
     seconds, rows = time.perf_counter() - start, ds.count_rows()
+    _warn_if_no_vectors(ds)
     result = {"uri": ds.uri, "version": ds.version, "num_rows": rows, "seconds": seconds}
     summary = f"{uri} has {output.count(rows, 'row')} at version {ds.version} ({seconds:.2f} s)"
     output.report(as_json, result, summary)
