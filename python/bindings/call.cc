@@ -4,25 +4,10 @@
 
 #include <chrono>
 
+#include "base/error_name.h"
+
 namespace pilum::python {
 namespace {
-
-const char* ExceptionName(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::kInvalidInput:
-      return "InvalidInput";
-    case ErrorKind::kNotFound:
-      return "NotFound";
-    case ErrorKind::kCommitConflict:
-      return "CommitConflict";
-    case ErrorKind::kCommitUnknown:
-      return "CommitUnknown";
-    case ErrorKind::kCorrupt:
-      return "Corrupt";
-    default:
-      return "PilumError";
-  }
-}
 
 // Python before 3.14 ends a daemon thread that asks for the GIL during shutdown by unwinding its
 // stack, which aborts the process at the first noexcept frame. Such a thread waits here instead.
@@ -56,8 +41,7 @@ void Raise(const Status& status) {
   if (kind == ErrorKind::kInterrupted) {
     PyErr_SetNone(PyExc_KeyboardInterrupt);
   } else {
-    PyErr_SetObject(Import("pilum.errors", ExceptionName(kind)).ptr(),
-                    ToText(status.message()).ptr());
+    PyErr_SetObject(Import("pilum.errors", ErrorName(kind)).ptr(), ToText(status.message()).ptr());
   }
   throw nb::python_error();
 }

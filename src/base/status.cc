@@ -4,6 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/error_name.h"
+
 namespace pilum {
 namespace {
 
@@ -15,20 +17,7 @@ class KindDetail final : public arrow::StatusDetail {
 
   const char* type_id() const override { return kDetailType.data(); }
 
-  std::string ToString() const override {
-    switch (kind_) {
-      case ErrorKind::kNotFound:
-        return "NotFound";
-      case ErrorKind::kCommitConflict:
-        return "CommitConflict";
-      case ErrorKind::kCommitUnknown:
-        return "CommitUnknown";
-      case ErrorKind::kCorrupt:
-        return "Corrupt";
-      default:
-        return "Other";
-    }
-  }
+  std::string ToString() const override { return ErrorName(kind_); }
 
   ErrorKind kind() const { return kind_; }
 

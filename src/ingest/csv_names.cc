@@ -28,13 +28,13 @@ std::vector<std::string> CsvColumnNames(const CsvDialect& dialect, const ImportO
     for (const auto& field : options.schema->fields()) known.push_back(field->name());
   }
   std::map<std::string, std::string> spellings;
-  for (const std::string& name : known) spellings[LowerCase(name)] = name;
+  for (const std::string& name : known) spellings[ToLower(name)] = name;
   std::map<std::string, int> uses;
-  for (const std::string& name : dialect.header) ++uses[LowerCase(name)];
+  for (const std::string& name : dialect.header) ++uses[ToLower(name)];
 
   std::vector<std::string> names = dialect.header;
   for (std::string& name : names) {
-    const std::string lower = LowerCase(name);
+    const std::string lower = ToLower(name);
     if (uses[lower] > 1 || std::find(known.begin(), known.end(), name) != known.end()) continue;
     if (const auto spelling = spellings.find(lower); spelling != spellings.end()) {
       name = spelling->second;

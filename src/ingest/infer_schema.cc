@@ -98,7 +98,7 @@ std::optional<int64_t> DimensionOf(const Candidate& candidate) {
 }  // namespace
 
 bool IsVectorName(std::string_view name) {
-  const std::string lower = LowerCase(name);
+  const std::string lower = ToLower(name);
   const std::string_view last_word = std::string_view(lower).substr(lower.find_last_of("_- .") + 1);
   for (const std::string_view word : {"vec", "vector", "emb", "embedding"}) {
     if (last_word == word || last_word == std::string(word) + "s") return true;

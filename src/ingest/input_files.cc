@@ -25,7 +25,7 @@ constexpr std::string_view kFormatNames =
 
 // Empty if unknown.
 std::string FormatNamed(std::string_view name) {
-  std::string lower = LowerCase(name);
+  std::string lower = ToLower(name);
   if (lower == "pq" || lower == "parq") return "parquet";
   if (lower == "arrows" || lower == "ipc" || lower == "feather") return "arrow";
   if (lower == "ndjson" || lower == "json") return "jsonl";
@@ -40,7 +40,7 @@ std::string FormatNamed(std::string_view name) {
 std::string ExtensionOf(const fs::path& path) {
   const bool compressed = CompressionOf(path.native()) != arrow::Compression::UNCOMPRESSED;
   const std::string extension = (compressed ? path.stem() : path).extension().string();
-  return LowerCase(std::string_view(extension).substr(extension.empty() ? 0 : 1));
+  return ToLower(std::string_view(extension).substr(extension.empty() ? 0 : 1));
 }
 
 // By extension, else by the first bytes, since Hive and Trino write files with no extension.

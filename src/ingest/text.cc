@@ -9,8 +9,6 @@
 
 namespace pilum {
 
-std::string LowerCase(std::string_view text) { return arrow::internal::AsciiToLower(text); }
-
 bool SameIgnoringCase(std::string_view a, std::string_view b) {
   return a.size() == b.size() && arrow::internal::AsciiEqualsCaseInsensitive(a, b);
 }

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
+
 namespace pilum {
 
 inline bool IsBlank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
@@ -17,7 +19,6 @@ inline std::string_view Trim(std::string_view text) {
   return text;
 }
 
-std::string LowerCase(std::string_view text);
 bool SameIgnoringCase(std::string_view a, std::string_view b);
 
 // For a message: in quotes, cut short, and without control characters or broken UTF-8.

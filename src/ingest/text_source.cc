@@ -19,7 +19,7 @@ constexpr size_t kTextBlockBytes = size_t{1} << 20;
 }  // namespace
 
 arrow::Compression::type CompressionOf(std::string_view path) {
-  const std::string lower = LowerCase(path);
+  const std::string lower = ToLower(path);
   if (lower.ends_with(".gz")) return arrow::Compression::GZIP;
   if (lower.ends_with(".bz2")) return arrow::Compression::BZ2;
   if (lower.ends_with(".zst")) return arrow::Compression::ZSTD;

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <limits>
 
+#include "base/matrix.h"
 #include "kernels/crc32c.h"
 #include "store/trailer.h"
 
@@ -24,10 +25,6 @@ using BufferList = std::vector<std::shared_ptr<arrow::Buffer>>;
 // More than the message header of a batch with one flat column takes.
 constexpr int64_t kHeaderRoom = 256;
 constexpr uint8_t kZeroPadding[kHeaderRoom + 64] = {};
-
-constexpr int64_t RoundUpTo(int64_t value, int64_t step) {
-  return (value + step - 1) / step * step;
-}
 
 }  // namespace
 
@@ -59,7 +56,7 @@ class ChecksumSink final : public arrow::io::OutputStream {
     std::memcpy(&footer_size, &held_[held_.size() - kArrowEnd], sizeof(footer_size));
     held_.resize(held_.size() - kArrowEnd);
     const int64_t footer_begin = position_ + std::ssize(held_) - footer_size;
-    held_.resize(RoundUpTo(std::ssize(held_), 8));
+    held_.resize(RoundUp(held_.size(), 8));
     ARROW_RETURN_NOT_OK(Append(held_));
     ARROW_RETURN_NOT_OK(Append(annex));
 
@@ -120,7 +117,7 @@ class BatchHeader {
     buffers_at_ = Follow(FieldAt(batch, 2));
   }
 
-  int64_t size_in_file() const { return RoundUpTo(8 + std::ssize(bytes_), 8); }
+  int64_t size_in_file() const { return RoundUp(8 + bytes_.size(), 8); }
 
   std::vector<ArrayNode> Nodes() const {
     std::vector<ArrayNode> nodes(Get<uint32_t>(nodes_at_));
@@ -263,7 +260,7 @@ Result<BatchLayout> IpcWriter::Write(const arrow::RecordBatch& batch) {
 }
 
 int64_t IpcWriter::NextValuesOffset() const {
-  return RoundUpTo(state_->sink.position() + kHeaderRoom, 64);
+  return RoundUp(state_->sink.position() + kHeaderRoom, 64);
 }
 
 Status IpcWriter::WriteValuesFirst(const arrow::RecordBatch& batch) {
@@ -284,14 +281,14 @@ Result<BatchLayout> IpcWriter::WriteBatch(const arrow::RecordBatch& batch, bool 
   for (int64_t step = 0, count = std::ssize(buffers); step < count; ++step) {
     const int64_t i = values_first ? (step + count - 1) % count : step;
     const int64_t size = buffers[i] ? buffers[i]->size() : 0;
-    int64_t begin = size >= 64 ? RoundUpTo(end, 64) : end;
+    int64_t begin = RoundUp(end, size >= 64 ? 64 : 1);
     if (values_first && step == 0) begin = NextValuesOffset();
     if (begin < end) return Status::UnknownError("Arrow wrote an unexpectedly long batch header");
     payload.body_buffers.push_back(std::make_shared<arrow::Buffer>(kZeroPadding, begin - end));
     payload.body_buffers.push_back(buffers[i]);
     header.SetBuffer(i, {begin - body, size});
     layout.buffers[i] = {begin, size};
-    end = begin + RoundUpTo(size, 8);
+    end = begin + RoundUp(size, 8);
   }
   payload.body_length = payload.raw_body_length = end - body;
   payload.metadata = header.Finish(end - body);
