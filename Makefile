@@ -29,6 +29,7 @@ help:
 	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
 	@echo "make format            reformat all code"
 	@echo "make check-install     try the wheel and the CMake package outside the checkout"
+	@echo "                       or with KINDS='sdist git' the other ways to install"
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Set PYTHON to 3.11 or later.")'
@@ -95,7 +96,7 @@ format: $(VENV)/lint.ready
 	$(python) -m ruff format
 
 check-install: build
-	scripts/check_install.sh $(python) $(BUILD)
+	scripts/check_install.sh $(python) $(BUILD) $(KINDS)
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-fuzz python/pilum/_core.*.so
