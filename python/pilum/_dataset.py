@@ -150,7 +150,7 @@ class Dataset(DatasetReader):
         self,
         data: Any,
         on: str | Sequence[str] = "id",
-        delete_missing: Filter | None = None,
+        delete_missing: Filter | bool | None = None,
         *,
         params: Params | None = None,
         max_rows_per_file: int | None = None,
@@ -161,7 +161,10 @@ class Dataset(DatasetReader):
         """Replaces the rows whose `on` columns match a row of `data`, and inserts the others.
 
         Rows that match `delete_missing` and have no key in `data` are deleted in the same commit.
+        True matches every row.
         """
+        if isinstance(delete_missing, bool):
+            delete_missing = "TRUE" if delete_missing else None
         return self._core.upsert(
             data=_open(data, self.schema, file_options, "on", "delete_missing", "params"),
             on=on,

@@ -15,6 +15,7 @@ from helpers import (
     found_ids,
     index_stats,
     indexed,
+    run_python,
 )
 
 
@@ -78,6 +79,31 @@ def test_an_unusable_scratch_folder_is_named(uri, tmp_path):
     with pytest.raises(pilum.PilumError, match=str(blocked)):
         limit = least_memory(ds, "IVF_FLAT")
         ds.create_index("vector", "IVF_FLAT", memory_limit=limit, scratch_dir=blocked)
+    assert files_under(uri) == before
+
+
+# A limit on the size of files fails a write half way, as a full disk does.
+FULL_SCRATCH = """
+import resource, sys, pilum
+uri, scratch, memory = sys.argv[1:]
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+try:
+    pilum.dataset(uri).create_index(
+        "vector", "IVF_FLAT", memory_limit=int(memory), scratch_dir=scratch
+    )
+except pilum.PilumError as error:
+    print(error)
+"""
+
+
+def test_a_scratch_folder_that_fills_up_is_named_and_emptied(uri, tmp_path):
+    ds = pilum.write_dataset(clustered(30000, 64), uri)
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    before = files_under(uri)
+    result = run_python("-c", FULL_SCRATCH, uri, scratch, least_memory(ds, "IVF_FLAT"))
+    assert str(scratch) in result.stdout and "File too large" in result.stdout, result
+    assert list(scratch.iterdir()) == []
     assert files_under(uri) == before
 
 

@@ -126,6 +126,12 @@ def test_upsert_replaces_and_inserts(ds, indexed):
     assert found.to_pydict() == {"id": [5, 1000], "tag": ["new", "newer"], "_rowid": [1000, 1002]}
 
 
+@pytest.mark.parametrize(("delete_missing", "left"), [(True, 2), (False, 1001)])
+def test_delete_missing_may_be_all_or_nothing(ds, delete_missing, left):
+    ds.upsert({"id": [5, 2000]}, on="id", delete_missing=delete_missing)
+    assert (ds.count_rows(), ds.count_rows("id IN (5, 2000)")) == (left, 2)
+
+
 def test_upsert_replaces_a_documents_chunks_in_one_commit(ds):
     result = ds.upsert(rows([3, 2000], "t3"), on=["tag", "id"], delete_missing="tag = 't3'")
     assert (result, ds.version) == (counts(inserted=1, updated=1, deleted=99), 2)

@@ -77,6 +77,20 @@ TEST_F(Race, CompactionKeepsLaterDeletesAppendsAndIndexes) {
   EXPECT_EQ(FinalIds(), IdRange(12, 33));
 }
 
+TEST_F(Race, CompactionAndARebuiltVectorIndexBothSurvive) {
+  ASSERT_OK(slow_.CreateIndex("vector", {.index = {.index_type = "IVF_FLAT"}}));
+  BeforeCommit([&] {
+    ARROW_RETURN_NOT_OK(other_.CheckoutLatest());
+    return other_.CreateIndex("vector", {.replace = true, .index = {.index_type = "IVF_SQ"}});
+  });
+  ASSERT_OK(slow_.CompactFiles());
+  EXPECT_EQ(slow_.Fragments()->size(), 1U);
+  ASSERT_OK_AND_ASSIGN(const IndexStats stats, slow_.GetIndexStats("vector_idx"));
+  EXPECT_EQ(stats.index_type, "IVF_SQ");
+  EXPECT_EQ(stats.num_indexed_rows, 30);
+  EXPECT_EQ(FinalIds(), IdRange(0, 30));
+}
+
 TEST_F(Race, ADeleteSurvivesCompactionAndCleanUp) {
   BeforeCommit([&] {
     ARROW_RETURN_NOT_OK(other_.CompactFiles());
