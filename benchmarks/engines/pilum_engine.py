@@ -33,7 +33,8 @@ class Pilum(Engine):
 
     def describe(self) -> str:
         stats = self._stats()
-        return f"Pilum {pilum.__version__}, {stats['index_type']}, {stats['num_partitions']} lists"
+        name = f"Pilum {pilum.__version__} ({pilum.instruction_set()})"
+        return f"{name}, {stats['index_type']}, {stats['num_partitions']} lists"
 
     def index_bytes(self) -> int:
         return int(self._stats()["size_bytes"])

@@ -2,12 +2,16 @@
 
 #include "arrays.h"
 #include "executors.h"
+#include "pilum/instruction_set.h"
 
 NB_MODULE(_core, module) {
   using namespace pilum::python;
   // A handle that a daemon thread or a traceback still holds at exit is no leak.
   nb::set_leak_warnings(false);
   module.attr("__version__") = PILUM_VERSION;
+  module.def(
+      "instruction_set", [] { return ToText(pilum::InstructionSet()); },
+      "The kernels that this process runs: avx512, avx2, neon or portable.");
   LoadNumpy();
   BindObjectStore(module);
   BindStream(module);

@@ -1,6 +1,6 @@
 """Pilum: an embedded vector index engine for collections that are large and keep changing."""
 
-from pilum._core import Searcher, __version__
+from pilum._core import Searcher, __version__, instruction_set
 from pilum._dataset import Dataset, dataset, write_dataset
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, load_model
@@ -25,6 +25,7 @@ __all__ = [
     "Searcher",
     "__version__",
     "dataset",
+    "instruction_set",
     "load_model",
     "load_segment",
     "write_dataset",

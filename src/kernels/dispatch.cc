@@ -3,6 +3,7 @@
 
 #include "kernels/instruction_sets.h"
 #include "kernels/kernels.h"
+#include "pilum/instruction_set.h"
 
 namespace pilum {
 
@@ -26,5 +27,7 @@ const Kernels& ChooseKernels() {
   }
   return *tables.back();
 }
+
+std::string_view InstructionSet() { return kernels().name; }
 
 }  // namespace pilum

@@ -84,6 +84,30 @@ def test_queries_come_as_numbers_or_in_any_file(result, ds, vectors, tmp_path):
         assert (row["tag"], row["id"], row["_distance"]) == ("t7", 7, 0)
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("a.csv", "x,y,note\n0.5,1.5,a\n", "y (double)"),
+        ("a.csv", "id,vector\n", "vector (string)"),
+        ("a.jsonl", '{"vector": ["0.5", "1.5"]}\n', "vector (list<item: string>)"),
+    ],
+)
+def test_an_import_without_vectors_says_so(capsys, uri, tmp_path, name, content, column):
+    (tmp_path / name).write_text(content)
+    assert app.run(["import", str(tmp_path / name), str(uri)]) == 0
+    warning = capsys.readouterr().err
+    assert warning.startswith("pilum: warning: no column was read as vectors") and column in warning
+
+
+def test_ids_stay_text_from_file_to_filter_to_terminal(result, text, uri, tmp_path):
+    (tmp_path / "a.csv").write_text("id,v0,v1\n007,1,0.5\n7,2,0.5\n' OR 1=1,3,0.5\n")
+    text("import", tmp_path / "a.csv", uri)
+    search = ["search", uri, "-q", "0,0", "--filter", "id = ?", "--param"]
+    assert text(*search, "007").splitlines()[1].startswith("007 ")
+    assert [row["id"] for row in result(*search, '"7"')] == ["7"]
+    assert [row["id"] for row in result(*search, "' OR 1=1")] == ["' OR 1=1"]
+
+
 def test_stored_text_stays_text(result, text, uri):
     notes = ["[bold red]x[/] :smile:", "\x1b[2J\x9b\u202eabc\ndef"]
     data = {"[i]\x07": notes, "score": [np.nan, 1], "vector": np.eye(2)}
@@ -126,6 +150,12 @@ def test_a_failure_is_one_line(capsys, ds, tmp_path, arguments, status, message)
     assert message in line
     assert printed.out == ""
     assert files_under(tmp_path) == before
+
+
+def test_the_version_names_the_kernels_in_use(text, monkeypatch):
+    assert text("--version") == f"pilum {pilum.__version__} ({pilum.instruction_set()} kernels)\n"
+    monkeypatch.setenv("PILUM_KERNELS", "portable")
+    assert "(portable kernels)" in run_python("-m", "pilum", "--version").stdout
 
 
 def test_verify_names_a_damaged_file(capsys, ds, uri):

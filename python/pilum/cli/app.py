@@ -29,7 +29,7 @@ app.command()(demo.demo)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        output.say(f"pilum {pilum.__version__}")
+        output.say(f"pilum {pilum.__version__} ({pilum.instruction_set()} kernels)")
         raise typer.Exit
 
 
