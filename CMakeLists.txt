@@ -6,6 +6,7 @@ project(pilum VERSION ${pilum_version} LANGUAGES CXX)
 option(PILUM_BUILD_TESTS "Build the C++ tests" OFF)
 option(PILUM_BUILD_PYTHON "Build the Python extension, into python/pilum/" OFF)
 option(PILUM_BUILD_FUZZERS "Build the libFuzzer targets; needs Clang" OFF)
+option(PILUM_BUILD_BENCHMARKS "Build the kernel benchmarks; needs Google Benchmark" OFF)
 option(PILUM_USE_PYARROW "Link the Arrow of the pyarrow wheel even if the system has one" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -65,6 +66,10 @@ endif()
 if(PILUM_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+endif()
+
+if(PILUM_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks/kernels)
 endif()
 
 if(PILUM_BUILD_FUZZERS)

@@ -16,12 +16,15 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 cpp_files = $(shell find include src python tests benchmarks examples -name '*.cc' -o -name '*.h')
 
 .PHONY: help build demo test model minio bench fuzz lint format check-install configure-tests clean
+.PHONY: test-kernels bench-kernels google-benchmark
 .NOTPARALLEL:
 
 help:
 	@echo "make demo [DATA=file]  import, index and search, and print the measured recall"
 	@echo "make test              run the C++ and Python tests"
 	@echo "make bench [BENCH=...] measure beside other engines; see docs/benchmarks.md"
+	@echo "make test-kernels      test the AVX-512 and NEON kernels under emulation"
+	@echo "make bench-kernels     time each kernel against the machine's peaks"
 	@echo "make model             download the embedding model, without which one test is skipped"
 	@echo "make minio             install MinIO, without which the tests of s3:// are skipped"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
@@ -48,13 +51,24 @@ demo: build
 	$(python) -m pilum demo $(if $(DATA),--data "$$DATA")
 
 configure-tests: $(VENV)/build.ready
-	@scripts/install_googletest.sh
+	@scripts/install_library.sh gtest/gtest_prod.h libgtest-dev
 	$(configure) -DPILUM_BUILD_TESTS=ON
 
 test: configure-tests $(VENV)/test.ready
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(python) -m pytest
+
+test-kernels:
+	scripts/test_kernels.sh $(BUILD)/emulated
+
+google-benchmark:
+	@scripts/install_library.sh benchmark/benchmark.h libbenchmark-dev
+
+bench-kernels: google-benchmark $(VENV)/build.ready
+	$(configure) -DPILUM_BUILD_BENCHMARKS=ON
+	cmake --build $(BUILD) --target pilum_kernel_benchmarks
+	$(BUILD)/benchmarks/kernels/pilum_kernel_benchmarks
 
 $(VENV)/bench.ready: benchmarks/requirements.txt $(VENV)/build.ready
 	$(python) -m pip install --quiet --requirement $<
@@ -83,7 +97,7 @@ fuzz: $(VENV)/build.ready
 			|| exit; \
 	done
 
-lint: configure-tests $(VENV)/lint.ready
+lint: configure-tests google-benchmark $(VENV)/lint.ready
 	@echo clang-format --dry-run --Werror; clang-format --dry-run --Werror $(cpp_files)
 	$(python) -m ruff format --check
 	$(python) -m ruff check

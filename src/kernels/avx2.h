@@ -2,9 +2,8 @@
 // linkage: with a per-file -mavx2 the linker could pick an AVX2 copy of any shared inline function.
 #pragma once
 
-#include <immintrin.h>
-
 #include "kernels/kernels.h"
+#include "kernels/x86_intrinsics.h"
 
 #define PILUM_AVX2 __attribute__((target("avx2,fma,f16c,popcnt")))
 #define PILUM_AVX2_INLINE PILUM_AVX2 __attribute__((always_inline)) static inline

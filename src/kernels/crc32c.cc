@@ -9,7 +9,10 @@
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_CRC32)
 #include <arm_acle.h>
 #define PILUM_CRC_TARGET
-#elif defined(__aarch64__) && defined(__linux__) && !defined(__clang__)
+#elif defined(__aarch64__) && defined(__linux__) && defined(__clang__)
+#include <sys/auxv.h>
+#define PILUM_CRC_TARGET __attribute__((target("crc")))
+#elif defined(__aarch64__) && defined(__linux__)
 #include <arm_acle.h>
 #include <sys/auxv.h>
 #define PILUM_CRC_TARGET __attribute__((target("+crc")))
@@ -62,6 +65,8 @@ PILUM_CRC_TARGET inline uint64_t CrcStep(uint64_t state, const uint8_t* bytes) {
   std::memcpy(&word, bytes, 8);
 #if defined(__x86_64__)
   return _mm_crc32_u64(state, word);
+#elif defined(__clang__)  // older ones declare __crc32cd only if the whole file may use it
+  return __builtin_arm_crc32cd(static_cast<uint32_t>(state), word);
 #else
   return __crc32cd(static_cast<uint32_t>(state), word);
 #endif

@@ -9,6 +9,9 @@ const Kernels& PortableKernels();
 
 #ifdef __x86_64__
 const Kernels& Avx2Kernels();
+const Kernels& Avx512Kernels();
+#elif defined(__aarch64__)
+const Kernels& NeonKernels();
 #endif
 
 }  // namespace pilum

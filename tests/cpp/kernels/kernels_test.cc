@@ -7,8 +7,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
+#include <string_view>
 
-#include "cluster/codebook.h"
+#include "kernels/instruction_sets.h"
 #include "support/random_values.h"
 
 namespace pilum {
@@ -29,11 +31,17 @@ class KernelsTest : public ::testing::TestWithParam<const Kernels*> {
     Buffer<T> actual(count + 1, 7);
     Buffer<T> expected(count + 1, 7);
     run(tested_, actual.data());
-    run(*SupportedKernels()[0], expected.data());
+    run(PortableKernels(), expected.data());
     for (size_t i = 0; i < count; ++i) {
       ASSERT_NEAR(actual[i], expected[i], tolerance) << "at " << i << " of " << count;
     }
     ASSERT_EQ(actual[count], 7) << "wrote past " << count;
+#ifdef __x86_64__
+    if (std::string_view(tested_.name) != "avx512") return;
+    std::fill(expected.begin(), expected.end(), 7);
+    run(Avx2Kernels(), expected.data());
+    ASSERT_EQ(actual, expected) << "AVX-512 must give the same bits as AVX2";
+#endif
   }
 
   const Kernels& tested_ = *GetParam();
@@ -98,13 +106,13 @@ TEST_P(KernelsTest, RoundsDifferences) {
 
 TEST_P(KernelsTest, PanelScores) {
   for (const size_t pairs : {1, 5, 64}) {
-    for (const size_t panels : {1, 2, 3, 7, 9}) {
+    for (const size_t panels : {1, 2, 3, 7, 9, 15}) {
       const size_t points = panels * kPanelPoints;
       const auto values = RandomValues<int16_t>(random_, points * pairs * 2, -2000, 2000);
-      const auto row_values = RandomValues<int16_t>(random_, 11 * pairs * 2, -2000, 2000);
+      const auto row_values = RandomValues<int16_t>(random_, 15 * pairs * 2, -2000, 2000);
       const auto scales = Floats(points);
       const auto biases = Floats(points);
-      std::vector<QuantizedRow> rows(11);
+      std::vector<QuantizedRow> rows(15);
       for (size_t r = 0; r < rows.size(); ++r) rows[r] = {&row_values[r * pairs * 2], 1e-7F};
       const PanelView view = {values.data(), scales.data(), biases.data(), panels, pairs};
       ExpectSame<float>(rows.size() * points, 1e-5, [&](const Kernels& k, float* out) {
@@ -138,7 +146,10 @@ TEST_P(KernelsTest, EncodesTiles) {
       auto codebook = Floats(size * width);
       for (float& value : tile) value = std::round(value * 8) / 8;
       for (float& value : codebook) value = std::round(value * 8) / 8;
-      const std::vector<float> half_norms = HalfNorms(codebook, width);
+      std::vector<float> half_norms(size);
+      for (size_t i = 0; i < codebook.size(); ++i) {
+        half_norms[i / width] += codebook[i] * codebook[i] / 2;
+      }
       ExpectSame<uint8_t>(kBlockRows, 0, [&](const Kernels& k, uint8_t* out) {
         k.nearest_codewords(tile.data(), width, codebook.data(), half_norms.data(), size, out);
       });
@@ -152,6 +163,10 @@ TEST_P(KernelsTest, Hadamard) {
     const auto factors = Floats(n);
     auto transformed = x;
     tested_.hadamard(transformed.data(), factors.data(), n);
+    ExpectSame<float>(n, 1e-4, [&](const Kernels& k, float* out) {
+      std::copy(x.begin(), x.end(), out);
+      k.hadamard(out, factors.data(), n);
+    });
     for (size_t i = 0; i < n; ++i) {
       double sum = 0;
       for (size_t j = 0; j < n; ++j)
@@ -191,7 +206,7 @@ TEST_P(KernelsTest, FastScan) {
           factors == 0 ? Buffer<uint8_t>(32 * code_bytes, 255) : Bytes(32 * code_bytes);
       auto block = Bytes((code_bytes + 12) * kBlockRows);
       std::memcpy(&block[code_bytes * kBlockRows], Floats(3 * kBlockRows).data(), 12 * kBlockRows);
-      const FastScanQuery query = {tables.data(), code_bytes, factors, 0x1p-10F, -0.5F, 0.25F, 2};
+      const FastScanQuery query = {tables.data(), code_bytes, factors, 0.001F, -0.5F, 0.25F, 2};
       ExpectSame<float>(kBlockRows, 1e-4, [&](const Kernels& k, float* out) {
         k.fast_scan(query, block.data(), nullptr, 0, out);
         const float threshold = out[5];
@@ -225,6 +240,31 @@ TEST_P(KernelsTest, PackedDots) {
         ASSERT_EQ(dots[i], sum) << width << " bits, " << n << " values";
       }
     }
+  }
+}
+
+template <typename Value, typename Dots>
+void ExpectRowDots(Dots dots, const Buffer<Value>& rows, size_t n) {
+  const std::array<uint32_t, 7> positions = {4, 0, 2, 2, 1, 3, 4};
+  for (size_t count = 0; count <= positions.size(); ++count) {
+    std::vector<int32_t> actual(count + 1, 7);
+    std::vector<int32_t> expected = actual;
+    dots(reinterpret_cast<const uint8_t*>(rows.data()), n * sizeof(Value), 1, positions.data(),
+         count, actual.data());
+    for (size_t i = 0; i < count; ++i) {
+      expected[i] = std::inner_product(&rows[n], &rows[2 * n], &rows[positions[i] * n], 0);
+    }
+    ASSERT_EQ(actual, expected) << n << " values";
+  }
+}
+
+TEST_P(KernelsTest, RowDots) {
+  for (const size_t n : {32, 64, 96, 800}) {
+    ExpectRowDots(tested_.byte_dots, RandomValues<int8_t>(random_, 5 * n, -127, 128), n);
+    ExpectRowDots(tested_.word_dots, RandomValues<int16_t>(random_, 5 * n, -1000, 1000), n / 2);
+  }
+  for (const int8_t extreme : {-127, 127}) {
+    ExpectRowDots(tested_.byte_dots, Buffer<int8_t>(5 * kMaxDimension, extreme), kMaxDimension);
   }
 }
 
