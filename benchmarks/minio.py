@@ -94,7 +94,7 @@ def _is_ready(port: int) -> bool:
     try:
         connection.request("GET", "/minio/health/cluster")
         return connection.getresponse().status == 200
-    except OSError:
+    except (OSError, http.client.HTTPException):
         return False
     finally:
         connection.close()

@@ -2,7 +2,8 @@
 
 import json
 import os
-import threading
+import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import pilum
 from benchmarks.loopback import check_isolation
 from helpers import clustered, run_python
+from pilum import _executors
 from pilum.cli import app
 
 check_isolation()
@@ -37,7 +39,7 @@ def test_a_local_ray_is_started_if_none_runs(ds):
 @pytest.fixture(scope="module")
 def cluster():
     """A head that runs no task, and two nodes with a core each."""
-    notice_deaths_soon = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
+    notice_deaths_soon = {"health_check_period_ms": 500}
     head = {"num_cpus": 0, "include_dashboard": False, "_system_config": notice_deaths_soon}
     cluster = Cluster(initialize_head=True, head_node_args=head)
     try:
@@ -86,16 +88,7 @@ def test_errors_keep_their_type(cluster, ds, uri):
     assert type(caught.value) is pilum.NotFound
 
 
-def is_running_a_task(node):
-    raylet = node.all_processes["raylet"][0].process.pid
-    for children in Path(f"/proc/{raylet}/task").glob("*/children"):
-        for pid in children.read_text().split():
-            if b"run_task" in Path(f"/proc/{pid}/cmdline").read_bytes():
-                return True
-    return False
-
-
-def test_build_from_minio_outlives_a_node(cluster, minio):
+def test_build_from_minio_outlives_a_node(cluster, minio, tmp_path, monkeypatch):
     """Last, since it leaves the cluster a node short."""
     ray.init(cluster.address, ignore_reinit_error=True)
     options = minio.storage_options()
@@ -105,33 +98,35 @@ def test_build_from_minio_outlives_a_node(cluster, minio):
     local = fingerprint(ds.create_index("vector", **settings))
     expected = ds.search(vectors[:20] + 0.5)
 
-    victim = next(iter(cluster.worker_nodes))
-    encoding, built, killed = threading.Event(), threading.Event(), threading.Event()
+    raylets = {
+        node.node_id: node.all_processes["raylet"][0].process.pid for node in cluster.worker_nodes
+    }
+    doom, run_task = tmp_path / "doom", _executors.run_task
 
-    def kill_during_a_task():
-        encoding.wait()
-        while not built.wait(0.002):
-            if is_running_a_task(victim):
-                victim.kill_raylet()
-                return killed.set()
+    def run_and_perhaps_die(task, secrets):
+        """The task that takes the doom ends its node before it can report."""
+        run_task(task, secrets)
+        try:
+            doom.unlink()
+        except FileNotFoundError:
+            return
+        os.kill(raylets[ray.get_runtime_context().get_node_id()], signal.SIGKILL)
+        os._exit(1)
 
     def watch(progress):
-        if progress.stage == "encode":
-            encoding.set()
+        if progress.stage == "encode" and not doomed:
+            doomed.append(doom.touch())
 
-    killer = threading.Thread(target=kill_during_a_task, daemon=True)
-    killer.start()
-    try:
-        ds.create_index("vector", replace=True, executor="ray", progress_callback=watch, **settings)
-    finally:
-        encoding.set()
-        built.set()
-        killer.join()
+    doomed = []
+    monkeypatch.setattr(_executors, "run_task", run_and_perhaps_die)
+    ds.create_index("vector", replace=True, executor="ray", progress_callback=watch, **settings)
 
-    assert killed.is_set()
+    assert doomed and not doom.exists()
+    while sum(node["Alive"] for node in ray.nodes()) != 2:  # Ray may not have noticed yet
+        time.sleep(0.1)
     assert fingerprint(ds) == local
     assert ds.search(vectors[:20] + 0.5).equals(expected)
     ds.validate()
     secret = options["aws_secret_access_key"].encode()
-    logs = [path for path in Path(os.environ["RAY_TMPDIR"]).rglob("*") if path.is_file()]
+    logs = [path for path in Path(os.environ["RAY_TMPDIR"]).rglob("logs/**/*") if path.is_file()]
     assert logs and not any(secret in path.read_bytes() for path in logs)

@@ -10,6 +10,14 @@ import pytest
 from benchmarks import loopback
 from helpers import child_environment
 
+# Their defaults give a process a minute or less to answer, which a busy machine can miss.
+PATIENCE = {
+    "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "180s",
+    "RAY_gcs_server_request_timeout_seconds": "180",
+    "RAY_worker_niceness": "0",
+    "RAY_worker_register_timeout_seconds": "180",
+}
+
 
 def run_isolated(test_file):
     if not loopback.can_isolate():
@@ -19,7 +27,7 @@ def run_isolated(test_file):
         result = subprocess.run(
             command,
             cwd=Path(__file__).parent,
-            env=child_environment(),
+            env=child_environment() | PATIENCE,
             capture_output=True,
             text=True,
             timeout=600,
