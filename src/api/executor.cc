@@ -10,7 +10,7 @@ namespace pilum {
 Status RunTask(std::string_view task, const StorageOptions& storage) {
   constexpr std::array kKinds = {&kSampleTask, &kCentresTask,   &kLabelTask, &kSubtreesTask,
                                  &kLloydTask,  &kQuantizerTask, &kMapTask,   &kMomentsTask,
-                                 &kReduceTask, &kPilotTask,     &kTraceTask, &kPlacementTask};
+                                 &kReduceTask, &kCalibrateTask, &kTraceTask, &kPlacementTask};
   return RunTaskOf(kKinds, task, storage);
 }
 

@@ -15,12 +15,11 @@ namespace {
 
 struct Training {
   BuildContext context;
-  int64_t entries = 0;
   IndexSpec spec;
   TrainingStart start;
 
   Result<ModelPtr> Run(const RowSet& rows) const {
-    return TrainModel(context, rows, entries, spec, start);
+    return TrainModel(context, rows, context.entries, spec, start);
   }
 };
 
@@ -38,7 +37,7 @@ Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& co
   ARROW_ASSIGN_OR_RAISE(BuildContext context,
                         BuildContext::Make(snapshot, source, resources, spec, entries,
                                            start.Partitions(spec, entries), purpose));
-  return Training{std::move(context), entries, spec, std::move(start)};
+  return Training{std::move(context), spec, std::move(start)};
 }
 
 Result<SnapshotPtr> BuildAndCommit(const BuildContext& context, ModelPtr model, const RowSet& rows,
@@ -123,12 +122,14 @@ Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& 
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
   if (options.model) {
     const ModelPtr& model = options.model->impl();
-    ARROW_ASSIGN_OR_RAISE(const BuildContext context,
+    ARROW_ASSIGN_OR_RAISE(BuildContext context,
                           ContextForModel(snapshot, column, *model, rows, resources, name));
+    ARROW_ASSIGN_OR_RAISE(context, context.Holding(rows));
     return BuildAndCommit(context, model, rows, name, options.replace);
   }
-  ARROW_ASSIGN_OR_RAISE(const Training training,
+  ARROW_ASSIGN_OR_RAISE(Training training,
                         PlanTraining(snapshot, column, rows, options.index, resources, name));
+  ARROW_ASSIGN_OR_RAISE(training.context, training.context.Holding(rows));
   ARROW_ASSIGN_OR_RAISE(ModelPtr model, training.Run(rows));
   return BuildAndCommit(training.context, std::move(model), rows, name, options.replace);
 }

@@ -14,7 +14,6 @@ namespace pilum {
 namespace {
 
 constexpr size_t kNeighbours = kCalibratedK.back();
-constexpr size_t kPilotQueries = 32;
 constexpr size_t kQueriesAtOnce = 8;
 
 // Whether more than a few neighbours lie in the far half of a search, so that it may miss others.
@@ -32,28 +31,6 @@ class Calibrator {
  public:
   Calibrator(const BuildContext& context, const IndexView& view, const Sample& queries)
       : context_(context), view_(view), queries_(queries), space_(context.source.space()) {}
-
-  // Widens a search of a few queries until its far half adds next to nothing.
-  Result<Effort> FindWideEffort() const {
-    const auto partitions = static_cast<double>(view_.index().table().partitions.size());
-    Effort effort = {.probes = std::min(16.0, partitions),
-                     .weigh_probes = true,
-                     .min_entries = 8 * kNeighbours,
-                     .depth = 3 * kNeighbours};
-    for (;;) {
-      effort.ef = std::max(effort.ef, effort.depth);
-      ARROW_ASSIGN_OR_RAISE(const Traces pilot, Trace(kPilotQueries, effort, nullptr));
-      const bool wider = effort.probes < partitions && IsCrowded(pilot.probes, effort.probes);
-      const bool deeper = static_cast<int64_t>(effort.depth) < view_.index().count() &&
-                          IsCrowded(pilot.depths, static_cast<double>(effort.depth));
-      const bool broader = static_cast<int64_t>(effort.ef) < view_.index().count() &&
-                           IsCrowded(pilot.beams, static_cast<double>(effort.ef));
-      if (!wider && !deeper && !broader) return effort;
-      if (broader) effort.ef *= 2;
-      if (wider) effort.probes = std::min(1.5 * effort.probes, partitions);
-      if (deeper) effort.depth += effort.depth / 2;
-    }
-  }
 
   Result<Traces> Trace(size_t count, const Effort& effort, ProgressStage* progress) const {
     Traces traces(std::min(count, queries_.ids.size()));
@@ -186,12 +163,7 @@ Status PrewarmIfRemoteAndSmall(const VectorIndex& index, Store& store) {
   return small ? index.Prewarm() : Status::OK();
 }
 
-// The index and the queries to search it with.
-struct Subject {
-  std::unique_ptr<const IndexView> view;
-  int64_t entries = 0;
-  Sample queries;
-};
+}  // namespace
 
 Result<Subject> OpenSubject(const BuildContext& context, const PartitionTable& table) {
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Make(*context.snapshot, table));
@@ -199,44 +171,72 @@ Result<Subject> OpenSubject(const BuildContext& context, const PartitionTable& t
   ARROW_RETURN_NOT_OK(PrewarmIfRemoteAndSmall(*index, *context.snapshot->store()));
   auto view = std::make_unique<const IndexView>(index, live);
   const auto entries = static_cast<int64_t>(static_cast<double>(index->count()) * view->share());
-  ARROW_ASSIGN_OR_RAISE(Sample queries, DrawSample(context.source, view->indexed(),
+  ARROW_ASSIGN_OR_RAISE(Sample queries, DrawSample(context.source.Rereading(), view->indexed(),
                                                    {.size = HeldOut(entries),
                                                     .seed = table.model->spec().seed,
                                                     .threads = context.threads}));
-  return Subject{std::move(view), entries, std::move(queries)};
+  return Subject{context, std::move(view), entries, std::move(queries)};
 }
 
-}  // namespace
+Result<Traces> Subject::Trace(size_t begin, size_t end, const Effort& effort,
+                              ProgressStage* progress) const {
+  Sample some;
+  for (size_t q = begin; q < std::min(end, queries.ids.size()); ++q) {
+    some.ids.push_back(queries.ids[q]);
+    some.vectors.push_back(queries.vectors[q]);
+  }
+  BuildContext own = context;
+  if (end <= kPilotQueries) own.source = own.source.Rereading();
+  ARROW_ASSIGN_OR_RAISE(Traces traces,
+                        Calibrator(own, *view, some).Trace(some.ids.size(), effort, progress));
+  traces.entries = entries;
+  return traces;
+}
+
+Result<Effort> FindWideEffort(const PartitionTable& table, const PilotSearch& search) {
+  const auto partitions = static_cast<double>(table.partitions.size());
+  size_t stored = 0;
+  for (const Partition& partition : table.partitions) {
+    for (const Run& run : partition.runs) stored += run.count;
+  }
+  Effort effort = {.probes = std::min(16.0, partitions),
+                   .weigh_probes = true,
+                   .min_entries = 8 * kNeighbours,
+                   .depth = 3 * kNeighbours};
+  for (;;) {
+    effort.ef = std::max(effort.ef, effort.depth);
+    ARROW_ASSIGN_OR_RAISE(const Traces pilot, search(effort));
+    const bool wider = effort.probes < partitions && IsCrowded(pilot.probes, effort.probes);
+    const bool deeper =
+        effort.depth < stored && IsCrowded(pilot.depths, static_cast<double>(effort.depth));
+    const bool broader =
+        effort.ef < stored && IsCrowded(pilot.beams, static_cast<double>(effort.ef));
+    if (!wider && !deeper && !broader) return effort;
+    if (broader) effort.ef *= 2;
+    if (wider) effort.probes = std::min(1.5 * effort.probes, partitions);
+    if (deeper) effort.depth += effort.depth / 2;
+  }
+}
+
+Result<Traces> TraceInProcess(const BuildContext& context, const PartitionTable& table) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
+  ARROW_ASSIGN_OR_RAISE(const BuildContext holding, context.Holding(live.Intersect(table.covered)));
+  ARROW_ASSIGN_OR_RAISE(const Subject subject, OpenSubject(holding, table));
+  ProgressStage progress(context.progress(), "calibrate", std::ssize(subject.queries.ids));
+  const auto pilot = [&](const Effort& effort) { return subject.Trace(0, kPilotQueries, effort); };
+  ARROW_ASSIGN_OR_RAISE(const Effort wide, FindWideEffort(table, pilot));
+  ARROW_ASSIGN_OR_RAISE(Traces traces, subject.Trace(0, kMaxHeldOut, wide, &progress));
+  progress.Finish();
+  return traces;
+}
 
 Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable& table) {
-  if (context.workers != nullptr) return CalibrateOnWorkers(context, table);
-  ARROW_ASSIGN_OR_RAISE(const Subject subject, OpenSubject(context, table));
-  ProgressStage progress(context.progress(), "calibrate", std::ssize(subject.queries.ids));
-  const Calibrator calibrator(context, *subject.view, subject.queries);
-  ARROW_ASSIGN_OR_RAISE(const Effort wide, calibrator.FindWideEffort());
-  ARROW_ASSIGN_OR_RAISE(const Traces traces, calibrator.Trace(kMaxHeldOut, wide, &progress));
-  progress.Finish();
-  return traces.Fit(subject.entries);
+  const auto trace = context.workers != nullptr ? TraceOnWorkers : TraceInProcess;
+  ARROW_ASSIGN_OR_RAISE(const Traces traces, trace(context, table));
+  return traces.Fit();
 }
 
-Result<Pilot> RunPilot(const BuildContext& context, const PartitionTable& table) {
-  ARROW_ASSIGN_OR_RAISE(const Subject subject, OpenSubject(context, table));
-  ARROW_ASSIGN_OR_RAISE(const Effort wide,
-                        Calibrator(context, *subject.view, subject.queries).FindWideEffort());
-  return Pilot{wide, subject.entries, subject.queries.ids.size()};
-}
-
-Result<Traces> TraceQueries(const BuildContext& context, const PartitionTable& table,
-                            const Effort& wide, size_t begin, size_t end) {
-  ARROW_ASSIGN_OR_RAISE(Subject subject, OpenSubject(context, table));
-  Sample& queries = subject.queries;
-  const auto skipped = static_cast<ptrdiff_t>(std::min(begin, queries.ids.size()));
-  queries.ids.erase(queries.ids.begin(), queries.ids.begin() + skipped);
-  queries.vectors.erase(queries.vectors.begin(), queries.vectors.begin() + skipped);
-  return Calibrator(context, *subject.view, queries).Trace(end - begin, wide, nullptr);
-}
-
-Calibration Traces::Fit(int64_t entries) const {
+Calibration Traces::Fit() const {
   return {.probes = EffortCurve::Fit(probes),
           .beam = EffortCurve::Fit(beams),
           .depth = EffortCurve::Fit(depths),

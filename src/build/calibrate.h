@@ -1,11 +1,14 @@
 // The calibration stage: measuring what effort the index needs for a recall.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <vector>
 
 #include "build/context.h"
 #include "index/partition_table.h"
 #include "search/effort.h"
+#include "search/index_view.h"
 
 namespace pilum {
 
@@ -15,27 +18,41 @@ Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable&
 
 // ---- The steps of Calibrate
 
-// What a few of the queries show.
-struct Pilot {
-  Effort wide;
-  int64_t entries = 0;  // live ones
-  size_t num_queries = 0;
-};
-Result<Pilot> RunPilot(const BuildContext& context, const PartitionTable& table);
-
 // For each query, the effort that each of its neighbours needs, nearest neighbour first.
 using Needs = std::vector<std::vector<float>>;
 
 struct Traces {
   explicit Traces(size_t count) : probes(count), depths(count), beams(count) {}
 
-  Calibration Fit(int64_t entries) const;
+  Calibration Fit() const;
 
   Needs probes;
   Needs depths;
   Needs beams;
+  int64_t entries = 0;  // the index's live ones
 };
-Result<Traces> TraceQueries(const BuildContext& context, const PartitionTable& table,
-                            const Effort& wide, size_t begin, size_t end);
+
+// The first queries, which alone find out how wide a search must be.
+inline constexpr size_t kPilotQueries = 32;
+
+// An index and the queries to search it with.
+struct Subject {
+  // Of those queries in [begin, end) that there are.
+  Result<Traces> Trace(size_t begin, size_t end, const Effort& effort,
+                       ProgressStage* progress = nullptr) const;
+
+  BuildContext context;
+  std::unique_ptr<const IndexView> view;
+  int64_t entries = 0;
+  Sample queries;
+};
+Result<Subject> OpenSubject(const BuildContext& context, const PartitionTable& table);
+
+// Widens a search of the pilot queries until its far half adds next to nothing.
+using PilotSearch = std::function<Result<Traces>(const Effort&)>;
+Result<Effort> FindWideEffort(const PartitionTable& table, const PilotSearch& search);
+
+// All the steps but the fit.
+Result<Traces> TraceInProcess(const BuildContext& context, const PartitionTable& table);
 
 }  // namespace pilum

@@ -50,85 +50,102 @@ Status AppendNeeds(const Record& record, const std::string& name, Needs& needs) 
   return Status::OK();
 }
 
-Result<std::shared_ptr<const PartitionTable>> SharedTable(const Task& task) {
-  const auto make = [&](const Record& record) -> Result<std::shared_ptr<const PartitionTable>> {
-    ARROW_ASSIGN_OR_RAISE(ModelPtr model, task.SharedModel());
-    ARROW_ASSIGN_OR_RAISE(PartitionTable table, GetTable(std::move(model), record));
-    return std::make_shared<const PartitionTable>(std::move(table));
-  };
-  return task.Shared<PartitionTable>("table", kTableRecordKind, make);
-}
-
-Status RunPilotTask(Task& task) {
-  ARROW_ASSIGN_OR_RAISE(const auto table, SharedTable(task));
-  ARROW_ASSIGN_OR_RAISE(const Pilot pilot, RunPilot(task.context(), *table));
-  PutEffort(pilot.wide, task.result());
-  task.result().PutInt("entries", pilot.entries);
-  task.result().PutInt("num_queries", static_cast<int64_t>(pilot.num_queries));
-  return Status::OK();
-}
-
-Status GetPilot(const Record& result, Pilot& pilot) {
-  ARROW_ASSIGN_OR_RAISE(pilot.wide, GetEffort(result));
-  ARROW_ASSIGN_OR_RAISE(pilot.entries, result.GetInt("entries"));
-  ARROW_ASSIGN_OR_RAISE(pilot.num_queries, result.GetInt("num_queries"));
-  return Status::OK();
-}
-
-Status RunTraceTask(Task& task) {
-  ARROW_ASSIGN_OR_RAISE(const auto table, SharedTable(task));
-  ARROW_ASSIGN_OR_RAISE(const Effort wide, GetEffort(task.input()));
-  ARROW_ASSIGN_OR_RAISE(const int64_t begin, task.input().GetInt("begin"));
-  ARROW_ASSIGN_OR_RAISE(const int64_t end, task.input().GetInt("end"));
-  ARROW_ASSIGN_OR_RAISE(const Traces traces,
-                        TraceQueries(task.context(), *table, wide, begin, end));
-  PutNeeds("probes", traces.probes, task.result());
-  PutNeeds("depths", traces.depths, task.result());
-  PutNeeds("beams", traces.beams, task.result());
-  return Status::OK();
+void PutTraces(const Traces& traces, RecordWriter& result) {
+  result.PutInt("entries", traces.entries);
+  PutNeeds("probes", traces.probes, result);
+  PutNeeds("depths", traces.depths, result);
+  PutNeeds("beams", traces.beams, result);
 }
 
 Status AppendTraces(const Record& result, Traces& traces) {
+  ARROW_ASSIGN_OR_RAISE(traces.entries, result.GetInt("entries"));
   ARROW_RETURN_NOT_OK(AppendNeeds(result, "probes", traces.probes));
   ARROW_RETURN_NOT_OK(AppendNeeds(result, "depths", traces.depths));
   return AppendNeeds(result, "beams", traces.beams);
 }
 
+// ---- In the workers
+
+Result<PartitionTable> TableOfTask(const Task& task, const Record& record) {
+  ARROW_ASSIGN_OR_RAISE(ModelPtr model, task.SharedModel());
+  return GetTable(std::move(model), record);
+}
+
+Status RunCalibrateTask(Task& task) {
+  const auto make = [&](const Record& record) -> Result<std::shared_ptr<const PartitionTable>> {
+    ARROW_ASSIGN_OR_RAISE(PartitionTable table, TableOfTask(task, record));
+    return std::make_shared<const PartitionTable>(std::move(table));
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto table,
+                        task.Shared<PartitionTable>("table", kTableRecordKind, make));
+  ARROW_ASSIGN_OR_RAISE(const Traces traces, TraceInProcess(task.context(), *table));
+  PutTraces(traces, task.result());
+  return Status::OK();
+}
+
+Status RunTraceTask(Task& task) {
+  const auto open = [&](const Record& record) -> Result<std::shared_ptr<const Subject>> {
+    ARROW_ASSIGN_OR_RAISE(const PartitionTable table, TableOfTask(task, record));
+    ARROW_ASSIGN_OR_RAISE(Subject subject, OpenSubject(task.context(), table));
+    return std::make_shared<const Subject>(std::move(subject));
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto subject,
+                        task.Shared<Subject>("subject", kTableRecordKind, open));
+  ARROW_ASSIGN_OR_RAISE(const Effort effort, GetEffort(task.input()));
+  ARROW_ASSIGN_OR_RAISE(const int64_t begin, task.input().GetInt("begin"));
+  ARROW_ASSIGN_OR_RAISE(const int64_t end, task.input().GetInt("end"));
+  ARROW_ASSIGN_OR_RAISE(const Traces traces, subject->Trace(begin, end, effort));
+  PutTraces(traces, task.result());
+  return Status::OK();
+}
+
+// ---- In the driver
+
+// On object storage the candidates of a few queries lie all over a smaller column, so that every
+// task would read the whole of it.
+bool IsWorthSpreading(const BuildContext& context) {
+  constexpr size_t kLargeColumn = size_t{16} << 30;
+  return !context.source.is_remote() ||
+         context.entries * context.source.space().type().vector_bytes() >= kLargeColumn;
+}
+
 }  // namespace
 
-const TaskKind kPilotTask = {"pilot", RunPilotTask};
+const TaskKind kCalibrateTask = {"calibrate", RunCalibrateTask};
 const TaskKind kTraceTask = {"trace", RunTraceTask};
 
-Result<Calibration> CalibrateOnWorkers(const BuildContext& context, const PartitionTable& table) {
-  constexpr size_t kQueriesWorthATask = 32;  // each task opens the whole index
+Result<Traces> TraceOnWorkers(const BuildContext& context, const PartitionTable& table) {
+  constexpr size_t kMostTasks = 16;  // each worker opens the whole index
   Workers& workers = *context.workers;
   ProgressStage progress(context.progress(), "calibrate", kMaxHeldOut);
   ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(table.model));
   ARROW_ASSIGN_OR_RAISE(const std::string shared, workers.ShareTable(table));
-  const auto describe_index = [&](size_t, RecordWriter& input) {
-    input.PutString("model", model);
-    input.PutString("table", shared);
-    input.PutInt("version", context.snapshot->version());  // it decides which rows are live
-    return Status::OK();
+  const bool spread = IsWorthSpreading(context);
+  const size_t tasks = spread ? std::min(workers.count(), kMostTasks) : 1;
+  const auto trace = [&](size_t queries, const Effort& effort, int64_t work) -> Result<Traces> {
+    const auto describe = [&](size_t i, RecordWriter& input) {
+      input.PutString("model", model);
+      input.PutString(spread ? "subject" : "table", shared);
+      input.PutInt("version", context.snapshot->version());  // it decides which rows are live
+      PutEffort(effort, input);
+      input.PutInt("begin", static_cast<int64_t>(queries * i / tasks));
+      input.PutInt("end", static_cast<int64_t>(queries * (i + 1) / tasks));
+      return Status::OK();
+    };
+    Traces traces(0);
+    const auto collect = [&](size_t, const Record& result) { return AppendTraces(result, traces); };
+    const TaskKind& kind = spread ? kTraceTask : kCalibrateTask;
+    ARROW_RETURN_NOT_OK(workers.Run({kind.name, tasks, describe, collect, &progress, work}));
+    return traces;
   };
-  Pilot pilot;
-  ARROW_RETURN_NOT_OK(
-      workers.Run({kPilotTask.name, 1, describe_index,
-                   [&](size_t, const Record& result) { return GetPilot(result, pilot); }}));
-
-  const size_t tasks = std::min(CeilDiv(pilot.num_queries, kQueriesWorthATask), workers.count());
-  const auto describe = [&](size_t i, RecordWriter& input) {
-    PutEffort(pilot.wide, input);
-    input.PutInt("begin", static_cast<int64_t>(pilot.num_queries * i / tasks));
-    input.PutInt("end", static_cast<int64_t>(pilot.num_queries * (i + 1) / tasks));
-    return describe_index(i, input);
-  };
-  Traces traces(0);
-  const auto collect = [&](size_t, const Record& result) { return AppendTraces(result, traces); };
-  ARROW_RETURN_NOT_OK(
-      workers.Run({kTraceTask.name, tasks, describe, collect, &progress, kMaxHeldOut}));
+  Effort wide;
+  if (spread) {
+    const auto pilot = [&](const Effort& effort) { return trace(kPilotQueries, effort, 0); };
+    ARROW_ASSIGN_OR_RAISE(wide, FindWideEffort(table, pilot));
+  }
+  ARROW_ASSIGN_OR_RAISE(Traces traces, trace(kMaxHeldOut, wide, kMaxHeldOut));
   progress.Finish();
-  return traces.Fit(pilot.entries);
+  return traces;
 }
 
 }  // namespace pilum

@@ -5,6 +5,6 @@
 
 namespace pilum {
 
-Result<Calibration> CalibrateOnWorkers(const BuildContext& context, const PartitionTable& table);
+Result<Traces> TraceOnWorkers(const BuildContext& context, const PartitionTable& table);
 
 }  // namespace pilum

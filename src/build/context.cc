@@ -67,7 +67,11 @@ Result<BuildContext> BuildContext::Make(SnapshotPtr snapshot, VectorSource sourc
   const auto per_thread = static_cast<int64_t>(needs.per_thread);
   const int64_t more_threads = std::min<int64_t>(threads - 1, (limit - least) / per_thread);
   BuildContext context = {
-      std::move(snapshot), std::move(source), resources, static_cast<int>(1 + more_threads),
+      std::move(snapshot),
+      std::move(source),
+      resources,
+      entries,
+      static_cast<int>(1 + more_threads),
       limit - static_cast<int64_t>(needs.fixed) - (1 + more_threads) * per_thread};
   if (resources.executor == nullptr) return context;
   Job job = {.column = context.source.column().name(),
@@ -79,6 +83,18 @@ Result<BuildContext> BuildContext::Make(SnapshotPtr snapshot, VectorSource sourc
       context.workers, Workers::Make(*context.snapshot, std::move(job),
                                      purpose.empty() ? Concat(entries, '/', partitions) : purpose));
   return context;
+}
+
+Result<BuildContext> BuildContext::Holding(const RowSet& rows) const {
+  const auto bytes = static_cast<int64_t>(entries * source.space().type().vector_bytes() +
+                                          rows.count() * sizeof(VectorRef));
+  BuildContext holding = *this;
+  if (workers != nullptr || !source.is_remote() || bytes > spare_bytes / 3) return holding;
+  ProgressStage download(progress(), "download", rows.count());
+  ARROW_ASSIGN_OR_RAISE(holding.source, source.Holding(rows, threads, download));
+  holding.spare_bytes -= bytes;
+  download.Finish();
+  return holding;
 }
 
 SampleOptions BuildContext::sample_options(size_t size, uint64_t seed) const {

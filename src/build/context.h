@@ -20,6 +20,7 @@ struct BuildContext {
   SnapshotPtr snapshot;
   VectorSource source;
   Resources resources;
+  int64_t entries = 0;  // about how many the index will have
   int threads = 1;
   // What the memory limit leaves for the stage at hand: the sample, the shuffle or the runs.
   int64_t spare_bytes = 0;
@@ -34,6 +35,10 @@ struct BuildContext {
                                    const Resources& resources, const IndexSpec& spec,
                                    int64_t entries, int64_t partitions,
                                    std::string_view purpose = {});
+
+  // For stages that read `rows` more than once in this process: if they are remote and fit in a
+  // third of the spare memory, a context that has read them. Else the same context.
+  Result<BuildContext> Holding(const RowSet& rows) const;
 
   const ProgressCallback& progress() const { return resources.progress_callback; }
   SampleOptions sample_options(size_t size, uint64_t seed) const;

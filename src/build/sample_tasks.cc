@@ -20,6 +20,7 @@ Status RunSampleTask(Task& task) {
                         DrawBand(context.source, rows, {number(0), number(1), number(2)},
                                  context.sample_options(number(3), number(4))));
   task.result().Put<int64_t>("ids", sample.ids);
+  task.result().PutInt("as_stored", static_cast<int64_t>(sample.owners.empty()));
   std::vector<uint32_t> order(sample.ids.size());
   std::iota(order.begin(), order.end(), 0);
   return CopySampleRows(task, sample.vectors, order);
@@ -29,6 +30,31 @@ Result<Sample> ReadFromDataset(const VectorSource& source, std::span<const Entry
   const auto batch = std::make_shared<EntryBatch>();
   ARROW_RETURN_NOT_OK(source.ReadEntries(ids, *batch));
   return Sample{.vectors = std::move(batch->vectors), .owners = {batch}};
+}
+
+// For vectors that were found fit for use as they are stored. Checking them again would cost each
+// round a cache miss for every line of the sample.
+Result<Sample> FindInDataset(const VectorSource& source, std::span<const RowId> rows) {
+  Sample sample;
+  std::vector<VectorRef> refs(rows.size());
+  ARROW_RETURN_NOT_OK(source.column().Fetch(rows, refs, sample.owners));
+  sample.vectors.reserve(refs.size());
+  for (const VectorRef& ref : refs) {
+    if (ref.count != 1) return ReadFromDataset(source, rows);  // which says what is wrong
+    sample.vectors.push_back(reinterpret_cast<const float*>(ref.data));
+  }
+  return sample;
+}
+
+// Sorts items whose stretches from starts[i] on are sorted each.
+template <typename T>
+void MergeStretches(std::span<T> items, std::span<const size_t> starts) {
+  if (starts.size() < 2) return;
+  const size_t half = starts.size() / 2;
+  MergeStretches(items.first(starts[half]), starts.first(half));
+  MergeStretches(items, starts.subspan(half));
+  std::inplace_merge(items.data() + starts[0], items.data() + starts[half],
+                     items.data() + items.size());
 }
 
 }  // namespace
@@ -44,7 +70,13 @@ Result<SampleMap> SampleMap::Draw(const BuildContext& context, const RowSet& row
       context.workers->TasksFor(expected * space.dimension() * sizeof(float), kTaskBytes));
   SampleMap drawn;
   std::vector<std::tuple<uint64_t, EntryId, size_t>> order;  // key, id and position in `drawn`
+  std::vector<size_t> starts;
+  SampleMap sample;
+  sample.as_stored_ = !space.type().multi;
   const auto collect = [&](size_t, const Record& result) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const int64_t as_stored, result.GetInt("as_stored"));
+    sample.as_stored_ = sample.as_stored_ && as_stored != 0;
+    starts.push_back(order.size());
     ARROW_ASSIGN_OR_RAISE(const auto ids, result.Get<int64_t>("ids"));
     for (const EntryId id : ids) {
       order.emplace_back(SampleKey(seed, id >> space.entry_shift()), id, drawn.size());
@@ -64,9 +96,8 @@ Result<SampleMap> SampleMap::Draw(const BuildContext& context, const RowSet& row
         context.workers->Run({kSampleTask.name, tasks, describe, collect, &progress, work}));
     return drawn.size();
   }));
-  std::sort(order.begin(), order.end());
+  MergeStretches(std::span(order), starts);
   order.resize(std::min(order.size(), size));
-  SampleMap sample;
   sample.files_ = std::move(drawn.files_);
   for (const auto& [key, id, position] : order) {
     if (sample.size() < HeldOut(order.size())) sample.held_out_.push_back(id);
@@ -78,6 +109,7 @@ Result<SampleMap> SampleMap::Draw(const BuildContext& context, const RowSet& row
 SampleMap SampleMap::Slice(size_t first, size_t count) const {
   SampleMap slice;
   slice.files_ = files_;
+  slice.as_stored_ = as_stored_;
   slice.places_.assign(places_.data() + first, places_.data() + first + count);
   return slice;
 }
@@ -106,6 +138,7 @@ void SampleMap::PutPlaces(std::span<const Place> places, RecordWriter& input) co
     }
     numbers.push_back(number_of[place.file]);
   }
+  input.PutInt("rows_as_stored", static_cast<int64_t>(as_stored_));
   input.Put<int64_t>("row_addresses", addresses);
   input.Put<int32_t>("row_file_numbers", numbers);
   PutFileRefs(input, "row_files", files);
@@ -126,7 +159,10 @@ Result<Sample> ReadSampleRows(const Task& task) {
   ARROW_ASSIGN_OR_RAISE(const auto addresses, input.Get<int64_t>("row_addresses"));
   ARROW_ASSIGN_OR_RAISE(const auto numbers, input.Get<int32_t>("row_file_numbers"));
   ARROW_ASSIGN_OR_RAISE(const std::vector<FileRef> refs, GetFileRefs(input, "row_files"));
-  if (refs.empty()) return ReadFromDataset(task.context().source, addresses);
+  if (refs.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t as_stored, input.GetInt("rows_as_stored"));
+    return (as_stored != 0 ? FindInDataset : ReadFromDataset)(task.context().source, addresses);
+  }
   ARROW_RETURN_NOT_OK(
       CheckRecord(input, numbers.size() == addresses.size() && AllBelow(numbers, refs.size())));
   Sample sample;

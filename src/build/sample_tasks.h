@@ -43,6 +43,7 @@ class SampleMap {
   std::vector<FileRef> files_;
   std::vector<Place> places_;
   std::vector<EntryId> held_out_;
+  bool as_stored_ = false;  // each is a row's only vector, and needs no conversion
 };
 
 // Only its vectors are set.

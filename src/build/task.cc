@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fork_safe_lock.h"
+#include "store/local_store.h"
 #include "table/versions.h"
 
 namespace pilum {
@@ -12,21 +13,24 @@ namespace {
 
 using KeptObject = std::shared_ptr<const void>;
 
-// The process keeps one object in each slot, for as long as tasks ask for the same key.
+constexpr char kDatasetSlot[] = "dataset";
+
+// The process keeps one object in each slot, for as long as tasks ask for the same key and dataset.
 Result<KeptObject> Remember(const std::string& slot, const std::string& key,
                             const std::function<Result<KeptObject>()>& load) {
-  using Entry = std::pair<std::string, KeptObject>;
-  static auto& slots = *new std::map<std::string, Entry>();  // tasks may outlive main
-  Entry old;                                                 // ends outside the lock
+  using Slots = std::map<std::string, std::pair<std::string, KeptObject>>;
+  static auto& slots = *new Slots();  // tasks may outlive main
+  Slots old;                          // ends outside the lock
   {
     const auto lock = ForkSafeLock(&slots);
     if (slots[slot].first == key) return slots[slot].second;
-    old.swap(slots[slot]);
+    if (slot == kDatasetSlot) old.swap(slots);
+    old.insert(slots.extract(slot));
   }
-  old = {};
+  old.clear();
   ARROW_ASSIGN_OR_RAISE(KeptObject object, load());
   const auto lock = ForkSafeLock(&slots);
-  old = std::exchange(slots[slot], {key, object});
+  old[slot] = std::exchange(slots[slot], {key, object});
   return object;
 }
 
@@ -45,7 +49,7 @@ Result<BuildContext> ContextOfJob(const Job& job, const StorageOptions& storage)
   std::string key = Concat(job.commit_id, '\0', job.uri);
   for (const auto& [name, value] : storage) key += Concat('\0', name, '\0', value);
   ARROW_ASSIGN_OR_RAISE(const KeptObject kept,
-                        Remember("dataset", key, [&] { return OpenJobVersion(job, storage); }));
+                        Remember(kDatasetSlot, key, [&] { return OpenJobVersion(job, storage); }));
   const auto snapshot = std::static_pointer_cast<const Snapshot>(kept);
   ARROW_ASSIGN_OR_RAISE(auto column, snapshot->OpenVectorColumn(job.column));
   if (column->type() != job.spec.space.type()) {
@@ -70,12 +74,13 @@ Result<Record> ReadTaskInput(const std::shared_ptr<Store>& store, const Ticket& 
 
 Task::Task(BuildContext context, std::string folder, Record input)
     : context_(std::move(context)),
+      work_store_(StoreForWorkFiles(context_.snapshot->store())),
       folder_(std::move(folder)),
       input_(std::move(input)),
       new_files_(context_.snapshot->store()) {}
 
 Result<std::unique_ptr<BlobWriter>> Task::CreateWorkFile() const {
-  return BlobWriter::Create(context_.snapshot->store(), NewFilePath(folder_));
+  return BlobWriter::Create(work_store_, NewFilePath(folder_));
 }
 
 Status Task::FinishWorkFile(BlobWriter& writer, const std::string& field) {
@@ -90,7 +95,7 @@ Result<Task::Object> Task::FindShared(
     const std::function<Result<Object>(const Record&)>& make) const {
   ARROW_ASSIGN_OR_RAISE(const std::string path, input_.GetString(field));
   ARROW_RETURN_NOT_OK(CheckRecord(input_, IsContainedPath(path)));
-  return Remember(field, path, [&]() -> Result<Object> {
+  return Remember(field, Concat(path, '@', context_.snapshot.get()), [&]() -> Result<Object> {
     ARROW_ASSIGN_OR_RAISE(const Record record,
                           ReadWorkRecord(*context_.snapshot->store(), path, kind));
     return make(record);
@@ -102,7 +107,7 @@ Result<ModelPtr> Task::SharedModel() const {
 }
 
 Status Task::Publish(const std::string& path) {
-  Store& store = *context_.snapshot->store();
+  Store& store = *work_store_;
   result_.PutStrings(kTaskFilesField, new_files_.paths());
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, result_.Serialize());
   const Result<bool> created = store.CreateIfAbsent(path, bytes);

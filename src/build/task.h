@@ -32,7 +32,7 @@ class Task {
   Status FinishWorkFile(BlobWriter& writer, const std::string& field);  // names it in the result
 
   // The object made from a record of Workers::Share, whose path is in the input's `field`. The
-  // process keeps the last one of each field for later tasks.
+  // process keeps the last one of each field for later tasks on the same snapshot.
   template <typename T>
   Result<std::shared_ptr<const T>> Shared(
       const std::string& field, std::string_view kind,
@@ -55,6 +55,7 @@ class Task {
                             const std::function<Result<Object>(const Record&)>& make) const;
 
   BuildContext context_;
+  std::shared_ptr<Store> work_store_;
   std::string folder_;
   Record input_;
   RecordWriter result_{kTaskResultKind};
@@ -80,7 +81,7 @@ extern const TaskKind kQuantizerTask;
 extern const TaskKind kMapTask;
 extern const TaskKind kMomentsTask;
 extern const TaskKind kReduceTask;
-extern const TaskKind kPilotTask;
+extern const TaskKind kCalibrateTask;
 extern const TaskKind kTraceTask;
 
 }  // namespace pilum

@@ -10,7 +10,7 @@ namespace {
 
 constexpr char kTicketKind[] = "task";
 // Raise it with any change to what tasks read, write or compute.
-constexpr int64_t kTaskRevision = 1;
+constexpr int64_t kTaskRevision = 2;
 
 void PutResources(const Resources& resources, RecordWriter& record) {
   record.PutInt("num_threads", resources.num_threads.value_or(1));

@@ -8,6 +8,8 @@
 #include "index/table_file.h"
 #include "pilum/executor.h"
 #include "store/blob_file.h"
+#include "store/local_store.h"
+#include "store/trailer.h"
 #include "table/manifest.h"
 
 namespace pilum {
@@ -36,7 +38,8 @@ Result<std::shared_ptr<Workers>> Workers::Make(const Snapshot& snapshot, Job job
   PutSpec(job.spec, key);
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, key.Serialize());
   job.folder = Concat(kIndexFolder, '/', ContentName(bytes));
-  return std::make_shared<Workers>(snapshot.store(), std::move(executor), std::move(job));
+  return std::make_shared<Workers>(StoreForWorkFiles(snapshot.store()), std::move(executor),
+                                   std::move(job));
 }
 
 Workers::Workers(std::shared_ptr<Store> store, std::shared_ptr<Executor> executor, Job job)
@@ -72,7 +75,8 @@ Result<std::string> Workers::Share(const RecordWriter& record) {
   ARROW_RETURN_NOT_OK(Begin());
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.Serialize());
   std::string path = Concat(job_.folder, '/', ContentName(bytes), ".arrow");
-  if (found_->contains(path)) return path;
+  ARROW_ASSIGN_OR_RAISE(const bool there, IsIntact(path));
+  if (there) return path;
   const Status status = store_->CreateIfAbsent(path, bytes).status();
   if (status.ok()) return path;
   return Explain(status);
@@ -93,16 +97,31 @@ Result<std::string> Workers::ShareTable(PartitionTable table) {
   return Share(record);
 }
 
+// Whether an earlier driver left this work file whole. One that a crash of the machine has damaged
+// is removed.
+Result<bool> Workers::IsIntact(const std::string& path) {
+  if (!found_->contains(path)) return false;
+  if (!store_->can_map()) return true;
+  const Result<Mapping> file = store_->Map(path);
+  const Status status = file.ok() ? CheckWholeFile(file->bytes, path).status() : file.status();
+  if (status.ok()) return true;
+  if (!file.ok() && KindOf(status) != ErrorKind::kNotFound) return status;
+  found_->erase(path);
+  ARROW_RETURN_NOT_OK(store_->Delete(path));
+  return false;
+}
+
 // Clean-up may have taken some of what an earlier driver left.
 Result<bool> Workers::HasResult(const std::string& path) {
-  if (!found_->contains(path)) return false;
+  ARROW_ASSIGN_OR_RAISE(const bool intact, IsIntact(path));
+  if (!intact) return false;
   ARROW_ASSIGN_OR_RAISE(const Record result, ReadWorkRecord(*store_, path, kTaskResultKind));
   ARROW_ASSIGN_OR_RAISE(const auto files, result.GetStrings(kTaskFilesField));
   for (const std::string& file : files) {
     ARROW_RETURN_NOT_OK(CheckRecord(result, IsContainedPath(file)));
-    if (found_->contains(file)) continue;
-    ARROW_ASSIGN_OR_RAISE(const bool exists, store_->Exists(file));
-    if (exists) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool usable,
+                          found_->contains(file) ? IsIntact(file) : store_->Exists(file));
+    if (usable) continue;
     found_->erase(path);
     ARROW_RETURN_NOT_OK(store_->Delete(path));
     return false;

@@ -63,6 +63,7 @@ class Workers {
   struct Pending;
 
   Status Begin();
+  Result<bool> IsIntact(const std::string& path);
   Result<bool> HasResult(const std::string& path);
   Result<Pending> Describe(const Round& round);
   Status RunAndCollect(const Round& round);

@@ -1,8 +1,63 @@
 #include "index/source.h"
 
+#include "base/parallel.h"
 #include "cluster/centroid_tree.h"
 
 namespace pilum {
+
+struct VectorSource::Held {
+  RowSet rows;
+  std::vector<VectorRef> refs;  // by rank among the rows
+  std::vector<Buffer<uint8_t>> copies;
+
+  // Copies, since the pages that were fetched may hold many other rows.
+  Status Read(const VectorColumn& column, int64_t begin, int64_t end, Buffer<uint8_t>& copy) {
+    const std::span<VectorRef> own = std::span(refs).subspan(begin, end - begin);
+    Pins pins;
+    ARROW_RETURN_NOT_OK(column.Fetch(RowsByRank(rows, begin, end), own, pins, Access::kSweep));
+    const size_t width = column.type().vector_bytes();
+    size_t total = 0;
+    for (const VectorRef& ref : own) total += ref.count * width;
+    copy.resize(total);
+    uint8_t* next = copy.data();
+    for (VectorRef& ref : own) {
+      const uint8_t* fetched = std::exchange(ref.data, next);
+      next = std::copy_n(fetched, ref.count * width, next);
+    }
+    return Status::OK();
+  }
+
+  bool Find(std::span<const RowId> ids, std::span<VectorRef> out) const {
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (!rows.Contains(ids[i])) return false;
+      out[i] = refs[rows.Rank(ids[i])];
+    }
+    return true;
+  }
+};
+
+Result<VectorSource> VectorSource::Holding(const RowSet& rows, int threads,
+                                           ProgressStage& progress) const {
+  const auto grain = static_cast<int64_t>(8 * batch_rows());
+  const auto held = std::make_shared<Held>();
+  held->rows = rows;
+  held->refs.resize(rows.count());
+  held->copies.resize(CeilDiv(rows.count(), grain));
+  ARROW_RETURN_NOT_OK(
+      ParallelForRanges(threads, rows.count(), grain, [&](int64_t begin, int64_t end) {
+        progress.Advance(end - begin);
+        return held->Read(*column_, begin, end, held->copies[begin / grain]);
+      }));
+  VectorSource holding = *this;
+  holding.held_ = held;
+  return holding;
+}
+
+VectorSource VectorSource::Rereading() const {
+  VectorSource rereading = *this;
+  rereading.access_ = Access::kRows;
+  return rereading;
+}
 
 size_t VectorSource::batch_rows() const {
   return AssignChunkRows(space_.dimension()) / (space_.type().multi ? 32 : 1);
@@ -15,7 +70,9 @@ Status VectorSource::Fetch(std::span<const RowId> rows, EntryBatch& batch) const
   batch.pins.clear();
   batch.converted.clear();
   batch.refs.resize(rows.size());
-  ARROW_RETURN_NOT_OK(column_->Fetch(rows, batch.refs, batch.pins, Access::kSweep));
+  if (held_ == nullptr || !held_->Find(rows, batch.refs)) {
+    ARROW_RETURN_NOT_OK(column_->Fetch(rows, batch.refs, batch.pins, access_));
+  }
   batch.borrowed = batch.pins.empty();
   return Status::OK();
 }

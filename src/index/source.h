@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/matrix.h"
+#include "base/progress.h"
 #include "base/row_set.h"
 #include "index/space.h"
 #include "table/vector_column.h"
@@ -19,7 +20,7 @@ struct EntryBatch {
   std::vector<EntryId> ids;
   std::vector<const float*> vectors;
   std::vector<RowId> skipped;  // rows with no vector, or with one that searches skip
-  bool borrowed = false;       // all vectors lie in mapped files, and so outlive the batch
+  bool borrowed = false;       // all vectors are mapped or held, and so outlive the batch
 
   std::vector<VectorRef> refs;
   Buffer<float> converted;
@@ -44,12 +45,24 @@ class VectorSource {
   // How many rows to read at once, so that they stay in cache.
   size_t batch_rows() const;
 
+  // The same source with the vectors of `rows` in memory, so that remote ones are read only once.
+  Result<VectorSource> Holding(const RowSet& rows, int threads, ProgressStage& progress) const;
+  bool is_remote() const { return held_ == nullptr && !column_->mapped(); }
+
+  // The same source for a few rows that are read again and again. From object storage it takes only
+  // their pages, through the cache, where it would otherwise read the gaps between them too.
+  VectorSource Rereading() const;
+
  private:
+  struct Held;
+
   Status Fetch(std::span<const RowId> rows, EntryBatch& batch) const;
   bool Append(EntryId id, const uint8_t* stored, EntryBatch& batch) const;
 
   std::shared_ptr<const VectorColumn> column_;
   VectorSpace space_;
+  Access access_ = Access::kSweep;
+  std::shared_ptr<const Held> held_;
 };
 
 // The ids of ranks [begin, end).

@@ -3,6 +3,10 @@
 #include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -20,6 +24,20 @@ constexpr size_t kWriteBlock = 2 << 20;
 
 std::string FolderOf(const std::string& name) {
   return name.substr(0, std::max<size_t>(name.rfind('/'), 1));
+}
+
+enum class Syncing { kNothing, kNewFolders, kEverything };
+
+bool IsOnThisMachine([[maybe_unused]] const std::string& folder) {
+#ifdef __linux__
+  struct statfs info = {};
+  if (statfs(folder.c_str(), &info) != 0) return false;
+  const auto type = static_cast<uint32_t>(info.f_type);
+  return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+         type == OVERLAYFS_SUPER_MAGIC;
+#else
+  return false;
+#endif
 }
 
 class LocalFileWriter final : public FileWriter {
@@ -73,7 +91,10 @@ class LocalFileWriter final : public FileWriter {
 
 class LocalStore : public Store {
  public:
-  LocalStore(std::string root, bool sync) : root_(std::move(root)), sync_(sync) {}
+  LocalStore(std::string root, Syncing syncing)
+      : root_(std::move(root)),
+        sync_(syncing == Syncing::kEverything),
+        sync_new_folders_(syncing != Syncing::kNothing) {}
 
   const std::string& uri() const override { return root_; }
   bool can_map() const override { return true; }
@@ -173,7 +194,7 @@ class LocalStore : public Store {
     } else if (errno != EEXIST) {
       return ErrnoError("create", folder);
     }
-    return sync_ ? PosixFile::SyncFolder(FolderOf(folder)) : Status::OK();
+    return sync_new_folders_ ? PosixFile::SyncFolder(FolderOf(folder)) : Status::OK();
   }
 
   Result<PosixFile> CreateFile(const std::string& name) {
@@ -223,12 +244,13 @@ class LocalStore : public Store {
 
   std::string root_;
   bool sync_;
+  bool sync_new_folders_;
   std::vector<std::string> new_folders_;
 };
 
 class ScratchStore final : public LocalStore {
  public:
-  explicit ScratchStore(std::string root) : LocalStore(std::move(root), /*sync=*/false) {}
+  explicit ScratchStore(std::string root) : LocalStore(std::move(root), Syncing::kNothing) {}
 
   ~ScratchStore() override {
     std::error_code ignored;
@@ -253,7 +275,13 @@ Result<std::string> AbsoluteFolder(const std::string& folder) {
 
 Result<std::shared_ptr<Store>> OpenLocalStore(const std::string& folder) {
   ARROW_ASSIGN_OR_RAISE(std::string root, AbsoluteFolder(folder));
-  return std::make_shared<LocalStore>(std::move(root), /*sync=*/true);
+  return std::make_shared<LocalStore>(std::move(root), Syncing::kEverything);
+}
+
+// Files that must last may later go into the folders that it makes.
+std::shared_ptr<Store> StoreForWorkFiles(std::shared_ptr<Store> store) {
+  if (!store->can_map() || !IsOnThisMachine(store->uri())) return store;
+  return std::make_shared<LocalStore>(store->uri(), Syncing::kNewFolders);
 }
 
 Result<std::shared_ptr<Store>> OpenScratchStore(const std::optional<std::string>& parent) {

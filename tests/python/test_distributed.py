@@ -7,6 +7,7 @@ import signal
 import textwrap
 import threading
 import time
+from collections import Counter
 from concurrent import futures
 from datetime import timedelta
 
@@ -35,6 +36,10 @@ class Inline(futures.Executor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+    def kinds(self):
+        tasks = (pa.ipc.open_file(task).read_all() for task, _ in self.sent)
+        return Counter(task["kind"][0][0].as_py().decode() for task in tasks)
 
 
 class Stop(BaseException):
@@ -136,6 +141,12 @@ def multi_vectors():
     return pa.ListArray.from_arrays(np.arange(0, 6001, 6, dtype=np.int32), flat)
 
 
+def one_too_long():
+    vectors = clustered(3000)
+    vectors[::1000] *= 1e18
+    return vectors
+
+
 def two_ranges():
     return np.concatenate([np.random.default_rng(0).uniform(0, top, (900, 8)) for top in (10, 50)])
 
@@ -150,6 +161,7 @@ def two_ranges():
         (lambda: np.full((50, 8), np.nan, np.float32), {}),
         (lambda: clustered(3000, dtype=np.float16), {"index_type": "IVF_FLAT"}),
         (lambda: (clustered(3000) > 0).astype(np.uint8), {"metric": "hamming"}),
+        (one_too_long, {"num_partitions": 100}),
         (mostly_null, {"num_partitions": 4}),
         (multi_vectors, {"metric": "cosine"}),
         (two_ranges, {"index_type": "IVF_SQ"}),
@@ -237,6 +249,13 @@ def test_every_stage_is_spread_and_tasks_are_small(ds):
     assert max(len(pickle.dumps(arguments)) for arguments in executor.sent) < 16_000
 
 
+@pytest.mark.parametrize("index_type", ["IVF_SQ", "IVF_PQ", "IVF_RVQ"])
+def test_the_quantizer_is_trained_in_parts(uri, index_type):
+    ds, executor = pilum.write_dataset(clustered(1000, 128), uri), Inline()
+    build(ds, index_type, executor=executor, num_workers=2)
+    assert executor.kinds()["quantizer"] == 2
+
+
 def test_repeated_tasks_change_nothing(ds):
     def at_once_and_again(number, run):
         with futures.ThreadPoolExecutor(3) as threads:
@@ -270,8 +289,7 @@ def test_workers_that_die_before_or_after_their_work(ds):
 
 def test_a_broken_pool_is_an_error_and_the_build_resumes(ds, pool):
     with futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as doomed:
-        pid = doomed.submit(os.getpid).result()
-        kills = [lambda: os.kill(pid, signal.SIGKILL)]
+        kills = [lambda: doomed.submit(os._exit, 1).exception()]
 
         def kill(progress):
             if progress.stage == "encode" and kills:
@@ -300,7 +318,7 @@ def test_a_killed_driver_resumes(ds):
     ds.create_scalar_index("id")  # a later version with the same rows
     executor = Inline()
     assert build(ds, executor=executor, num_workers=2) == build(ds)
-    assert len(executor.sent) == 5  # two that reduce, and three that calibrate
+    assert set(executor.kinds()) == {"reduce", "trace"}
     assert_tidy(ds)
 
 
@@ -329,6 +347,18 @@ def test_a_resumed_build_sees_new_rows_and_lost_files(ds):
             for path in sorted(files_under(ds.uri).keys() - before.keys())[::2]:
                 os.remove(f"{ds.uri}/{path}")
         assert build(ds, executor=Inline(), num_workers=2) == build(ds)
+
+
+@pytest.mark.parametrize("loss", [lambda content: b"", lambda content: bytes(64) + content[64:]])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_build_resumes_after_a_crash_that_damaged_its_work_files(ds, uri, loss, first):
+    whole = Inline()
+    expected = build(ds, executor=whole, num_workers=2)
+    with pytest.raises(Stop):
+        build(ds, executor=stop_after(len(whole.sent) - 1), num_workers=2)
+    for path in sorted(uri.glob("indexes/*/*"))[first::2]:
+        path.write_bytes(loss(path.read_bytes()))
+    assert build(ds, executor=Inline(), num_workers=2) == expected
 
 
 def test_damaged_work_files_are_reported_and_dropped(ds, uri):

@@ -1,5 +1,7 @@
 """What reading from object storage costs, counted by a proxy."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -134,9 +136,39 @@ def test_bytes_damaged_on_the_way_are_not_cached(indexed, reopen, proxy):
     assert traffic.requests == []
 
 
-def test_a_build_merges_its_scattered_reads(indexed, minio, proxy):
-    options = minio.storage_options(proxy.port)
-    ds = pilum.write_dataset(indexed, minio.new_uri(), storage_options=options)
-    with proxy.count() as traffic:
-        ds.create_index("vector", "IVF_RQ")
-    assert len(traffic.requests) < ROWS / 200
+@pytest.fixture
+def build(indexed, minio, proxy):
+    """Indexes a copy of the dataset, and returns the traffic and the fingerprint."""
+    uri = pilum.write_dataset(indexed, minio.new_uri(), storage_options=minio.storage_options()).uri
+
+    def count(**options):
+        ds = pilum.dataset(uri, storage_options=minio.storage_options(proxy.port))
+        with proxy.count() as traffic:
+            ds.create_index("vector", replace=True, **options)
+        return traffic, ds.stats.index_stats("vector_idx")["fingerprint"]
+
+    return count
+
+
+def test_a_build_reads_the_vectors_few_times(build):
+    """In so small a column the thousand rows that size the build cost a pass of their own."""
+    held, fingerprint = build(index_type="IVF_PQ", num_partitions=100)
+    assert len(held.requests) < ROWS / 200
+    assert held.bytes_read < 2.5 * VECTOR_BYTES
+
+    # Sampling, encoding and tracing take a pass each, and the pilot's rounds under two in all.
+    swept, same = build(index_type="IVF_PQ", num_partitions=100, memory_limit=2 * VECTOR_BYTES)
+    assert same == fingerprint
+    assert 3 * VECTOR_BYTES < swept.bytes_read < 6 * VECTOR_BYTES
+
+
+def test_requests_of_workers_do_not_grow_with_the_partitions(build, uri):
+    sample = pilum.write_dataset(clustered(4000, dimension=128, clusters=400), uri)
+    requests = []
+    with ThreadPoolExecutor(1) as pool:
+        for partitions in (10, 1000):
+            model = sample.train_index_model("vector", "IVF_PQ", num_partitions=partitions)
+            traffic, _ = build(model=model, executor=pool, num_workers=4)
+            assert traffic.bytes_read < 4 * VECTOR_BYTES
+            requests.append(len(traffic.requests))
+    assert requests[1] < 1.5 * requests[0]
