@@ -1,9 +1,10 @@
 // The stored form of a RowSet, as docs/format.md describes it.
+#include "base/row_set_format.h"
+
 #include <bit>
 #include <cstring>
 #include <optional>
 
-#include "base/row_set.h"
 #include "base/row_set_chunk.h"
 #include "base/status.h"
 
@@ -14,7 +15,6 @@ enum ChunkTag : uint64_t { kEmptyChunks, kFullChunks, kRunsChunk, kBitmapChunk }
 
 constexpr size_t kBitmapBytes = kChunkIds / 8;
 constexpr size_t kMaxStoredRuns = 3072;  // beyond which a bitmap is about as small
-constexpr uint64_t kChunkLimit = kRowIdLimit / kChunkIds;
 
 void PutVarint(std::string& out, uint64_t value) {
   for (; value >= 128; value >>= 7) out.push_back(static_cast<char>(value | 128));
@@ -66,26 +66,43 @@ void PutChunk(std::string& out, const RowSet::Chunk& chunk) {
   }
 }
 
-// Null if the bytes make no sense.
-RowSet::ChunkPtr TakeChunk(std::string_view& bytes, uint64_t head) {
-  ChunkWords words(kChunkWords);
+// Takes the entry of one chunk and sets its bits in `words`, if given. False if it makes no sense.
+bool TakeChunk(std::string_view& bytes, uint64_t head, ChunkWords* words) {
   if ((head & 3) == kBitmapChunk) {
-    if (head != kBitmapChunk || bytes.size() < kBitmapBytes) return nullptr;
-    std::memcpy(words.data(), bytes.data(), kBitmapBytes);
+    if (head != kBitmapChunk || bytes.size() < kBitmapBytes) return false;
+    if (words != nullptr) std::memcpy(words->data(), bytes.data(), kBitmapBytes);
+    const bool any = bytes.find_first_not_of('\0') < kBitmapBytes;
     bytes.remove_prefix(kBitmapBytes);
-    return ChunkFromWords(std::move(words));
+    return any;
   }
   uint64_t end = 0;
   for (uint64_t run = 0; run < head >> 2; ++run) {
     const std::optional<uint64_t> gap = TakeVarint(bytes);
     const std::optional<uint64_t> length = TakeVarint(bytes);
-    if (!gap || !length || end + *gap + *length > kChunkIds) return nullptr;
+    if (!gap || !length || *length == 0 || end + *gap + *length > kChunkIds) return false;
     const uint64_t begin = end + *gap;
     end = begin + *length;
-    SetBits(words, static_cast<int>(begin), static_cast<int>(end));
+    if (words != nullptr) SetBits(*words, static_cast<int>(begin), static_cast<int>(end));
   }
-  return ChunkFromWords(std::move(words));
+  return end > 0;
 }
+
+// Whether the bytes make sense and describe at most `max_chunks`. It allocates nothing.
+bool IsSoundRowSet(std::string_view bytes, uint64_t max_chunks) {
+  for (uint64_t chunks = 0; !bytes.empty();) {
+    const std::optional<uint64_t> head = TakeVarint(bytes);
+    if (!head) return false;
+    const bool single = (*head & 3) >= kRunsChunk;
+    const uint64_t count = single ? 1 : *head >> 2;
+    chunks += count;
+    if (count == 0 || chunks > max_chunks || (single && !TakeChunk(bytes, *head, nullptr))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Status MalformedRowSet() { return Corrupt("a set of row ids is malformed"); }
 
 }  // namespace
 
@@ -106,25 +123,29 @@ std::string RowSet::Serialize() const {
 }
 
 Result<RowSet> RowSet::Parse(std::string_view bytes) {
-  const auto malformed = [] { return Corrupt("a set of row ids is malformed"); };
+  if (!IsSoundRowSet(bytes, kRowIdLimit / kChunkIds)) return MalformedRowSet();
   uint64_t first = 0;
   std::vector<ChunkPtr> chunks;
-  while (!bytes.empty()) {
-    const std::optional<uint64_t> head = TakeVarint(bytes);
-    if (!head) return malformed();
+  while (const std::optional<uint64_t> head = TakeVarint(bytes)) {
     const uint64_t tag = *head & 3;
-    const uint64_t count = tag >= kRunsChunk ? 1 : *head >> 2;
-    if (count == 0 || first + chunks.size() + count > kChunkLimit) return malformed();
     if (tag >= kRunsChunk) {
-      chunks.push_back(TakeChunk(bytes, *head));
-      if (!chunks.back()) return malformed();
+      ChunkWords words(kChunkWords);
+      TakeChunk(bytes, *head, &words);
+      chunks.push_back(ChunkFromWords(std::move(words)));
     } else if (tag == kEmptyChunks && chunks.empty()) {
-      first += count;
+      first += *head >> 2;
     } else {
-      chunks.insert(chunks.end(), count, tag == kFullChunks ? FullChunk() : nullptr);
+      chunks.insert(chunks.end(), *head >> 2, tag == kFullChunks ? FullChunk() : nullptr);
     }
   }
   return RowSet(static_cast<int64_t>(first), std::move(chunks));
+}
+
+Result<RowSet> ParseRowSetBelow(std::string_view bytes, RowId end) {
+  if (!IsSoundRowSet(bytes, (end + kChunkIds - 1) / kChunkIds)) return MalformedRowSet();
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, RowSet::Parse(bytes));
+  if (rows.end() > end) return MalformedRowSet();
+  return rows;
 }
 
 }  // namespace pilum

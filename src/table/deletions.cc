@@ -1,5 +1,6 @@
 #include "table/deletions.h"
 
+#include "base/row_set_format.h"
 #include "store/record_file.h"
 #include "table/versions.h"
 
@@ -9,15 +10,16 @@ namespace {
 constexpr char kDeletionsKind[] = "deletions";
 constexpr size_t kMaxRecentDeletionBytes = 4096;
 
-Result<RowSet> ParseDeletions(std::string_view bytes, const std::string& source) {
-  Result<RowSet> rows = RowSet::Parse(bytes);
+Result<RowSet> ParseDeletions(std::string_view bytes, RowId end, const std::string& source) {
+  Result<RowSet> rows = ParseRowSetBelow(bytes, end);
   if (!rows.ok()) return Corrupt("'", source, "' has malformed deletions");
   return rows;
 }
 
 Result<RowSet> RecentDeletions(const Snapshot& snapshot, const Manifest& manifest) {
   const std::string path = VersionedPath(kManifestFolder, snapshot.version());
-  return ParseDeletions(manifest.recent_deletions, snapshot.store()->Describe(path));
+  return ParseDeletions(manifest.recent_deletions, manifest.next_row_id,
+                        snapshot.store()->Describe(path));
 }
 
 Result<std::shared_ptr<const RowSet>> ReadDeletions(const Snapshot& snapshot, const FileRef& file) {
@@ -26,7 +28,8 @@ Result<std::shared_ptr<const RowSet>> ReadDeletions(const Snapshot& snapshot, co
         ARROW_ASSIGN_OR_RAISE(const Record record,
                               Record::Read(snapshot.store(), file, kDeletionsKind));
         ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.GetString("row_ids"));
-        ARROW_ASSIGN_OR_RAISE(const RowSet rows, ParseDeletions(bytes, record.source()));
+        ARROW_ASSIGN_OR_RAISE(const RowSet rows,
+                              ParseDeletions(bytes, snapshot.next_row_id(), record.source()));
         return std::make_shared<RowSet>(rows);
       });
 }

@@ -7,6 +7,8 @@
 #include <numeric>
 #include <optional>
 
+#include "base/row_set_format.h"
+
 namespace pilum {
 namespace {
 
@@ -138,8 +140,8 @@ bool FragmentFile::ParseBatches(std::span<const int64_t>& words) {
 
 bool FragmentFile::ParseRowIds(std::span<const int64_t> words, const FragmentRecord& record) {
   if (words.size() < 2 || words[0] < 0 || words[0] > 8 * (std::ssize(words) - 2)) return false;
-  const auto ids =
-      RowSet::Parse({reinterpret_cast<const char*>(&words[1]), static_cast<size_t>(words[0])});
+  const std::string_view stored(reinterpret_cast<const char*>(&words[1]), words[0]);
+  const auto ids = ParseRowSetBelow(stored, record.end_row_id);
   if (!ids.ok() || batch_starts_.back() != record.num_rows) return false;
   first_row_id_ = record.first_row_id;
   row_ids_ = *ids;

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "base/row_set_format.h"
 #include "fuzz.h"
 #include "kernels/crc32c.h"
 #include "store/trailer.h"
@@ -58,7 +59,8 @@ void FuzzManifest(std::string_view edits) {
   Require(manifest.ok() || bytes != valid, "the manifest parses when it is not edited");
   RequireOkOr(ErrorKind::kCorrupt, manifest.status());
   if (!manifest.ok() || IsStub(*manifest)) return;
-  RequireOkOr(ErrorKind::kCorrupt, RowSet::Parse(manifest->recent_deletions).status());
+  RequireOkOr(ErrorKind::kCorrupt,
+              ParseRowSetBelow(manifest->recent_deletions, manifest->next_row_id).status());
   for (const FileRef& file : manifest->DirectFiles()) {
     const bool escapes =
         file.path.starts_with('/') || ("/" + file.path + "/").find("/../") != std::string::npos;

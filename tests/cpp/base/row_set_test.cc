@@ -4,6 +4,7 @@
 #include <iterator>
 #include <random>
 
+#include "base/row_set_format.h"
 #include "support/status_macros.h"
 
 namespace pilum {
@@ -80,6 +81,16 @@ TEST(RowSet, RefusesNonsense) {
                             "\xfd\xff\xff\xff\xff\x7f"}) {
     EXPECT_ERROR(RowSet::Parse(bytes), kCorrupt, "row ids");
   }
+}
+
+TEST(RowSet, RefusesIdsPastABound) {
+  for (const RowId end : {1, 65535, 65536, 65537, 200000}) {
+    const std::string bytes = RowSet::Range(0, end).Serialize();
+    ASSERT_OK_AND_ASSIGN(const RowSet parsed, ParseRowSetBelow(bytes, end));
+    EXPECT_EQ(parsed.count(), end);
+    EXPECT_ERROR(ParseRowSetBelow(bytes, end - 1), kCorrupt, "row ids");
+  }
+  ASSERT_OK(ParseRowSetBelow("", 0));
 }
 
 }  // namespace
