@@ -5,6 +5,7 @@
 
 #include "base/interrupt.h"
 #include "store/record_file.h"
+#include "store/trailer.h"
 #include "table/commit.h"
 #include "table/restore.h"
 #include "table/versions.h"
@@ -50,8 +51,8 @@ class Cleaner {
     ARROW_RETURN_NOT_OK(CollectKept(first_kept));
     ARROW_RETURN_NOT_OK(CollectExpired(first_kept));
     for (const ListedFile& file : files) {
-      if (kept_.contains(file.path) || !(expired_.contains(file.path) || IsAbandoned(file)))
-        continue;
+      ARROW_ASSIGN_OR_RAISE(const bool garbage, IsGarbage(file));
+      if (!garbage) continue;
       ARROW_RETURN_NOT_OK(store_->Delete(file.path));
       ++report_.files_removed;
       report_.bytes_removed += file.size;
@@ -70,6 +71,17 @@ class Cleaner {
   bool IsAbandoned(const ListedFile& file) const {
     const auto time = file.modified.time_since_epoch();
     return IsOlder(std::chrono::duration_cast<std::chrono::microseconds>(time), abandoned_after_);
+  }
+
+  Result<bool> IsGarbage(const ListedFile& file) {
+    if (kept_.contains(file.path)) return false;
+    if (expired_.contains(file.path)) return true;
+    if (!IsAbandoned(file)) return false;
+    // Other tools name their Arrow files by UUID too.
+    const Result<bool> foreign = IsForeignArrowFile(*store_, file);
+    if (IsLost(foreign.status())) return false;  // another clean-up, or its writer, is at it
+    ARROW_RETURN_NOT_OK(foreign);
+    return !*foreign;
   }
 
   // A version expires once the next one is old enough.

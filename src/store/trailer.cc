@@ -1,6 +1,7 @@
 #include "store/trailer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "kernels/crc32c.h"
@@ -108,6 +109,15 @@ Result<Trailer> CheckWholeFile(std::span<const uint8_t> bytes, const std::string
   if (Crc32c(crcs) != trailer.checksum) return Corrupt("'", name, "' fails its checksum");
   ARROW_RETURN_NOT_OK(CheckPages(bytes.first(size), 0, crcs.data(), name));
   return trailer;
+}
+
+Result<bool> IsForeignArrowFile(Store& store, const ListedFile& file) {
+  if (file.size < kTrailerBytes) return false;
+  std::array<uint8_t, kTrailerBytes> end{};
+  const ReadRequest request{file.path, file.size - kTrailerBytes, end};
+  ARROW_RETURN_NOT_OK(store.Read({&request, 1}));
+  const std::string_view text(reinterpret_cast<const char*>(end.data()), end.size());
+  return text.ends_with(kArrowMagic) && !text.substr(kMagicAt).starts_with(kPilumMagic);
 }
 
 }  // namespace pilum

@@ -45,4 +45,7 @@ Status CheckPages(std::span<const uint8_t> pages, int64_t first_page, const uint
 // Checks every byte of a whole file.
 Result<Trailer> CheckWholeFile(std::span<const uint8_t> bytes, const std::string& name);
 
+// Whether the file ends as a finished Arrow file does, but without Pilum's trailer.
+Result<bool> IsForeignArrowFile(Store& store, const ListedFile& file);
+
 }  // namespace pilum
