@@ -29,7 +29,10 @@ void MomentSums::Add(Rows rows, Rows anchors, std::span<const int32_t> partition
     const std::lock_guard lock(locks_[stripe]);
     for (size_t m = 0; m < members.size(); ++m) {
       const uint32_t i = members[m];
-      if (m + 1 < members.size()) Prefetch(sums_[partitions[members[m + 1]]].data(), 512);
+      if (m + 1 < members.size()) {
+        const std::vector<int64_t>& next = sums_[partitions[members[m + 1]]];
+        if (!next.empty()) Prefetch(next.data(), 512);
+      }
       std::vector<int64_t>& sum = sums_[partitions[i]];
       sum.resize(dimension_ + 2);
       kernels().add_fixed_point(rows[i], anchors[i], dimension_, value_factor_, sum.data());

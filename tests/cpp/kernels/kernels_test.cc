@@ -208,7 +208,7 @@ TEST_P(KernelsTest, FastScan) {
       std::memcpy(&block[code_bytes * kBlockRows], Floats(3 * kBlockRows).data(), 12 * kBlockRows);
       const FastScanQuery query = {tables.data(), code_bytes, factors, 0.001F, -0.5F, 0.25F, 2};
       ExpectSame<float>(kBlockRows, 1e-4, [&](const Kernels& k, float* out) {
-        k.fast_scan(query, block.data(), nullptr, 0, out);
+        k.fast_scan(query, block.data(), block.data(), 0, out);
         const float threshold = out[5];
         const uint32_t below = k.fast_scan(query, block.data(), block.data(), threshold, out);
         for (size_t r = 0; r < kBlockRows; ++r)
