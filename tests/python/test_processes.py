@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -187,3 +188,9 @@ def test_a_model_pickles_and_saves(ds, tmp_path):
     assert (
         ds.create_index("vector", model=model).stats.index_stats("vector_idx")["metric"] == "cosine"
     )
+
+
+def test_killed_processes_lose_no_write_and_show_no_half_of_one(uri):
+    result = run_python(Path(__file__).with_name("stress.py"), "--kills=25", f"--uri={uri}")
+    assert result.returncode == 0, result.stderr
+    assert "kills: 25" in result.stdout

@@ -1,0 +1,268 @@
+"""Kills writers, maintenance and clean-up at random, and checks that every version is whole.
+
+Each of four writers follows a fixed plan of steps, one commit each, so its rows tell how far it has
+come. It counts in shared memory the steps that were acknowledged. In any version, each writer's
+rows must be exactly those after some step: not before the last one that was acknowledged when the
+version was opened, and at most one step past that count.
+"""
+
+import argparse
+import mmap
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from datetime import timedelta
+
+# The parent forks, so it must start no threads: not here, and not by calling Pilum.
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "JE_ARROW_MALLOC_CONF": "background_thread:false"}
+
+import numpy as np  # noqa: E402
+import pyarrow as pa  # noqa: E402
+
+import pilum  # noqa: E402
+from helpers import INDEX_TYPES, to_matrix  # noqa: E402
+
+WRITERS = 4
+GROUP = 16  # keys in a group of rows
+KEPT = 8  # whole groups that each writer keeps
+STALL_SECONDS = 120
+EVENTS = ["steps", "landed unacknowledged", "versions read", "maintenance calls", "clean-ups"]
+
+
+def group_ids(group, rewritten):
+    """A row's id is twice its key, plus one once its group has been rewritten."""
+    keys = group * GROUP + (np.arange(6, GROUP) if rewritten else np.arange(12))
+    return 2 * keys + rewritten
+
+
+def ids_after(steps):
+    """Steps append a group, rewrite it with an upsert, and delete the oldest group, in turn."""
+    first, phase = divmod(int(steps), 3)
+    groups = [group_ids(group, True) for group in range(first, first + KEPT)]
+    return np.concatenate(groups + [group_ids(first + KEPT, phase == 2)] * (phase > 0))
+
+
+def rows_of(writer, ids):
+    angles = (ids * WRITERS + writer)[:, None] * np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])
+    vectors = np.sin(angles) + np.sin(ids / 3000)[:, None]
+    writers = np.full(len(ids), writer)
+    return {"writer": writers, "key": ids // 2, "id": ids, "vector": vectors.astype(np.float32)}
+
+
+def take_step(ds, writer, step):
+    first, phase = divmod(int(step), 3)
+    group = first if phase == 2 else first + KEPT
+    members = f"writer = {writer} AND key >= {group * GROUP} AND key < {(group + 1) * GROUP}"
+    if phase == 2:
+        counts, expected = ds.delete(members), (0, 0, 10)
+    elif phase == 1:
+        rows = rows_of(writer, group_ids(group, True))
+        counts = ds.upsert(rows, ["writer", "key"], delete_missing=members, max_rows_per_file=6)
+        expected = (4, 6, 6)
+    else:
+        counts = ds.insert(rows_of(writer, group_ids(group, False)), max_rows_per_file=6)
+        expected = (12, 0, 0)
+    found = tuple(counts[f"num_{kind}_rows"] for kind in ("inserted", "updated", "deleted"))
+    assert found == expected, f"step {step} of writer {writer} changed {counts}"
+
+
+def shared_integers(*shape):
+    return np.frombuffer(mmap.mmap(-1, 8 * int(np.prod(shape))), np.int64).reshape(shape)
+
+
+class Stress:
+    """Each role is a generator that runs in a child, and yields after each piece of work."""
+
+    def __init__(self, uri):
+        self.uri = uri
+        self.roles = [self.write] * WRITERS + [self.maintain] * 2 + [self.clean_up]
+        self.victims = len(self.roles)
+        self.roles += [self.read] * 2
+        self.acknowledged = shared_integers(WRITERS)
+        self.busy = shared_integers(len(self.roles))
+        self.events = shared_integers(len(self.roles), len(EVENTS))
+        self.children = {}  # the slot in `roles` by process id
+
+    def count(self, slot, event):
+        self.events[slot, EVENTS.index(event)] += 1
+
+    def create(self):
+        parts = (rows_of(writer, ids_after(0)) for writer in range(WRITERS))
+        ds = pilum.write_dataset(parts, self.uri)
+        ds.create_index("vector", target_partition_size=40).create_scalar_index("key")
+
+    def check_latest(self):
+        """Opens the latest version, and returns it with the steps that each writer has in it."""
+        least = self.acknowledged.copy()
+        ds = pilum.dataset(self.uri)
+        most = self.acknowledged + 1
+        table = ds.to_table(with_row_id=True)
+        writers, ids, vectors = np.array(table["writer"]), np.array(table["id"]), table["vector"]
+        steps = []
+        for writer in range(WRITERS):
+            own = ids[writers == writer]
+            possible = range(least[writer], most[writer] + 1)
+            steps += [step for step in possible if np.array_equal(own, ids_after(step))]
+            assert len(steps) == writer + 1, f"version {ds.version}: {writer=} {possible} {own}"
+            assert (to_matrix(vectors)[writers == writer] == rows_of(writer, own)["vector"]).all()
+        query = to_matrix(vectors)[random.randrange(len(ids))]
+        found = ds.searcher(k=len(ids) + 1, nprobes=10_000).search(query)[1][0]
+        assert sorted(found) == [-1, *table["_rowid"].to_pylist()], f"search of {ds.version}"
+        assert ds.count_rows("key >= 0") == len(ids)
+        return ds, steps
+
+    def write(self, slot):
+        while True:
+            try:
+                ds, steps = self.check_latest()
+                break
+            except pilum.NotFound as error:
+                expect_cleaned_up(error)
+        if steps[slot] > self.acknowledged[slot]:
+            self.count(slot, "landed unacknowledged")
+            self.acknowledged[slot] += 1
+        while True:
+            self.busy[slot] = True
+            take_step(ds, slot, self.acknowledged[slot])
+            self.acknowledged[slot] += 1
+            yield "steps"
+
+    def maintain(self, slot):
+        ds = pilum.dataset(self.uri)
+        calls = [ds.optimize.compact_files, ds.optimize.optimize_indices] * 3
+        calls.append(lambda: ds.create_scalar_index("key", replace=True))
+        calls.append(
+            lambda: ds.create_index(
+                "vector", random.choice(INDEX_TYPES), target_partition_size=40, replace=True
+            )
+        )
+        while True:
+            self.busy[slot] = True
+            try:
+                random.choice(calls)()
+                yield "maintenance calls"
+            except pilum.CommitConflict:  # with the other maintainer
+                yield None
+            except pilum.NotFound as error:
+                expect_cleaned_up(error)
+
+    def clean_up(self, slot):
+        while True:
+            self.busy[slot] = True
+            pilum.dataset(self.uri).cleanup_old_versions(timedelta(seconds=random.choice([0, 1])))
+            yield "clean-ups"
+            time.sleep(random.uniform(0, 0.2))
+
+    def read(self, _):
+        while True:
+            try:
+                self.check_latest()[0].validate()
+                yield "versions read"
+            except pilum.NotFound as error:
+                expect_cleaned_up(error)
+            time.sleep(0.03)
+
+    def finish(self):
+        """With nothing else running, clean-up must remove all that the killed left behind."""
+        pilum.dataset(self.uri).cleanup_old_versions(timedelta(0), delete_unverified=True)
+        ds, _ = self.check_latest()
+        ds.validate()
+        assert len(os.listdir(f"{self.uri}/data")) == len(ds.get_fragments())
+
+    def start(self, slot):
+        parent = os.getpid()
+
+        def work():
+            for event in self.roles[slot](slot):
+                self.busy[slot] = False
+                if event:
+                    self.count(slot, event)
+                if os.getppid() != parent:
+                    return
+
+        self.children[fork(work)] = slot
+
+    def kill(self, pid):
+        os.kill(pid, signal.SIGKILL)
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        del self.children[pid]
+        if code != -signal.SIGKILL:
+            sys.exit(f"A process ended by itself, with status {code}.")
+
+    def await_steps(self, count):
+        """Kills follow the writers' progress, so that a slow machine tests no less."""
+        target, deadline = self.acknowledged.sum() + count, time.monotonic() + STALL_SECONDS
+        while self.acknowledged.sum() < target:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if pid:
+                del self.children[pid]
+                sys.exit(f"A process ended with status {os.waitstatus_to_exitcode(status)}.")
+            if time.monotonic() > deadline:
+                sys.exit(f"No write finished in {STALL_SECONDS} s.")
+            time.sleep(0.002)
+
+    def run(self, kills):
+        run_in_child(self.create)
+        struck = Counter()
+        try:
+            for slot in range(len(self.roles)):
+                self.start(slot)
+            for _ in range(kills):
+                self.await_steps(random.randint(1, 5))
+                time.sleep(random.uniform(0, 0.005))
+                pid, slot = random.choice([c for c in self.children.items() if c[1] < self.victims])
+                self.kill(pid)
+                struck[f"kills in {self.roles[slot].__name__}"] += int(self.busy[slot])
+                self.busy[slot] = False
+                self.start(slot)
+        finally:
+            for pid in self.children:
+                os.kill(pid, signal.SIGKILL)
+            codes = [os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in self.children]
+        assert set(codes) == {-signal.SIGKILL}, f"the processes ended with {codes}"
+        run_in_child(self.finish)
+        return {"kills": kills} | struck | dict(zip(EVENTS, self.events.sum(0), strict=True))
+
+
+def expect_cleaned_up(error):
+    """Clean-up here gives no grace, so a reader may lose its version; but only in that way."""
+    if "removed by clean-up" not in str(error):
+        raise error
+
+
+def fork(function):
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        function()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+
+
+def run_in_child(function):
+    if os.waitpid(fork(function), 0)[1] != 0:
+        sys.exit(f"{function.__name__} failed.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--uri", help="a new folder for the dataset, which is then kept")
+    args = parser.parse_args()
+    # The first array makes pyarrow import pandas, which each child would otherwise do again.
+    np.array(pa.chunked_array([[0]]))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, count in Stress(args.uri or folder).run(args.kills).items():
+            print(f"{name}: {count}")
+
+
+if __name__ == "__main__":
+    main()

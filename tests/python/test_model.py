@@ -1,0 +1,241 @@
+"""Random operations through fresh and stale handles, against the oracle.
+
+PILUM_MODEL_SEEDS=1000 runs more histories. A failure prints the operations that led to it.
+"""
+
+import os
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+import pytest
+
+import pilum
+from helpers import INDEX_TYPES, METRICS, exact_distances, to_matrix
+from oracle import DIMENSION, ROW, Oracle
+
+SEEDS = int(os.environ.get("PILUM_MODEL_SEEDS", "9"))
+STEPS = 60
+KEYS = 3000
+WEIGHTS = {
+    "insert": 6,
+    "upsert": 6,
+    "delete": 5,
+    "overwrite": 0.3,
+    "restore": 0.7,
+    "create_index": 2,
+    "create_scalar_index": 1,
+    "drop_index": 0.5,
+    "optimize": 6,
+    "compact": 2,
+    "cleanup": 1,
+    "reopen": 3,
+    "checkout_latest": 3,
+    "checkout_version": 1,
+}
+
+
+def columns_of(rows):
+    return {name: rows[name] for name in ROW.names[1:]}
+
+
+def assert_holds(table, rows):
+    for name in table.column_names:
+        stored = to_matrix(table[name]) if name == "vector" else table[name].to_numpy()
+        np.testing.assert_array_equal(stored, rows[name], err_msg=name)
+
+
+class History:
+    """Each operation takes a handle, and applies itself to that and to the oracle."""
+
+    def __init__(self, uri, seed):
+        self.uri, self.random, self.oracle = uri, np.random.default_rng(seed), Oracle()
+        self.centre = np.zeros(DIMENSION)
+        self.index_type = INDEX_TYPES[seed % len(INDEX_TYPES)]
+        rows = self.new_rows(400)
+        self.oracle.overwrite(rows)
+        self.handles = [pilum.write_dataset(columns_of(rows), uri, max_rows_per_file=150)]
+        self.handles += [pilum.dataset(uri), pilum.dataset(uri)]
+        self.create_index(self.handles[0])
+
+    def step(self):
+        shares = np.array(list(WEIGHTS.values()))
+        name = self.random.choice(list(WEIGHTS), p=shares / shares.sum())
+        ds = self.pick(self.handles)
+        print(f"{name} through a handle at version {ds.version} of {self.oracle.number}")
+        getattr(self, name)(ds)
+        assert ds.latest_version == self.oracle.number
+        for reader in (ds, self.pick(self.handles)):
+            try:
+                self.check(reader)
+            except pilum.NotFound:
+                assert reader.version < self.oracle.oldest
+
+    def pick(self, choices):
+        return choices[self.random.integers(len(choices))]
+
+    def new_rows(self, count=None):
+        """Rows with distinct keys around a centre that drifts. A few cannot be indexed."""
+        count = self.pick([0, 1, 5, 40, 200]) if count is None else count
+        self.centre += self.random.normal(size=DIMENSION) * self.pick([0, 0, 0.3, 2])
+        rows = np.zeros(count, ROW)
+        rows["id"] = self.random.choice(KEYS, count, replace=False)
+        rows["tag"] = self.random.integers(10, size=count)
+        rows["vector"] = self.centre + self.random.normal(size=(count, DIMENSION))
+        rows["vector"][self.random.random(count) < 0.02, 0] = np.nan
+        return rows
+
+    def new_filter(self):
+        """Its text, and a function from rows to their matches."""
+        low, tag = self.random.integers(KEYS), self.random.integers(10)
+        high, keys = low + self.pick([3, 100, 1000]), self.random.integers(KEYS, size=30)
+        return self.pick(
+            [
+                (f"tag = {tag}", lambda rows: rows["tag"] == tag),
+                (f"id >= {low} AND id < {high}", lambda r: (r["id"] >= low) & (r["id"] < high)),
+                (f"id IN {tuple(keys.tolist())}", lambda rows: np.isin(rows["id"], keys)),
+                (f"id < {low} AND tag != {tag}", lambda r: (r["id"] < low) & (r["tag"] != tag)),
+            ]
+        )
+
+    def conflicts(self, ds, write):
+        """A handle from before an overwrite or a restore must be refused until it catches up."""
+        if self.oracle.versions[ds.version].epoch == self.oracle.latest.epoch:
+            return False
+        with pytest.raises(pilum.CommitConflict):
+            write()
+        return True
+
+    def change(self, ds, write, expect):
+        if not self.conflicts(ds, write):
+            assert write() == expect()
+
+    def insert(self, ds):
+        rows, size = self.new_rows(), self.pick([9, 1000])
+        self.change(
+            ds,
+            lambda: ds.insert(columns_of(rows), max_rows_per_file=size),
+            lambda: self.oracle.insert(rows),
+        )
+
+    def upsert(self, ds):
+        rows = self.new_rows()
+        text, matches = self.pick([(None, None), (None, None), self.new_filter()])
+        self.change(
+            ds,
+            lambda: ds.upsert(columns_of(rows), on="id", delete_missing=text),
+            lambda: self.oracle.upsert(rows, matches),
+        )
+
+    def delete(self, ds):
+        text, matches = self.new_filter()
+        self.change(ds, lambda: ds.delete(text), lambda: self.oracle.delete(matches))
+
+    def overwrite(self, _):
+        rows = self.new_rows()
+        pilum.write_dataset(columns_of(rows), self.uri, mode="overwrite")
+        self.oracle.overwrite(rows)
+
+    def restore(self, ds):
+        if ds.version < self.oracle.oldest:
+            with pytest.raises(pilum.NotFound):
+                ds.restore()
+        else:
+            self.oracle.restore(ds.version)
+            ds.restore()
+
+    def create_index(self, ds):
+        metric = self.pick(METRICS)
+        size = self.pick([{}, {"num_partitions": 5}, {"target_partition_size": 40}])
+        ds.create_index("vector", self.index_type, metric=metric, replace=True, **size)
+        self.oracle.commit(indexes=self.oracle.latest.indexes | {"vector_idx": metric})
+
+    def create_scalar_index(self, ds):
+        column = self.pick(["id", "tag"])
+        ds.create_scalar_index(column, replace=True)
+        self.oracle.commit(indexes=self.oracle.latest.indexes | {f"{column}_idx": None})
+
+    def drop_index(self, ds):
+        indexes = dict(self.oracle.latest.indexes)
+        name = self.pick(list(indexes)) if indexes else None
+        if name and not self.conflicts(ds, lambda: ds.drop_index(name)):
+            ds.drop_index(name)
+            del indexes[name]
+            self.oracle.commit(indexes=indexes)
+
+    def optimize(self, ds):
+        reports = ds.optimize.optimize_indices(
+            num_indices_to_merge=self.pick([None, None, None, 0, 1, 100]),
+            retrain=self.pick(["auto", "auto", False, False, False, True]),
+        )
+        for report in reports:
+            if report["action"] != "none":
+                self.oracle.commit()
+            assert ds.stats.index_stats(report["index_name"])["num_unindexed_rows"] == 0
+
+    def compact(self, ds):
+        options = self.pick([50, 1000]), self.pick([0, 0.3])
+        compact = partial(ds.optimize.compact_files, *options)
+        if not self.conflicts(ds, compact) and compact()["fragments_removed"]:
+            self.oracle.commit()
+
+    def cleanup(self, ds):
+        report = ds.cleanup_old_versions(timedelta(0), delete_unverified=self.pick([False, True]))
+        assert (report["old_versions"], ds.version) == (
+            self.oracle.number - self.oracle.oldest,
+            self.oracle.number,
+        )
+        self.oracle.oldest = self.oracle.number
+        ds.validate()
+
+    def reopen(self, ds):
+        self.handles[self.handles.index(ds)] = pilum.dataset(self.uri)
+
+    def checkout_latest(self, ds):
+        ds.checkout_latest()
+        assert ds.version == self.oracle.number
+
+    def checkout_version(self, ds):
+        version = int(self.random.integers(self.oracle.oldest, self.oracle.number + 1))
+        self.handles[self.handles.index(ds)] = ds.checkout_version(version)
+
+    def check(self, ds):
+        version = self.oracle.versions[ds.version]
+        rows, (text, matches) = version.rows, self.new_filter()
+        assert {index["name"] for index in ds.list_indices()} == set(version.indexes)
+        assert_holds(ds.to_table(with_row_id=True), rows)
+        assert_holds(ds.to_table(["id"], text, with_row_id=True), rows[matches(rows)])
+        some = self.random.permutation(rows)[:10]
+        assert_holds(ds.take_rows(some["_rowid"]), some)
+        found, metric = version.searchable(), version.indexes.get("vector_idx", "l2")
+        self.check_search(ds, found, metric, None)
+        self.check_search(ds, found[matches(found)], metric, text)
+        if "vector_idx" in version.indexes:
+            stats = ds.stats.index_stats("vector_idx")
+            parts = (stats[f"num_{kind}_rows"] for kind in ("indexed", "unindexed", "skipped"))
+            assert sum(parts) == len(rows)
+
+    def check_search(self, ds, rows, metric, text):
+        """Any effort gives distinct live rows at their exact distances; full effort the nearest."""
+        query, k = self.new_rows(1)["vector"][0], self.pick([1, 10, 100])
+        query = np.nan_to_num(query)
+        exact = exact_distances(rows["vector"], query, metric)[0]
+        full = {"nprobes": 10_000, "refine_factor": 10_000}
+        for effort in (full, self.pick([{}, {"nprobes": 1}])):
+            table = ds.search(query, k, columns=["id"], filter=text, with_row_id=True, **effort)
+            row_ids, distances = table["_rowid"].to_numpy(), table["_distance"].to_numpy()
+            assert len(set(row_ids)) == len(row_ids) == min(k, len(rows))
+            assert np.isin(row_ids, rows["_rowid"]).all()
+            positions = np.searchsorted(rows["_rowid"], row_ids)
+            assert (table["id"].to_numpy() == rows["id"][positions]).all()
+            np.testing.assert_allclose(distances, exact[positions], rtol=1e-4, atol=1e-4)
+            if effort is full:
+                np.testing.assert_allclose(distances, np.sort(exact)[:k], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_random_history_agrees_with_the_oracle(uri, seed):
+    history = History(uri, seed)
+    for _ in range(STEPS):
+        history.step()
+    pilum.dataset(uri).validate()
