@@ -25,6 +25,7 @@ COMMANDS = {
     "distributed": "builds on one and two Ray workers, beside the local build",
     "live": "filters, tenants, upserts and deletes",
     "latency": "the cost of returning a table, and of opening a dataset",
+    "limits": "many versions, many fragments and a long IN list, against a tenth of each",
     "s3": "requests, bytes and round trips on object storage",
     "drift": "an index maintained while its data drifts, against fresh builds",
 }
