@@ -18,6 +18,7 @@ from benchmarks.datasets import cache_folder
 COMMANDS = {
     "prepare": "make the data sets",
     "compare": "build and search beside other engines",
+    "summary": "one table and plots from several comparisons",
     "cluster": "clustering alone, beside SuperKMeans",
     "types": "recall of every index type, through the command line",
     "recall": "whether recall targets are met, and at what cost",

@@ -20,7 +20,7 @@ _RECIPES: dict[str, tuple[Callable[[], recipes.Vectors], str]] = {
     "fashion": (recipes.fashion, "l2"),
     "sift": (recipes.sift, "l2"),
     "text": (recipes.text, "cosine"),
-    "generated": (partial(recipes.generated, rows=1_000_000, dimension=768, rank=48), "l2"),
+    "generated": (partial(recipes.generated, rows=500_000, dimension=768, rank=48), "l2"),
 }
 _HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "dot", "ip": "dot"}
 _ARRAYS = ("base", "groups", "queries", "query_groups", "truth")

@@ -6,15 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
 from benchmarks import datasets, timing
 from benchmarks.arrays import Doubles, Floats, Ints
 from benchmarks.engines import Problem, Search, Setting, catalog
+from benchmarks.summary import MODES
 from benchmarks.tuning import Tuner
 
-MODES = ("single", "batch")
 _WARM_UP_QUERIES = 20
 _CHOOSING_QUERIES = 200
 _SHORTEST_RUN_SECONDS = 0.1
@@ -27,6 +28,18 @@ class Run:
     queries_per_second: float
     recall: float
     latencies: Doubles
+
+
+@dataclass(frozen=True)
+class _Passes:
+    """What one caller measured."""
+
+    queries_per_second: float
+    answers: list[Ints]
+    latencies: Doubles
+
+
+_Answerer: TypeAlias = Callable[[Floats], tuple[Doubles, list[Ints]]]
 
 
 class Trial:
@@ -78,21 +91,27 @@ class Trial:
 
     def run(self, k: int, setting: Setting, mode: str, threads: int) -> Run:
         search = self._engine.searcher(k, setting, 1 if mode == "callers" else threads)
-        answer = _answerer(search, mode, threads)
-        answer(self._queries[-_WARM_UP_QUERIES:])
-        passes, elapsed, start = [], 0.0, time.perf_counter()
-        while elapsed < _SHORTEST_RUN_SECONDS:
-            latencies, answers = answer(self._queries)
-            passes.append(latencies)
-            elapsed = time.perf_counter() - start
-        recall = self._data.judge(k).recall(_stack(answers, k))
-        return Run(len(passes) * len(self._queries) / elapsed, recall, np.concatenate(passes))
+        if mode != "callers":
+            return self._judge([_repeat(_answerer(search, mode), self._queries)], k)
+        # Each caller has queries of its own, and keeps asking for the same length of time.
+        with ThreadPoolExecutor(threads) as pool:
+            shares = np.array_split(self._queries, threads)
+            passes = list(pool.map(partial(_repeat, _answerer(search, "single")), shares))
+        return self._judge(passes, k)
+
+    def _judge(self, callers: list[_Passes], k: int) -> Run:
+        answers = [answer for passes in callers for answer in passes.answers]
+        return Run(
+            sum(passes.queries_per_second for passes in callers),
+            self._data.judge(k).recall(_stack(answers, k)),
+            np.concatenate([passes.latencies for passes in callers]),
+        )
 
     def _fastest(self, k: int, finalists: list[Setting], mode: str) -> Setting:
         sample = self._queries[:_CHOOSING_QUERIES]
 
         def seconds(setting: Setting) -> float:
-            answer = _answerer(self._engine.searcher(k, setting, 1), mode, 1)
+            answer = _answerer(self._engine.searcher(k, setting, 1), mode)
             return timing.seconds(partial(answer, sample))
 
         times = np.min([[seconds(setting) for setting in finalists] for _ in range(2)], axis=0)
@@ -109,22 +128,20 @@ class Trial:
         return self._tuners[k]
 
 
-def _answerer(
-    search: Search, mode: str, threads: int
-) -> Callable[[Floats], tuple[Doubles, list[Ints]]]:
-    def batch(queries: Floats) -> tuple[Doubles, list[Ints]]:
-        return timing.time_each(search, [queries])
+def _answerer(search: Search, mode: str) -> _Answerer:
+    return lambda queries: timing.time_each(
+        search, [queries] if mode == "batch" else queries[:, None]
+    )
 
-    def single(queries: Floats) -> tuple[Doubles, list[Ints]]:
-        return timing.time_each(search, queries[:, None])
 
-    def callers(queries: Floats) -> tuple[Doubles, list[Ints]]:
-        with ThreadPoolExecutor(threads) as pool:
-            parts = list(pool.map(single, np.array_split(queries, threads)))
-        answers = [answer for _, part in parts for answer in part]
-        return np.concatenate([latencies for latencies, _ in parts]), answers
-
-    return {"batch": batch, "single": single, "callers": callers}[mode]
+def _repeat(answer: _Answerer, queries: Floats) -> _Passes:
+    answer(queries[-_WARM_UP_QUERIES:])
+    passes, elapsed, start = [], 0.0, time.perf_counter()
+    while elapsed < _SHORTEST_RUN_SECONDS:
+        latencies, answers = answer(queries)
+        passes.append(latencies)
+        elapsed = time.perf_counter() - start
+    return _Passes(len(passes) * len(queries) / elapsed, answers, np.concatenate(passes))
 
 
 def _stack(answers: list[Ints], k: int) -> Ints:

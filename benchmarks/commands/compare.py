@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import datasets, options, plots
+from benchmarks import datasets, options, plots, summary
 from benchmarks.engines import Setting, catalog
 from benchmarks.peak_memory import PeakMemory
 from benchmarks.report import Row, Table
-from benchmarks.trial import MODES, Run, Trial
+from benchmarks.summary import MODES, Measurement
+from benchmarks.trial import Run, Trial
 from benchmarks.worker import Worker
 
 _MAIN_TARGET = 0.95
@@ -110,13 +111,22 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
     for spec in args.engines:
         catalog.parse(spec)
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
+    measurements: list[Measurement] = []
     for name in args.sets:
         with options.scratch_folder() as folder, ExitStack() as workers:
-            yield from _compare(name, args, folder, workers)
+            yield from _compare(name, args, folder, workers, measurements)
+        summary.save(measurements, args.output)
+    if measurements:
+        plots.speed_against_recall(measurements, args.output)
+        yield from summary.tables(measurements)
 
 
 def _compare(
-    name: str, args: argparse.Namespace, folder: Path, workers: ExitStack
+    name: str,
+    args: argparse.Namespace,
+    folder: Path,
+    workers: ExitStack,
+    measurements: list[Measurement],
 ) -> Iterator[Table]:
     data = datasets.load(name, args.rows)
     label = f"{data.name} ({len(data.base):,} x {data.base.shape[1]}, {data.metric})"
@@ -141,7 +151,10 @@ def _compare(
             for each in entrants
         ]
         yield Table(f"{label}: search on one thread, k = {k}", rows)
-        plots.speed_against_recall(rows, f"{label}, k = {k}", args.output / f"{data.name}-k{k}.png")
+        builds = {each.spec: each.build for each in entrants}
+        measurements += [
+            {"set": data.name, "k": k, **builds[str(row["engine"])], **row} for row in rows
+        ]
     if _MAIN_TARGET in args.targets and args.threads > 1:
         rows = [_scaling_row(each, args.k[0], args.threads) for each in entrants]
         yield Table(f"{label}: speed-up on {args.threads} threads at recall {_MAIN_TARGET}", rows)

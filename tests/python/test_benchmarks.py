@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from benchmarks import datasets
+from benchmarks import datasets, summary
 from benchmarks.engines import Sweep, ladder, probe_sweeps
 from benchmarks.peak_memory import PeakMemory
 from benchmarks.truth import Judge, exact_neighbours
@@ -47,6 +47,24 @@ def test_tuner_drops_a_depth_that_cannot_reach_the_target():
         {"nprobes": 4, "depth": 20},
         {"nprobes": 4, "depth": 10},
     ]
+
+
+def test_summary_holds_pilum_against_the_fastest_setting_of_any_ivf_peer():
+    speeds = {
+        "pilum": (60, 90),
+        "pilum:partitions=1x": (99, 99),
+        "scann:partitions=1x": (10, 60),
+        "scann:partitions=2x": (20, 30),
+        "lorann": (30, 20),
+        "faiss-hnsw": (40, 45),
+    }
+    case = {"set": "s", "k": 10, "target": "0.95", "build, s": 1, "peak MiB": 1, "bytes a row": 1}
+    engines, ratios = summary.tables(
+        [case | {"engine": e, "single q/s": s, "batch q/s": b} for e, (s, b) in speeds.items()]
+    )
+    scann = engines.rows[2]
+    assert (scann["engine"], scann["k = 10, 0.95"]) == ("scann:partitions=2x", "20 / 60")
+    assert list(ratios.rows[0].values())[3:] == ["2.00 (lorann)", "1.50 (scann)", "1.50", "2.00"]
 
 
 def test_hdf5_file_is_read_with_its_metric(tmp_path, monkeypatch):
