@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "build/calibrate_beam.h"
+#include "build/calibrate_reach.h"
 #include "build/calibrate_tasks.h"
 #include "index/sample.h"
 #include "search/prober.h"
@@ -69,7 +70,9 @@ class Calibrator {
     };
     std::vector<std::vector<Candidate>> candidates(end - begin);
     ARROW_RETURN_NOT_OK(for_each_query([&](int64_t i, Prober& prober) {
-      return FindCandidates(begin + i, effort, prober).Value(&candidates[i]);
+      ARROW_ASSIGN_OR_RAISE(candidates[i], FindCandidates(begin + i, effort, prober));
+      traces.stretches[begin + i].assign(prober.stretches().begin(), prober.stretches().end());
+      return Status::OK();
     }));
     std::vector<std::vector<float>> distances(end - begin);
     std::vector<Pair> pairs;
@@ -237,7 +240,9 @@ Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable&
 }
 
 Calibration Traces::Fit() const {
-  return {.probes = EffortCurve::Fit(probes),
+  const EffortCurve fixed = EffortCurve::Fit(probes);
+  return {.probes = fixed,
+          .reach = FitReach(*this, fixed),
           .beam = EffortCurve::Fit(beams),
           .depth = EffortCurve::Fit(depths),
           .num_entries = entries};

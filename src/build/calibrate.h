@@ -22,11 +22,12 @@ Result<Calibration> Calibrate(const BuildContext& context, const PartitionTable&
 using Needs = std::vector<std::vector<float>>;
 
 struct Traces {
-  explicit Traces(size_t count) : probes(count), depths(count), beams(count) {}
+  explicit Traces(size_t count) : probes(count), stretches(count), depths(count), beams(count) {}
 
   Calibration Fit() const;
 
   Needs probes;
+  Needs stretches;  // by probe, not by neighbour; see Effort::reach
   Needs depths;
   Needs beams;
   int64_t entries = 0;  // the index's live ones

@@ -53,6 +53,7 @@ Status AppendNeeds(const Record& record, const std::string& name, Needs& needs) 
 void PutTraces(const Traces& traces, RecordWriter& result) {
   result.PutInt("entries", traces.entries);
   PutNeeds("probes", traces.probes, result);
+  PutNeeds("stretches", traces.stretches, result);
   PutNeeds("depths", traces.depths, result);
   PutNeeds("beams", traces.beams, result);
 }
@@ -60,6 +61,7 @@ void PutTraces(const Traces& traces, RecordWriter& result) {
 Status AppendTraces(const Record& result, Traces& traces) {
   ARROW_ASSIGN_OR_RAISE(traces.entries, result.GetInt("entries"));
   ARROW_RETURN_NOT_OK(AppendNeeds(result, "probes", traces.probes));
+  ARROW_RETURN_NOT_OK(AppendNeeds(result, "stretches", traces.stretches));
   ARROW_RETURN_NOT_OK(AppendNeeds(result, "depths", traces.depths));
   return AppendNeeds(result, "beams", traces.beams);
 }

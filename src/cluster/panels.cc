@@ -69,9 +69,7 @@ Panels::Panels(Rows points, const float* centre, std::span<const float> origin, 
 }
 
 void Panels::Score(std::span<const QuantizedRow> rows, float* out) const {
-  const PanelView view = {values_.data(), scales_.data(), biases_.data(),
-                          padded_size() / kPanelPoints, pairs_};
-  kernels().panel_scores(rows.data(), rows.size(), view, out);
+  kernels().panel_scores(rows.data(), rows.size(), view(), out);
 }
 
 PointSet::PointSet(Matrix points, std::vector<float> origin, Geometry geometry)

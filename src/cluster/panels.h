@@ -37,6 +37,10 @@ class Panels {
   size_t padded_size() const { return biases_.size(); }
   float radius() const { return radius_; }  // the longest offset
 
+  PanelView view() const {
+    return {values_.data(), scales_.data(), biases_.data(), padded_size() / kPanelPoints, pairs_};
+  }
+
   // out (rows, padded_size) = distance to each point less distance to the centre; padding is
   // infinite. The rows must be quantized about the same origin.
   void Score(std::span<const QuantizedRow> rows, float* out) const;
@@ -58,6 +62,7 @@ class PointSet {
 
   const Matrix& points() const { return points_; }
   std::span<const float> origin() const { return origin_; }
+  const Panels& panels() const { return panels_; }
   size_t padded_size() const { return panels_.padded_size(); }
 
   // For rows[first .. first + nearest.size()), writes the distances (count, padded_size) and the

@@ -109,6 +109,7 @@ double EffortCurve::MissAt(int64_t k, double effort) const {
 Result<Calibration> Calibration::FromRecord(const Record& record) {
   Calibration calibration;
   ARROW_ASSIGN_OR_RAISE(calibration.probes, EffortCurve::FromRecord(record, "calibrated_probes"));
+  ARROW_ASSIGN_OR_RAISE(calibration.reach, EffortCurve::FromRecord(record, "calibrated_reach"));
   ARROW_ASSIGN_OR_RAISE(calibration.beam, EffortCurve::FromRecord(record, "calibrated_beam"));
   ARROW_ASSIGN_OR_RAISE(calibration.depth, EffortCurve::FromRecord(record, "calibrated_depth"));
   ARROW_ASSIGN_OR_RAISE(calibration.num_entries, record.GetInt("calibrated_entries"));
@@ -117,6 +118,7 @@ Result<Calibration> Calibration::FromRecord(const Record& record) {
 
 void Calibration::PutInto(RecordWriter& record) const {
   record.Put<float>("calibrated_probes", probes.values());
+  record.Put<float>("calibrated_reach", reach.values());
   record.Put<float>("calibrated_beam", beam.values());
   record.Put<float>("calibrated_depth", depth.values());
   record.PutInt("calibrated_entries", num_entries);

@@ -43,7 +43,8 @@ class EffortCurve {
 // high enough to be re-ranked.
 struct Calibration {
   EffortCurve probes;
-  EffortCurve beam;  // empty without a beam
+  EffortCurve reach;  // see Effort; empty if a fixed number of probes is no dearer
+  EffortCurve beam;   // empty without a beam
   EffortCurve depth;
   int64_t num_entries = 0;  // live in the index when it was measured
 

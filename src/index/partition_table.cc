@@ -94,7 +94,8 @@ std::unique_ptr<Partitioner> PartitionTable::MakePartitioner() const {
     centroids.push_back(partition.centroid.values.get());
     groups.push_back(partition.centroid.group);
   }
-  return MakeIvfPartitioner(centroids, groups, model->dimension(), model->space().geometry());
+  return MakeIvfPartitioner(centroids, groups, model->dimension(), model->space().geometry(),
+                            model->quantizer().coarseness());
 }
 
 }  // namespace pilum

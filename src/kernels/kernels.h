@@ -31,6 +31,23 @@ struct PanelView {
   size_t pairs = 0;  // half the dimension, rounded up
 };
 
+// The same two at a byte a value. The row's limit keeps two products inside int16.
+inline constexpr int kByteRowLimit = 63;
+
+struct ByteRow {
+  const int8_t* values = nullptr;  // 4 * quads, none beyond +-kByteRowLimit
+  float scale = 0;
+  int32_t sum = 0;  // of the values
+};
+
+struct BytePanelView {
+  const uint8_t* values = nullptr;  // (num_panels, quads, kPanelPoints, 4), each plus 128
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+  size_t num_panels = 0;
+  size_t quads = 0;  // a quarter of the dimension, rounded up
+};
+
 // What one query needs to scan blocks of 4-bit codes (FastScan: André, Kermarrec and Le Scouarnec,
 // 2015). A block is (code_bytes, kBlockRows) code bytes, then (num_factors, kBlockRows) floats.
 // Row r has byte column BlockColumn(r), and float column r.
@@ -88,6 +105,7 @@ struct Kernels {
   void (*quantize_row)(const float* x, const float* origin, size_t n, float factor, int16_t* out);
   // out (count, points) = bias + row scale * point scale * integer product
   void (*panel_scores)(const QuantizedRow* rows, size_t count, const PanelView& panels, float* out);
+  void (*byte_panel_scores)(const ByteRow& row, const BytePanelView& panels, float* out);
   // The first position of the minimum; n is a multiple of kPanelPoints.
   size_t (*argmin)(const float* values, size_t n);
   // sum += round((x - anchor) * factor), each term clamped to +-2^30

@@ -96,6 +96,22 @@ void PanelScores(const QuantizedRow* rows, size_t count, const PanelView& panels
   }
 }
 
+void BytePanelScores(const ByteRow& row, const BytePanelView& panels, float* out) {
+  const uint8_t* values = panels.values;
+  for (size_t first = 0; first < panels.num_panels * kPanelPoints; first += kPanelPoints) {
+    std::array<int32_t, kPanelPoints> sums = {};
+    for (size_t j = 0; j < panels.quads; ++j, values += 4 * kPanelPoints) {
+      for (size_t i = 0; i < 4 * kPanelPoints; ++i) {
+        sums[i / 4] += row.values[4 * j + i % 4] * (values[i] - 128);
+      }
+    }
+    for (size_t p = 0; p < kPanelPoints; ++p) {
+      const float product = static_cast<float>(sums[p]) * row.scale;
+      *out++ = panels.biases[first + p] + product * panels.scales[first + p];
+    }
+  }
+}
+
 size_t Argmin(const float* values, size_t n) {
   return std::min_element(values, values + n) - values;
 }
@@ -247,6 +263,7 @@ constexpr Kernels kTable = {
     .to_float = ToFloat,
     .quantize_row = QuantizeRow,
     .panel_scores = PanelScores,
+    .byte_panel_scores = BytePanelScores,
     .argmin = Argmin,
     .add_fixed_point = AddFixedPoint,
     .residual_tile = ResidualTile,

@@ -2,17 +2,31 @@
 #include <utility>
 
 #include "cluster/centroid_tree.h"
+#include "partition/byte_panels.h"
 #include "partition/partitioner.h"
 
 namespace pilum {
 namespace {
 
+// A tree's panels as bytes, for scores that may err by `tolerance` times the nearest distance.
+struct ByteTree {
+  ByteTree(const CentroidTree& tree, float tolerance)
+      : centres(tree.centres().panels()), tolerance(tolerance) {
+    for (const CentroidTree::Group& group : tree.groups()) groups.emplace_back(group.panels);
+  }
+
+  BytePanels centres;
+  std::vector<BytePanels> groups;
+  float tolerance;
+};
+
 // Opens groups nearest first, always keeping several times as many centroids in view as it has
 // handed out, and hands out the nearest one in view.
 class IvfRouter final : public Router {
  public:
-  IvfRouter(const CentroidTree& tree, Geometry geometry)
+  IvfRouter(const CentroidTree& tree, const ByteTree* bytes, Geometry geometry)
       : tree_(tree),
+        bytes_(bytes),
         geometry_(geometry),
         closed_(tree.centres().padded_size()),
         nearest_(tree.centres().padded_size()),
@@ -25,7 +39,9 @@ class IvfRouter final : public Router {
     const Rows rows(&query_, 1);
     quantized_.Assign(rows, tree_.centres().origin());
     int32_t nearest = 0;
-    tree_.centres().Measure(rows, quantized_, 0, closed_.data(), {&nearest, 1});
+    if (bytes_ == nullptr || !RankGroupsRoughly()) {
+      tree_.centres().Measure(rows, quantized_, 0, closed_.data(), {&nearest, 1});
+    }
     if (geometry_ == Geometry::kDot) {
       // A wide group can hold a far larger product than its centre has.
       constexpr float kReach = 0.25F;
@@ -37,6 +53,7 @@ class IvfRouter final : public Router {
     std::fill(nearest_.begin(), nearest_.end(), INFINITY);
     open_.clear();
     scores_used_ = in_view_ = taken_ = 0;
+    least_ = INFINITY;
   }
 
   std::optional<Probe> Next() override {
@@ -63,18 +80,37 @@ class IvfRouter final : public Router {
     size_t nearest;
   };
 
+  // Whether bytes were precise enough. They only have to put the groups in order.
+  bool RankGroupsRoughly() {
+    constexpr float kTolerance = 0.02F;
+    narrowed_.Assign(quantized_, tree_.centres().origin().size());
+    bytes_->centres.Score(narrowed_, closed_.data());
+    const float least = closed_[kernels_.argmin(closed_.data(), closed_.size())];
+    return bytes_->centres.Error(narrowed_) < kTolerance * (least + narrowed_.squared_norm());
+  }
+
   void OpenNextGroup() {
     const size_t g = kernels_.argmin(closed_.data(), closed_.size());
     closed_[g] = INFINITY;
     const CentroidTree::Group& group = tree_.groups()[g];
     const Matrix& centres = tree_.centres().points();
     float* scores = scores_.data() + scores_used_;
-    group.panels.Score(quantized_.rows(), scores);
+    const size_t slot = open_.size();
     open_.push_back(
         {&group, scores, Distance(geometry_, query_, centres[g], centres.dimension()), 0});
     scores_used_ += group.panels.padded_size();
     in_view_ += group.members.size();
-    FindNearest(open_.size() - 1);
+    if (bytes_ != nullptr) {
+      const float error = bytes_->groups[g].Error(narrowed_);
+      if (error < bytes_->tolerance * least_) {
+        bytes_->groups[g].Score(narrowed_, scores);
+        FindNearest(slot);
+        least_ = std::min(least_, nearest_[slot]);
+        if (error < bytes_->tolerance * least_) return;
+      }
+    }
+    group.panels.Score(quantized_.rows(), scores);
+    FindNearest(slot);
   }
 
   void FindNearest(size_t slot) {
@@ -85,10 +121,13 @@ class IvfRouter final : public Router {
 
   const Kernels& kernels_ = kernels();
   const CentroidTree& tree_;
+  const ByteTree* bytes_;  // or null
   Geometry geometry_;
   const float* query_ = nullptr;
   QuantizedRows quantized_;
-  Buffer<float> closed_;   // by group: the distance to its centre, or infinite once open
+  NarrowedRow narrowed_;
+  float least_ = 0;        // the least distance that bytes have given
+  Buffer<float> closed_;   // by group: rises with the distance to its centre; infinite once open
   Buffer<float> nearest_;  // by open group: the distance to its nearest remaining member
   Buffer<float> scores_;
   std::vector<OpenGroup> open_;
@@ -100,9 +139,13 @@ class IvfRouter final : public Router {
 class IvfPartitioner final : public Partitioner {
  public:
   IvfPartitioner(Rows centroids, std::span<const int32_t> groups, size_t dimension,
-                 Geometry geometry)
+                 Geometry geometry, float coarseness)
       : geometry_(geometry), by_distance_(centroids, groups, dimension) {
     if (geometry == Geometry::kDot) by_product_.emplace(centroids, groups, dimension, geometry);
+    if (geometry == Geometry::kL2 && coarseness > 0) {
+      // A code's error meets the query's residual at random, and counts twice in a distance.
+      bytes_.emplace(by_distance_, 2 * coarseness / std::sqrt(static_cast<float>(dimension)));
+    }
   }
 
   void Assign(Rows rows, std::span<int32_t> partitions) const override {
@@ -118,7 +161,7 @@ class IvfPartitioner final : public Partitioner {
   }
 
   std::unique_ptr<Router> MakeRouter() const override {
-    return std::make_unique<IvfRouter>(routing_tree(), geometry_);
+    return std::make_unique<IvfRouter>(routing_tree(), bytes_ ? &*bytes_ : nullptr, geometry_);
   }
 
  private:
@@ -127,13 +170,15 @@ class IvfPartitioner final : public Partitioner {
   Geometry geometry_;
   CentroidTree by_distance_;
   std::optional<CentroidTree> by_product_;
+  std::optional<ByteTree> bytes_;
 };
 
 }  // namespace
 
 std::unique_ptr<Partitioner> MakeIvfPartitioner(Rows centroids, std::span<const int32_t> groups,
-                                                size_t dimension, Geometry geometry) {
-  return std::make_unique<IvfPartitioner>(centroids, groups, dimension, geometry);
+                                                size_t dimension, Geometry geometry,
+                                                float coarseness) {
+  return std::make_unique<IvfPartitioner>(centroids, groups, dimension, geometry, coarseness);
 }
 
 }  // namespace pilum

@@ -46,7 +46,9 @@ class Partitioner {
 
 // Partitions by nearest centroid, through a CentroidTree with the given groups. Rows are always
 // assigned by squared distance, which keeps residuals short; queries are routed by `geometry`.
+// A probe's distance may err as much as codes of that `coarseness` do; see Quantizer.
 std::unique_ptr<Partitioner> MakeIvfPartitioner(Rows centroids, std::span<const int32_t> groups,
-                                                size_t dimension, Geometry geometry);
+                                                size_t dimension, Geometry geometry,
+                                                float coarseness = 0);
 
 }  // namespace pilum

@@ -31,10 +31,13 @@ class Candidates {
   // An estimate must be below this to matter. It may lag behind until Tighten.
   float threshold() const { return threshold_; }
 
-  void Add(uint32_t position, float estimate) {
+  uint32_t OrdinalAt(uint32_t position) const { return first_ordinal_ + position; }
+
+  void Add(uint32_t position, float estimate) { AddOrdinal(OrdinalAt(position), estimate); }
+  void AddOrdinal(uint32_t ordinal, float estimate) {
     const auto bits = std::bit_cast<uint32_t>(estimate);
     const uint32_t ordered = (bits & kSign) != 0 ? ~bits : bits ^ kSign;
-    keys_[size_++] = Key{ordered} << 32 | (first_ordinal_ + position);
+    keys_[size_++] = Key{ordered} << 32 | ordinal;
     if (size_ == keys_.size()) Tighten();
   }
 

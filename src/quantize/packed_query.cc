@@ -1,12 +1,30 @@
 #include "quantize/packed_query.h"
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "kernels/kernels.h"
 
 namespace pilum {
+namespace {
+
+// The order of PackedSlot, as a loop that compilers turn into shuffles.
+template <int kWidth>
+void Arrange(const int16_t* __restrict values, size_t groups, int16_t* __restrict out) {
+  constexpr size_t kFields = 16 / kWidth;
+  for (size_t g = 0; g < groups; ++g, values += 16 * kFields, out += 16 * kFields) {
+#pragma GCC unroll 1
+    for (size_t lane = 0; lane < 16; ++lane) {
+      for (size_t field = 0; field < kFields; ++field) {
+        out[field * 16 + lane] = values[lane * kFields + field];
+      }
+    }
+  }
+}
+
+}  // namespace
 
 PackedQuery::PackedQuery(size_t dimension, int width)
     : dimension_(dimension),
@@ -30,15 +48,8 @@ void PackedQuery::Set(const float* weights) {
   kernels().quantize_row(weights, zeros_.data(), dimension_, norm > 1e-30F ? kNorm / norm : 0,
                          rounded_.data());
   sum_ = scale_ * static_cast<float>(std::accumulate(rounded_.begin(), rounded_.end(), 0));
-  // The order of PackedSlot, without its divisions.
-  const size_t fields = 16 / width_;
-  for (size_t first = 0; first < rounded_.size(); first += 16 * fields) {
-    for (size_t field = 0; field < fields; ++field) {
-      for (size_t lane = 0; lane < 16; ++lane) {
-        values_[first + field * 16 + lane] = rounded_[first + lane * fields + field];
-      }
-    }
-  }
+  constexpr std::array kArrangers = {Arrange<1>, Arrange<2>, Arrange<4>, Arrange<8>};
+  kArrangers[std::countr_zero<unsigned>(width_)](rounded_.data(), groups_, values_.data());
 }
 
 void PackedQuery::AddDots(const uint8_t* codes, size_t stride, std::span<const uint32_t> positions,

@@ -61,7 +61,10 @@ class Scorer {
     ScanRows(packed, mask, best);
   }
 
-  // The same for codes in the row layout.
+  // Offers what Scan has put off. The scanned codes must have stayed readable.
+  virtual void FinishScans(Candidates& /*best*/) {}
+
+  // The same as Scan for codes in the row layout.
   void ScanRows(const RunCodes& rows, RunMask mask, Candidates& best);
 };
 
@@ -72,6 +75,10 @@ class Quantizer {
 
   virtual size_t code_size() const = 0;
   virtual size_t scan_size() const { return code_size(); }  // the bytes of it that a scan reads
+
+  // About how long a code's error is, as a share of the residual. Other terms of an estimate need
+  // be no more exact; 0 asks for full precision.
+  virtual float coarseness() const { return 0; }
 
   // A code depends only on its row and anchor.
   virtual void Encode(Rows rows, Rows anchors, uint8_t* codes) const = 0;

@@ -8,6 +8,7 @@
 // tails, of which only those are read whose head may beat the candidates so far.
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "quantize/fast_scan.h"
 #include "quantize/packed_query.h"
@@ -71,6 +72,7 @@ class RaBitQuantizer final : public Quantizer {
 
   size_t code_size() const override { return code_size_; }
   size_t scan_size() const override { return head_.row_size(); }
+  float coarseness() const override { return kNormalSteps[full_.bits] / std::sqrt(12.0F); }
 
   void Encode(Rows rows, Rows anchors, uint8_t* codes) const override {
     const size_t size = rotation_.size();
@@ -200,6 +202,7 @@ class RaBitScorer final : public Scorer {
     query_ = query;
     quantizer_.RotatedWeights(query, weights_.data());
     tables_ready_ = planes_ready_ = false;
+    pending_.clear();
   }
 
   void Score(const RunCodes& rows, std::span<const uint32_t> positions, float* out) override {
@@ -215,27 +218,69 @@ class RaBitScorer final : public Scorer {
     }
     const uint8_t* tails = packed.data + quantizer_.head_.Size(packed.count);
     const size_t stride = quantizer_.tail_size();
-    std::array<uint32_t, 32> positions;
-    std::array<float, 32> estimates;
-    size_t count = 0;
-    const auto score_tails = [&] {
-      ScoreCodes(tails, quantizer_.head_.row_size(), stride, packed.anchor_distance,
-                 std::span(positions).first(count), estimates.data());
-      for (size_t i = 0; i < count; ++i) {
-        if (estimates[i] < best.threshold()) best.Add(positions[i], estimates[i]);
+    size_t arrived = pending_.size();  // those of earlier runs
+    scanner_.Scan(packed, mask, Slack(packed), best, [&](uint32_t position, float bound) {
+      pending_.push_back(
+          {tails + position * stride, bound, packed.anchor_distance, best.OrdinalAt(position)});
+      if (best.threshold() == INFINITY) {
+        if (pending_.size() >= 2 * best.limit() + kMostUnsorted) ScoreLikeliest(best);
+        return;
       }
-      best.Tighten();
-      count = 0;
-    };
-    scanner_.Scan(packed, mask, Slack(packed), best, [&](uint32_t position, float /*bound*/) {
-      Prefetch(tails + position * stride, stride);
-      positions[count++] = position;
-      if (count == positions.size()) score_tails();
+      Prefetch(pending_.back().tail, stride);
+      if (pending_.size() < 2 * kTailsAtOnce) return;
+      ScorePending(pending_.size() - kTailsAtOnce, best);
+      arrived = 0;
     });
-    if (count > 0) score_tails();
+    if (best.threshold() != INFINITY) {
+      ScorePending(std::min(arrived, pending_.size()), best);
+    } else if (pending_.size() > 2 * best.limit()) {
+      ScoreLikeliest(best);
+    }
   }
 
+  void FinishScans(Candidates& best) override { ScorePending(pending_.size(), best); }
+
  private:
+  static constexpr size_t kTailsAtOnce = 16;
+  static constexpr size_t kMostUnsorted = 256;
+
+  // A row whose head may beat the candidates. It waits until its tail has come from memory.
+  struct Pending {
+    const uint8_t* tail;
+    float bound;
+    float anchor_distance;
+    uint32_t ordinal;
+  };
+
+  // Gets a first threshold from the lowest bounds, which rules out most of the others.
+  void ScoreLikeliest(Candidates& best) {
+    const size_t count = best.limit() + 1;
+    const size_t stride = quantizer_.tail_size();
+    std::nth_element(pending_.data(), pending_.data() + count, pending_.data() + pending_.size(),
+                     [](const Pending& a, const Pending& b) {
+                       return std::tie(a.bound, a.ordinal) < std::tie(b.bound, b.ordinal);
+                     });
+    for (size_t i = 0; i < count; ++i) Prefetch(pending_[i].tail, stride);
+    ScorePending(count, best);
+    std::erase_if(pending_, [&](const Pending& row) { return row.bound > best.threshold(); });
+    for (const Pending& row : pending_) Prefetch(row.tail, stride);
+  }
+
+  void ScorePending(size_t count, Candidates& best) {
+    if (count == 0) return;
+    const uint32_t position = 0;
+    for (const Pending& row : std::span(pending_).first(count)) {
+      if (row.bound > best.threshold()) continue;
+      float estimate = 0;
+      ScoreCodes(row.tail, quantizer_.head_.row_size(), 0, row.anchor_distance, {&position, 1},
+                 &estimate);
+      // Rows come out of order, so an equal estimate may still win by its ordinal.
+      if (estimate <= best.threshold()) best.AddOrdinal(row.ordinal, estimate);
+    }
+    pending_.erase(pending_.begin(), pending_.begin() + static_cast<ptrdiff_t>(count));
+    best.Tighten();
+  }
+
   void PrepareTables() {
     kernels().bit_tables(weights_.data(), weights_.size() / 4, scanner_.tables());
     float sum = 0;  // a table's last entry sums its four weights
@@ -280,6 +325,7 @@ class RaBitScorer final : public Scorer {
   float weights_norm_ = 0;
   BlockScanner scanner_;
   std::vector<PackedQuery> planes_;
+  std::vector<Pending> pending_;
   bool tables_ready_ = false;
   bool planes_ready_ = false;
 };

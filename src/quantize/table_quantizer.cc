@@ -1,6 +1,7 @@
 #include "quantize/table_quantizer.h"
 
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "cluster/codebook.h"
@@ -69,6 +70,12 @@ TableQuantizer::TableQuantizer(ResidualTerms terms, size_t num_tables, int num_b
       num_tables_(num_tables),
       num_bits_(num_bits),
       layout_{CeilDiv(num_tables * num_bits, 8), 1} {}
+
+// Each bit for a dimension halves the error. Structure in the data may halve it again.
+float TableQuantizer::coarseness() const {
+  const auto bits = static_cast<float>(num_tables_ * num_bits_) / static_cast<float>(dimension());
+  return std::exp2(-std::max(bits, 2.0F) - 1);
+}
 
 void TableQuantizer::Encode(Rows rows, Rows anchors, uint8_t* codes) const {
   Buffer<float> tile;

@@ -17,6 +17,7 @@ class TableQuantizer : public Quantizer {
  public:
   TableQuantizer(ResidualTerms terms, size_t num_tables, int num_bits);
 
+  float coarseness() const final;
   size_t code_size() const final { return layout_.row_size(); }
   void Encode(Rows rows, Rows anchors, uint8_t* codes) const final;
   void Decode(const uint8_t* code, const float* anchor, float* row) const final;

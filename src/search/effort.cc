@@ -19,6 +19,17 @@ MissShares SharesFor(const VectorIndex& index) {
   return index.table().partitions.size() == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
 }
 
+// A whole number of probes, rounded up, leaves a margin that a reach lacks. So a reach aims higher,
+// and is not used for a scan that costs little beside the rest of a query.
+double ChooseReach(const VectorIndex& index, int64_t k, double miss, double probes) {
+  constexpr double kMargin = 0.85;
+  constexpr double kSmallScanBytes = 24e3;
+  const EffortCurve& curve = index.table().calibration.reach;
+  const double share = probes / static_cast<double>(index.table().partitions.size());
+  const auto bytes = static_cast<double>(index.count() * index.model().quantizer().scan_size());
+  return curve.empty() || share * bytes < kSmallScanBytes ? 0 : curve.EffortFor(k, kMargin * miss);
+}
+
 }  // namespace
 
 Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int64_t k) {
@@ -52,8 +63,12 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
   } else {
     effort.probes = std::max(std::ceil(calibration.probes.EffortFor(k, miss * shares.probes)),
                              static_cast<double>(options.minimum_nprobes.value_or(1)));
+    const auto calibrated = k <= static_cast<int64_t>(kCalibratedK.back());
+    if (calibrated && !options.minimum_nprobes && effort.probes < partitions) {
+      effort.reach = ChooseReach(index, k, miss * shares.probes, effort.probes);
+    }
     // Beyond the calibrated k, the neighbours' own number may outgrow the extrapolation.
-    if (k > static_cast<int64_t>(kCalibratedK.back())) effort.min_entries = bounded(3 * rows);
+    if (!calibrated) effort.min_entries = bounded(3 * rows);
   }
   effort.probes = std::min(effort.probes, partitions);
 

@@ -15,6 +15,10 @@ struct Effort {
   // If so, a partition counts as the share of its entries that are allowed. Deletes and filters
   // then widen the search until it has seen as many candidates as it would without them.
   bool weigh_probes = false;
+  // If positive, it takes the place of `probes`: the n-th partition is probed if n times its
+  // stretch is at most this. Stretch grows with a partition's distance over the nearest one's, so a
+  // query in the middle of a cluster stops early, and one between many goes on.
+  double reach = 0;
   int64_t max_probes = INT64_MAX;
   size_t min_entries = 1;  // probing goes on until this many allowed entries have been seen
   size_t depth = 1;        // how many of the best estimates to keep

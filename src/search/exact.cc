@@ -144,10 +144,10 @@ Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> row
   reader.refs.resize(rows.size());
   ARROW_RETURN_NOT_OK(column.Fetch(rows, reader.refs, reader.pins));
   // Touching each row's first line well ahead overlaps the page walks; the rest follows closer.
-  constexpr size_t kFirstLinesAhead = 16;
+  constexpr size_t kFirstLinesAhead = 32;
   const size_t bytes = column.type().vector_bytes();
-  const size_t ahead = std::min<size_t>(CeilDiv(2048, bytes), 8);
-  const size_t prefetched = std::min<size_t>(bytes, 1024);
+  const size_t ahead = std::min<size_t>(CeilDiv(4096, bytes), 8);
+  const size_t prefetched = std::min<size_t>(bytes, 4096);
   const std::span<const VectorRef> refs = reader.refs;
   for (size_t i = 0; i < std::min(kFirstLinesAhead, refs.size()); ++i) {
     Prefetch(refs[i].data, i < ahead ? prefetched : 1);

@@ -31,46 +31,94 @@ Prober::Prober(const VectorIndex& index)
       run_searcher_(index.model().sub_index().MakeSearcher()) {}
 
 Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float* query,
-                                             const Effort& effort, SearchWork& work) {
+                                             const Effort& given, SearchWork& work) {
+  Effort effort = given;
+  if (view.share() < kLeastShareForReach) effort.reach = 0;
   router_->Start(query);
   scorer_->SetQuery(query);
   run_searcher_->BeginQuery();
   best_.Reset(effort.depth);
+  next_.reset();
+  stretches_.clear();
   scanned_.clear();
   first_ordinals_.clear();
   pins_.clear();
   Tally tally;
   // A wave of partitions is read in one round trip. One is enough unless rows are masked or scarce.
-  for (double least = 1; !tally.Meets(effort); least *= 2) {
-    double wanted = tally.Goal(effort) - tally.weight;
-    if (effort.weigh_probes && view.masked()) wanted *= 1.2 / view.share();
-    wanted = std::min(std::max(std::ceil(wanted), least), static_cast<double>(kMaxPartitions));
-    Route(view.index(), query,
-          std::min(static_cast<int64_t>(wanted), effort.max_probes - tally.probed), tally);
+  for (double least = 1; !IsDone(view.index(), effort, tally); least *= 2) {
+    Route(view, query, effort, least, tally);
     if (visits_.empty()) break;
     ARROW_RETURN_NOT_OK(ScanVisits(view, effort, tally, work));
   }
+  scorer_->FinishScans(best_);
   work.partitions_probed += tally.probed;
   return Resolve();
 }
 
-void Prober::Route(const VectorIndex& index, const float* query, int64_t count,
+bool Prober::Peek(const VectorIndex& index) {
+  constexpr float kMostRatio = 4;
+  if (next_) return true;
+  do {
+    next_ = router_->Next();
+    if (!next_) return false;
+  } while (index.SlotsOf(next_->partition).empty());
+  Prefetch(index.SlotsOf(next_->partition).data(), 1);
+  if (stretches_.empty() || index.model().space().geometry() == Geometry::kDot) {
+    nearest_distance_ = next_->distance;
+    stretches_.push_back(1);
+    return true;
+  }
+  const float distance = next_->distance;
+  const bool bounded = nearest_distance_ > 0 && distance < kMostRatio * nearest_distance_;
+  const float ratio = bounded ? distance / nearest_distance_ : kMostRatio;
+  stretches_.push_back(std::max(stretches_.back(), ratio * ratio * ratio));
+  return true;
+}
+
+// Whether a probe is within reach, after others of that weight.
+bool Prober::Reaches(const VectorIndex& index, const Effort& effort, int64_t probe, double weight) {
+  if (probe == std::ssize(stretches_) && !Peek(index)) return false;
+  return static_cast<float>(weight + 1) * stretches_[probe] <= effort.reach;
+}
+
+bool Prober::IsDone(const VectorIndex& index, const Effort& effort, const Tally& tally) {
+  if (tally.probed >= effort.max_probes) return true;
+  if (tally.allowed < effort.min_entries) return false;
+  return tally.GoesByReach(effort) ? !Reaches(index, effort, tally.probed, tally.weight)
+                                   : tally.weight >= tally.Goal(effort);
+}
+
+void Prober::Route(const IndexView& view, const float* query, const Effort& effort, double least,
                    const Tally& tally) {
+  const VectorIndex& index = view.index();
+  // What a probe can be expected to weigh, erring towards a single wave.
+  const double weight = effort.weigh_probes && view.masked() ? view.share() / 1.2 : 1;
+  const bool by_reach = tally.GoesByReach(effort);
+  const double wanted =
+      by_reach ? least : std::max((tally.Goal(effort) - tally.weight) / weight, least);
+  routed_.clear();
+  for (int64_t probe = tally.probed; probe < effort.max_probes; ++probe) {
+    const auto count = static_cast<double>(routed_.size());
+    const bool more = count < wanted ||
+                      (by_reach && Reaches(index, effort, probe, tally.weight + count * weight));
+    if (!more || !Peek(index)) break;
+    routed_.push_back(*next_);
+    next_.reset();
+  }
+
   visits_.clear();
   ranges_.clear();
   const VectorSpace& space = index.model().space();
-  for (int64_t probe = tally.probed; probe < tally.probed + count;) {
-    const std::optional<Probe> next = router_->Next();
-    if (!next) break;
-    const std::span<const RunSlot> slots = index.SlotsOf(next->partition);
-    for (const RunSlot& slot : slots) {
-      const float distance = slot.anchor == nullptr ? next->distance
+  auto probe = static_cast<uint32_t>(tally.probed);
+  for (const Probe& routed : routed_) {
+    for (const RunSlot& slot : index.SlotsOf(routed.partition)) {
+      const float distance = slot.anchor == nullptr ? routed.distance
                                                     : Distance(space.geometry(), query, slot.anchor,
                                                                space.dimension());
-      visits_.push_back({&slot, distance, static_cast<uint32_t>(probe)});
+      visits_.push_back({&slot, distance, probe});
       ranges_.push_back(slot.bytes);
     }
-    probe += static_cast<int>(!slots.empty());
+    ++probe;
   }
 }
 
@@ -83,7 +131,10 @@ Status Prober::ScanVisits(const IndexView& view, const Effort& effort, Tally& ta
   };
   // A run's first lines also start its page walk, so they are asked for well ahead.
   constexpr size_t kRunsAhead = 3;
-  for (size_t v = 0; v < visits_.size() && !tally.Meets(effort); ++tally.probed) {
+  for (size_t v = 0; v < std::min(kRunsAhead, visits_.size()); ++v) {
+    Prefetch(body(v).bytes.data(), v == 0 ? 1024 : 128);
+  }
+  for (size_t v = 0; v < visits_.size() && !IsDone(view.index(), effort, tally); ++tally.probed) {
     size_t entries = 0;
     size_t allowed = 0;
     for (; v < visits_.size() && visits_[v].probe == tally.probed; ++v) {

@@ -28,6 +28,9 @@ class Prober {
   Result<std::span<Candidate>> Collect(const IndexView& view, const float* query,
                                        const Effort& effort, SearchWork& work);
 
+  // The stretch of each partition that the last call routed to, in order. See Effort::reach.
+  std::span<const float> stretches() const { return stretches_; }
+
  private:
   struct Visit {
     const RunSlot* slot;
@@ -53,20 +56,30 @@ class Prober {
              std::min(4.0, std::sqrt(1 + 2 * static_cast<double>(without_match) / effort.probes));
     }
 
-    bool Meets(const Effort& effort) const {
-      return probed >= effort.max_probes ||
-             (weight >= Goal(effort) && allowed >= effort.min_entries);
+    // Reach was calibrated with all rows allowed, and says little where many are not.
+    bool GoesByReach(const Effort& effort) const {
+      return effort.reach > 0 && weight >= kLeastShareForReach * static_cast<double>(probed);
     }
   };
+  static constexpr double kLeastShareForReach = 0.7;
 
-  void Route(const VectorIndex& index, const float* query, int64_t count, const Tally& tally);
+  // The router's next partition that has entries, which stays in next_ until it is taken.
+  bool Peek(const VectorIndex& index);
+  bool Reaches(const VectorIndex& index, const Effort& effort, int64_t probe, double weight);
+  bool IsDone(const VectorIndex& index, const Effort& effort, const Tally& tally);
+  void Route(const IndexView& view, const float* query, const Effort& effort, double least,
+             const Tally& tally);
   Status ScanVisits(const IndexView& view, const Effort& effort, Tally& tally, SearchWork& work);
   std::span<Candidate> Resolve();
 
   std::unique_ptr<Router> router_;
   std::unique_ptr<Scorer> scorer_;
   std::unique_ptr<RunSearcher> run_searcher_;
+  std::optional<Probe> next_;
+  float nearest_distance_ = 0;
+  std::vector<float> stretches_;
   Candidates best_;
+  std::vector<Probe> routed_;
   std::vector<Visit> visits_;
   std::vector<FileRange> ranges_;
   std::vector<const uint8_t*> bytes_;

@@ -62,7 +62,7 @@ class ScanSubIndexKind final : public SubIndexKind {
 
   // Routing is cheap, so many small partitions pay, down to about two blocks of rows each.
   int64_t DefaultPartitions(int64_t count) const override {
-    return std::min(static_cast<int64_t>(4 * std::sqrt(count)), count / 64);
+    return std::min(static_cast<int64_t>(3 * std::sqrt(count)), count / 64);
   }
 
   std::unique_ptr<SubIndex> Make(const SubIndexSpec& /*spec*/,

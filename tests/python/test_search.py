@@ -54,6 +54,17 @@ def test_recall_targets_hold_for_any_k(each, k, count):
         assert recall(found_ids(each, queries, k=k, recall=target), truth[:, :k]) >= target - 0.01
 
 
+def test_a_recall_target_probes_further_for_a_query_between_partitions(uri):
+    ds = indexed(uri, clustered(20_000), "IVF_FLAT")
+    searcher = ds.searcher(recall=0.95)
+
+    def probes(queries):
+        return searcher.search(queries, stats=True)[2]["partitions_probed"] / len(queries)
+
+    at_centroids = ds.train_index_model("vector").centroids
+    assert 2 * probes(at_centroids) < probes(clustered(300, seed=1))
+
+
 def test_a_recall_target_does_not_overshoot(auto, truth):
     assert recall(found_ids(auto, QUERIES, recall=0.8), truth) < 0.9
     assert work_of(auto) == work_of(auto, recall=0.95)

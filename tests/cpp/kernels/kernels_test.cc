@@ -122,6 +122,25 @@ TEST_P(KernelsTest, PanelScores) {
   }
 }
 
+TEST_P(KernelsTest, BytePanelScores) {
+  for (const size_t quads : {1, 2, 5, 64}) {
+    for (const size_t panels : {1, 2, 3, 7, 9}) {
+      const size_t points = panels * kPanelPoints;
+      auto values = Bytes(points * quads * 4);
+      auto row_values = RandomValues<int8_t>(random_, quads * 4, -kByteRowLimit, kByteRowLimit);
+      values[0] = values[1] = 255;
+      row_values[0] = row_values[1] = kByteRowLimit;
+      const auto scales = Floats(points);
+      const auto biases = Floats(points);
+      ByteRow row = {row_values.data(), 1e-5F};
+      for (const int8_t value : row_values) row.sum += value;
+      const BytePanelView view = {values.data(), scales.data(), biases.data(), panels, quads};
+      ExpectSame<float>(points, 1e-5,
+                        [&](const Kernels& k, float* out) { k.byte_panel_scores(row, view, out); });
+    }
+  }
+}
+
 TEST_P(KernelsTest, ArgminFindsTheFirstMinimum) {
   for (const size_t n : {8, 24, 64, 72, 200}) {
     for (size_t at = 0; at < n; ++at) {

@@ -74,5 +74,30 @@ TEST_F(PartitionerTest, RoutesToEveryPartitionOnceStartingWithTheNearest) {
   }
 }
 
+TEST_F(PartitionerTest, ErrsNoMoreThanCodesOfTheGivenCoarseness) {
+  // Tight clusters far apart are where bytes must give way to int16.
+  for (const float spread : {1.0F, 0.03F}) {
+    Matrix centroids = testing::RandomMatrix(random_, 600, kDimension);
+    for (size_t c = 0; c < centroids.size(); ++c) {
+      for (size_t j = 0; j < kDimension; ++j) {
+        centroids[c][j] = spread * centroids[c][j] + rows_[c % 50][j];
+      }
+    }
+    ASSERT_OK_AND_ASSIGN(const Clustering grouped, GroupCentroids(centroids, 0, 1));
+    const auto partitioner =
+        MakeIvfPartitioner(centroids.rows(), grouped.groups, kDimension, Geometry::kL2, 0.1F);
+    const auto router = partitioner->MakeRouter();
+    for (size_t q = 0; q < 50; ++q) {
+      router->Start(rows_[q]);
+      for (int probes = 0; probes < 5; ++probes) {
+        const Probe probe = router->Next().value();
+        const float exact = kernels().l2(rows_[q], centroids[probe.partition], kDimension);
+        const float code_error = 2 * 0.1F * exact / std::sqrt(float{kDimension});
+        ASSERT_NEAR(probe.distance, exact, 3 * code_error + 2e-4);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace pilum

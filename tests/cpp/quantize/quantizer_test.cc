@@ -111,6 +111,7 @@ TEST_P(QuantizerTest, PacksWithoutLossAndScansOnlyAllowedRows) {
   Candidates best;
   best.Reset(kRows);
   scorer->Scan({packed.data(), kRows, DistanceTo(points_[0])}, mask.data(), best);
+  scorer->FinishScans(best);
   EXPECT_EQ(best.Finish().size(), CeilDiv(kRows, 2) - 16);
   for (const Candidates::Key key : best.Finish()) {
     ASSERT_TRUE(Allows(mask.data(), Candidates::OrdinalOf(key)));
