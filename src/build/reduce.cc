@@ -228,12 +228,31 @@ class Reducer {
   std::shared_ptr<FileRef> file_ = std::make_shared<FileRef>();  // known once it is finished
 };
 
+// Measuring a run's moments again reads its vectors, which lie all over the column. For this share
+// of the entries or more, their pages add up to about the whole of it.
+bool MeasuresManyEntries(const BuildContext& context, const ReduceJob& job,
+                         const PartitionTable& table) {
+  constexpr int64_t kOneIn = 16;
+  if (!job.keep || !job.merge || !context.source.is_remote()) return false;
+  int64_t entries = 0;
+  for (size_t p = 0; p < table.partitions.size(); ++p) {
+    for (const Run& run : table.partitions[p].runs) {
+      if (job.merge(p, run) && (job.drops_rows || run.moments.count <= 0)) entries += run.count;
+    }
+  }
+  return kOneIn * entries > context.entries;
+}
+
 }  // namespace
 
 Result<int64_t> ReduceRuns(const BuildContext& context, const ReduceJob& job, PartitionTable& table,
                            NewFiles& new_files) {
   if (context.workers != nullptr) return ReduceOnWorkers(context, job, table);
-  return Reducer(context, job, table).Reduce(new_files);
+  if (!MeasuresManyEntries(context, job, table)) {
+    return Reducer(context, job, table).Reduce(new_files);
+  }
+  ARROW_ASSIGN_OR_RAISE(const BuildContext holding, context.Holding(*job.keep));
+  return Reducer(holding, job, table).Reduce(new_files);
 }
 
 std::vector<Run> TakeRunsToMerge(const ReduceJob& job, size_t number, Partition& partition) {

@@ -20,6 +20,7 @@ struct ReduceJob {
   std::optional<RowSet> keep;
   // Growing the graph of a merged run is cheaper than a new one, but depends on the merges before.
   bool reuse_graphs = true;
+  bool drops_rows = false;  // `keep` lacks rows that the runs' moments still count
 };
 
 // Writes the new runs as the next segment, and puts them in the table in place of

@@ -33,6 +33,7 @@ Status RunReduceTask(Task& task) {
     job.keep = *keep;
   }
   ARROW_ASSIGN_OR_RAISE(job.reuse_graphs, input.GetInt("reuse_graphs"));
+  ARROW_ASSIGN_OR_RAISE(job.drops_rows, input.GetInt("drops_rows"));
   ARROW_RETURN_NOT_OK(ReduceRuns(task.context(), job, table, task.new_files()));
   PutTable(std::move(table), task.result());
   return Status::OK();
@@ -97,6 +98,7 @@ class ReduceDriver {
     }
     input.PutString("model", model_path_);
     input.PutInt("reuse_graphs", static_cast<int64_t>(job_.reuse_graphs));
+    input.PutInt("drops_rows", static_cast<int64_t>(job_.drops_rows));
     PutTable(std::move(part), input);
     PutMappedCodes(job_.fresh != nullptr ? job_.fresh->files : std::span<const MapFile>(), begin,
                    input);

@@ -181,8 +181,10 @@ Result<SegmentPtr> MergeSegments(const SnapshotPtr& snapshot, std::span<const Se
   ARROW_ASSIGN_OR_RAISE(const BuildContext context,
                         ContextForModel(snapshot, column, *table.model, rows, resources,
                                         PurposeOf(*table.model, rows)));
-  const ReduceJob job = {
-      .merge = [](size_t, const Run&) { return true; }, .keep = rows, .reuse_graphs = false};
+  const ReduceJob job = {.merge = [](size_t, const Run&) { return true; },
+                         .keep = rows,
+                         .reuse_graphs = false,
+                         .drops_rows = rows != table.covered};
   NewFiles new_files(snapshot->store());
   ARROW_RETURN_NOT_OK(ReduceRuns(context, job, table, new_files));
   table.covered = rows;

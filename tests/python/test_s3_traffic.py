@@ -172,3 +172,23 @@ def test_requests_of_workers_do_not_grow_with_the_partitions(build, uri):
             assert traffic.bytes_read < 4 * VECTOR_BYTES
             requests.append(len(traffic.requests))
     assert requests[1] < 1.5 * requests[0]
+
+
+def test_merges_that_drop_deleted_rows_read_the_vectors_few_times(indexed, minio, proxy, uri):
+    def merge_twice(ds):
+        model = ds.train_index_model("vector", "IVF_PQ", num_partitions=50)
+        segment = ds.create_index_uncommitted("vector", model=model)
+        ds.delete("id % 100 = 0")
+        with proxy.count() as of_segments:
+            merged = ds.merge_existing_index_segments([segment])
+        ds.commit_existing_index_segments("vector_idx", "vector", [merged])
+        ds.delete("id % 1000 = 1")
+        with proxy.count() as of_index:
+            ds.optimize.optimize_indices(num_indices_to_merge=1, retrain=False)
+        assert max(of_segments.bytes_read, of_index.bytes_read) < 4 * VECTOR_BYTES
+        stats = ds.stats.index_stats("vector_idx")
+        return stats["fingerprint"], stats["avg_loss"]
+
+    options = minio.storage_options(proxy.port)
+    remote = pilum.write_dataset(indexed, minio.new_uri(), storage_options=options)
+    assert merge_twice(remote) == merge_twice(pilum.write_dataset(indexed, uri))
