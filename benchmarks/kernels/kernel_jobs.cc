@@ -50,6 +50,12 @@ class JobList {
         });
     AddPanelScores("`panel_scores`, 32 rows by 64 points of 128", 32);
     AddPanelScores("`panel_scores`, 1 row by 64 points of 128", 1);
+    Add("`byte_panel_scores`, 1 row by 64 points of 128", kByteProducts, 64 * 128,
+        [k = k_, row = Buffer<int8_t>(128, 3), values = Bytes(64 * 128), terms = Floats(64),
+         out = Floats(64)]() mutable {
+          k.byte_panel_scores({row.data(), 1, 3 * 128},
+                              {values.data(), terms.data(), terms.data(), 8, 32}, out.data());
+        });
     Add("`argmin` of 256", kCacheBytes, 4 * 256,
         [k = k_, values = Floats(256)] { k.argmin(values.data(), 256); });
     Add("`add_fixed_point`, 768 dimensions", kCacheBytes, 24 * n,

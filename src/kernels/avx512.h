@@ -49,4 +49,14 @@ PILUM_AVX512_INLINE void AddWordProducts(__m512i a, __m512i b, Int32s& sums) {
   sums = reinterpret_cast<Int32s>(_mm512_dpwssd_epi32(reinterpret_cast<__m512i>(sums), a, b));
 }
 
+// The same for its four unsigned bytes in `a` and signed ones in `b`.
+PILUM_AVX512_INLINE void AddByteProducts(__m512i a, __m512i b, Int32s& sums) {
+  sums = reinterpret_cast<Int32s>(_mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sums), a, b));
+}
+
+PILUM_AVX512_INLINE __m256i SumOfHalves(Int32s sums) {
+  const auto all = reinterpret_cast<__m512i>(sums);
+  return _mm256_add_epi32(_mm512_castsi512_si256(all), _mm512_extracti64x4_epi64(all, 1));
+}
+
 }  // namespace pilum::avx512

@@ -8,9 +8,7 @@ namespace pilum::avx512 {
 namespace {
 
 PILUM_AVX512_INLINE int32_t SumOfLanes(Int32s lanes) {
-  const auto all = reinterpret_cast<__m512i>(lanes);
-  const __m256i half =
-      _mm256_add_epi32(_mm512_castsi512_si256(all), _mm512_extracti64x4_epi64(all, 1));
+  const __m256i half = SumOfHalves(lanes);
   __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
   sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4e));
   return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xb1)));
@@ -61,8 +59,7 @@ PILUM_AVX512_INLINE void AddProducts(__m512i own, __m512i other, Int32s& sums) {
   if constexpr (kWords) {
     AddWordProducts(own, other, sums);
   } else {
-    sums = reinterpret_cast<Int32s>(
-        _mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sums), other ^ _mm512_set1_epi8(-128), own));
+    AddByteProducts(other ^ _mm512_set1_epi8(-128), own, sums);
   }
 }
 

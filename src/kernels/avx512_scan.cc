@@ -49,7 +49,7 @@ PILUM_AVX512_INLINE void AddLookups(__m512i codes, __m512i tables, ByteSums& sum
 }
 
 // Both halves hold sums of the same 16 rows.
-PILUM_AVX512_INLINE Int32s SumOfHalves(Words sums) {
+PILUM_AVX512_INLINE Int32s RowTotals(Words sums) {
   using HalfWords = uint16_t __attribute__((vector_size(32)));
   const auto lanes = reinterpret_cast<__m512i>(sums);
   return __builtin_convertvector(
@@ -78,8 +78,8 @@ PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block
       AddLookups(LoadPadded(block + at), LoadPadded(tables + at), sums);
       at = stop;
     }
-    totals[0] += SumOfHalves(sums.both - (sums.odd << 8));
-    totals[1] += SumOfHalves(sums.odd);
+    totals[0] += RowTotals(sums.both - (sums.odd << 8));
+    totals[1] += RowTotals(sums.odd);
   }
   for (int line = 0; line < 2 * kFactors; ++line) __builtin_prefetch(ahead + end + 64L * line);
 
