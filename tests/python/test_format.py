@@ -1,0 +1,222 @@
+"""The stored datasets of format version 1: intact, damaged, and as a newer format."""
+
+import json
+import os
+import shutil
+import struct
+import uuid
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pilum
+from helpers import INDEX_TYPES, files_under
+from pilum.cli import app
+
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "format_1"
+ANSWERS = json.loads((FIXTURE / "answers.json").read_text())
+SEARCHES = ANSWERS["vectors"]["searches"]
+
+
+def copy_of(name, uri):
+    shutil.copytree(FIXTURE / name, uri)
+    return pilum.dataset(uri)
+
+
+def newest_manifest(uri):
+    return max((uri / "manifests").glob("0*"))
+
+
+def check_search(ds, column):
+    stored = SEARCHES[column]
+    searcher = ds.searcher(column, len(stored["row_ids"]), nprobes=1000, refine_factor=100)
+    distances, row_ids = searcher.search(stored["query"])
+    assert row_ids[0].tolist() == stored["row_ids"]
+    assert distances[0] == pytest.approx(stored["distances"], rel=1e-4, abs=1e-6)
+
+
+def check_answers(ds, name):
+    for text, expected in ANSWERS[name]["filters"].items():
+        table = ds.to_table(filter=text, with_row_id=True)
+        ids = table["id"].to_numpy()
+        assert {"count": len(ids), "sum": ids.sum()} == expected
+        assert (table["_rowid"].to_numpy() == ids).all()
+    for column in ANSWERS[name].get("searches", ()):
+        check_search(ds, column)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_format_1_gives_its_stored_answers(name):
+    ds = pilum.dataset(FIXTURE / name)
+    ds.validate()
+    check_answers(ds, name)
+
+
+def test_the_fixture_has_every_index_type_and_kind_of_file():
+    indexes = pilum.dataset(FIXTURE / "vectors").list_indices()
+    assert {index["index_type"] for index in indexes} == {*INDEX_TYPES, "BTREE"}
+    folders = {path.parent.name for path in FIXTURE.rglob("*.arrow")}
+    assert folders == {"manifests", "data", "lists", "deletions", "indexes", "cutoffs"}
+
+
+@pytest.mark.parametrize("column", SEARCHES)
+def test_format_1_codes_mean_what_they_meant(column):
+    ds, stored = pilum.dataset(FIXTURE / "vectors"), SEARCHES[column]
+    stats = ds.stats.index_stats(f"{column}_idx")
+    assert (stats["index_type"], stats["num_segments"]) == (stored["index_type"], 2)
+    searcher = ds.searcher(column, 30, nprobes=2, refine_factor=0)
+    (estimates,), (row_ids,), work = searcher.search(stored["query"], stats=True)
+    assert work["partitions_probed"] == 2
+    found = dict(zip(row_ids, estimates, strict=True))
+    # The margin is for rounding in look-up tables, which may change from release to release.
+    margin = 0.05 * np.abs(stored["estimates"]).max()
+    again = [found[row_id] for row_id in stored["estimated_row_ids"]]
+    assert again == pytest.approx(stored["estimates"], abs=margin)
+
+
+@pytest.mark.parametrize("retrain", [False, True])
+def test_format_1_can_be_maintained(uri, retrain):
+    ds = copy_of("vectors", uri)
+    ds.optimize.optimize_indices(num_indices_to_merge=10, retrain=retrain)
+    ds.optimize.compact_files()
+    ds.cleanup_old_versions(timedelta(0))
+    ds.validate()
+    check_answers(ds, "vectors")
+
+
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return crc ^ 0xFFFFFFFF
+
+
+def test_a_newer_format_is_refused_and_left_alone(uri):
+    old = copy_of("rows", uri)
+    pilum.dataset(uri).insert({"id": [1]})
+    newest = newest_manifest(uri)
+    stored = newest.read_bytes()
+    rest = struct.pack("<I", 2) + stored[-56:]
+    newest.write_bytes(stored[:-64] + struct.pack("<I", crc32c(rest)) + rest)
+    before = files_under(uri)
+    for call in (
+        lambda: pilum.dataset(uri),
+        lambda: pilum.write_dataset({"id": [1]}, uri, mode="overwrite"),
+        lambda: old.insert({"id": [1]}),
+        lambda: old.delete("true"),
+        lambda: old.restore(),
+        lambda: old.cleanup_old_versions(timedelta(0), delete_unverified=True),
+    ):
+        with pytest.raises(pilum.InvalidInput, match=f"{newest.name}.*format version 2.*upgrade"):
+            call()
+    assert files_under(uri) == before
+
+
+def damaged(stored, random):
+    """A bit flipped in each page, in the page checksums and in the trailer; cuts; an addition."""
+    size = len(stored)
+    pages = [random.integers(start, min(start + 4096, size)) for start in range(0, size, 4096)]
+    for at in (*pages, size - 65, random.integers(size - 64, size)):
+        yield stored[:at] + bytes([stored[at] ^ 1 << random.integers(8)]) + stored[at + 1 :]
+    yield from (stored[: random.choice([0, size - 1])], stored[: size // 2], stored + bytes(8))
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_damage_to_any_file_is_named_or_harmless(uri, name):
+    copy_of(name, uri)
+    random = np.random.default_rng(0)
+    rows = pilum.dataset(uri).to_table()
+    # Only the names of stubs and cut-offs count.
+    unused = {*uri.glob("manifests/*"), *uri.glob("cutoffs/*")} - {newest_manifest(uri)}
+    for path in sorted({*uri.rglob("*.arrow")} - {*sorted(unused)[2:]}):
+        stored = path.read_bytes()
+        for content in damaged(stored, random):
+            path.unlink()
+            path.write_bytes(content)
+            try:
+                ds = pilum.dataset(uri)
+                check_answers(ds, name)
+                assert ds.to_table() == rows
+            except pilum.Corrupt as error:
+                assert path not in unused and path.name in str(error)
+            if path not in unused:
+                with pytest.raises(pilum.Corrupt, match=path.name):
+                    pilum.dataset(uri).validate()
+        path.write_bytes(stored)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_verify_names_a_missing_or_swapped_file(uri, name, capsys):
+    copy_of(name, uri)
+    paths = [
+        p for p in sorted(uri.rglob("*.arrow")) if p.parent.name not in ("manifests", "cutoffs")
+    ]
+    for path, other in zip(paths, paths[1:] + paths[:1], strict=True):
+        stored = path.read_bytes()
+        path.unlink()
+        with pytest.raises(pilum.Corrupt, match=path.name):
+            pilum.dataset(uri).validate()
+        path.write_bytes(other.read_bytes())
+        with pytest.raises(pilum.Corrupt, match=path.name):
+            pilum.dataset(uri).validate()
+        if path.parent != other.parent:  # the command is slower, so once for each folder
+            assert app.run(["verify", str(uri)]) == 1
+            assert path.name in "".join(capsys.readouterr().err.split())
+        path.write_bytes(stored)
+
+
+@pytest.mark.parametrize(
+    "maintain",
+    [
+        lambda ds: ds.optimize.compact_files(),
+        lambda ds: ds.optimize.optimize_indices(num_indices_to_merge=10),
+        lambda ds: ds.optimize.optimize_indices(retrain=True),
+    ],
+    ids=["compact", "merge", "retrain"],
+)
+def test_maintenance_gives_damage_no_new_checksum(tmp_path, maintain):
+    files = sorted((FIXTURE / "vectors").glob("[di]*/*"), key=lambda path: -path.stat().st_size)
+    for i, original in enumerate(files[:5]):
+        uri = tmp_path / str(i)
+        ds = copy_of("vectors", uri)
+        path = uri / original.parent.name / original.name
+        content = bytearray(path.read_bytes())
+        middle = slice(len(content) // 3, len(content) // 2)
+        content[middle] = bytes(byte ^ 0x40 for byte in content[middle])
+        path.write_bytes(content)
+        try:
+            maintain(ds)
+            check_answers(ds, "vectors")
+        except pilum.Corrupt as error:
+            assert path.name in str(error)
+
+
+def test_cleanup_deletes_only_what_pilum_wrote(uri, tmp_path):
+    ds = copy_of("vectors", uri)
+    own = next((uri / "data").iterdir()).read_bytes()
+    foreign = ["notes.txt", f"{uuid.uuid4().hex}.arrow", f"backup/data/{uuid.uuid4().hex}.arrow"]
+    for folder in ("data", "indexes", "lists", "deletions", "manifests", "cutoffs", "pins"):
+        foreign += [f"{folder}/{name}" for name in ("mine.arrow", "1.arrow", "draft.tmp")]
+        foreign.append(f"{folder}/mine/{uuid.uuid4().hex}.arrow")
+    for name in foreign:
+        (uri / name).parent.mkdir(parents=True, exist_ok=True)
+        (uri / name).write_bytes(own)
+    foreign.append(f"data/{uuid.uuid4().hex}.arrow")
+    with pa.ipc.new_file(uri / foreign[-1], ds.schema) as writer:
+        writer.write(ds.to_table())
+    outside = tmp_path / "outside" / f"{uuid.uuid4().hex}.arrow"
+    outside.parent.mkdir()
+    outside.write_bytes(own)
+    os.symlink(outside.parent, uri / "indexes" / uuid.uuid4().hex)
+    kept = files_under(uri)
+
+    for content in (own, own[:1000], b""):  # what killed writers leave
+        (uri / "data" / f"{uuid.uuid4().hex}.arrow").write_bytes(content)
+    assert ds.cleanup_old_versions(timedelta(0), delete_unverified=True)["files_removed"] == 3
+    assert files_under(uri) == kept
+    assert outside.exists()
