@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.arrays import Floats, Ints
-from benchmarks.truth import Judge, exact_neighbours
+from benchmarks.arrays import Doubles, Floats, Ints
+from benchmarks.truth import Judge, distances, exact_neighbours
 
 STEPS = 100
 K = 10
 QUERY_KINDS = ("all", "newest")
-_QUERIES = 500
+# Rows scanned hang on the 5% of neighbours that are missed, so they take many queries to measure.
+# More of the newest kind would no longer be new.
+_QUERIES = {"all": 2000, "newest": 500}
 _HELD_OUT = 12  # One row in this many is never inserted, and serves as a query.
 _SIFT_ROWS = 300_000
 _TROUSERS, _BAGS = 1, 8
@@ -40,23 +43,51 @@ class Arrival:
         gone = self.first * step // STEPS if self.replacing else 0
         return range(gone, self.first + (len(self.rows) - self.first) * step // STEPS)
 
-    def queries(self, step: int, kind: str) -> Queries:
-        """Like all the live rows, or like the newest. Their exact neighbours are cached."""
+    def queries(self, steps: list[int]) -> dict[tuple[int, str], Queries]:
+        """By step and kind. Their exact neighbours are cached."""
+        chosen = {(s, kind): self._choose(s, kind) for s in steps for kind in QUERY_KINDS}
+        name = "-".join([self.name, str(_QUERIES["all"]), *map(str, steps)])
+        path = datasets.cache_folder() / "drift" / f"{name}.npy"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            np.save(path, np.concatenate(self._neighbours(chosen)))
+        truths = np.split(np.load(path), np.cumsum([len(own) for own in chosen.values()])[:-1])
+        result = {}
+        for (key, own), truth in zip(chosen.items(), truths, strict=True):
+            vectors = self.held_out[own]
+            result[key] = Queries(vectors, Judge(self.rows, vectors, truth, self.metric))
+        return result
+
+    def _choose(self, step: int, kind: str) -> Ints:
+        """Held-out rows like all the live rows, or like the newest. Steps share most of theirs."""
         live = self.live(step)
         start, stop, first = (n // (_HELD_OUT - 1) for n in (live.start, live.stop, self.first))
-        if kind == "all":
-            vectors = self.held_out[np.random.default_rng(0).permutation(range(start, stop))]
-        else:
+        if kind == "newest":
             # While few rows have arrived, those about to arrive make up the number.
-            vectors = self.held_out[max(stop - _QUERIES, first + 1) :]
-        vectors = vectors[:_QUERIES].copy()
-        np.random.default_rng(0).shuffle(vectors)
-        path = datasets.cache_folder() / "drift" / f"{self.name}-{step}-{kind}.npy"
-        if not path.exists():
-            truth = exact_neighbours(self.rows[live.start : live.stop], vectors, K, self.metric)
-            path.parent.mkdir(exist_ok=True)
-            np.save(path, truth + live.start)
-        return Queries(vectors, Judge(self.rows, vectors, np.load(path), self.metric))
+            start = max(stop - _QUERIES[kind], first + 1)
+            stop = start + _QUERIES[kind]
+        order = np.random.default_rng(0).permutation(len(self.held_out))
+        return order[(start <= order) & (order < stop)][: _QUERIES[kind]]
+
+    def _neighbours(self, chosen: dict[tuple[int, str], Ints]) -> list[Ints]:
+        """Each stretch of rows is searched once, for the queries of all steps that have it."""
+        lives = {key: self.live(key[0]) for key in chosen}
+        cuts = sorted({end for live in lives.values() for end in (live.start, live.stop)})
+        found: dict[tuple[int, str], list[tuple[Ints, Doubles]]] = {key: [] for key in chosen}
+        for start, stop in pairwise(cuts):
+            keys = [key for key, live in lives.items() if start in live]
+            asking = np.unique(np.concatenate([chosen[key] for key in keys]))
+            vectors = self.held_out[asking]
+            ids = start + exact_neighbours(self.rows[start:stop], vectors, K, self.metric)
+            measured = distances(self.rows, vectors, ids, self.metric)
+            for key in keys:
+                own = np.searchsorted(asking, chosen[key])
+                found[key].append((ids[own], measured[own]))
+        truths = []
+        for parts in found.values():
+            ids, measured = (np.hstack(column) for column in zip(*parts, strict=True))
+            truths.append(np.take_along_axis(ids, measured.argsort(kind="stable")[:, :K], axis=1))
+        return truths
 
 
 def _same(share: float, groups: Ints) -> tuple[Ints, int]:
