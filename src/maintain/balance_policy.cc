@@ -12,7 +12,9 @@ namespace pilum {
 namespace {
 
 // Times the target size.
-constexpr double kSplitInvadedAbove = 0.7;
+constexpr double kSplitAbove = 1.35;
+constexpr double kSplitGladlyAbove = 1.1;  // if it is rewritten anyway, and more are wanted
+constexpr double kSplitTopicAbove = 0.75;  // where a new topic gathers
 // A partition has changed once this share of it came or went.
 constexpr double kChangedShare = 0.3;
 constexpr int64_t kLeastChanges = 8;
@@ -20,8 +22,10 @@ constexpr int64_t kLeastChanges = 8;
 constexpr double kOffsetShare = 0.05;
 // The number of partitions may fall behind the data's size, or stay ahead of it, by these factors.
 constexpr double kCountBehind = 1.12;
-constexpr double kCountAhead = 1.3;
-constexpr double kCountLead = 1.04;  // catching up overshoots
+constexpr double kCountAhead = 1.25;
+// It is then brought to these, as a little ahead is best.
+constexpr double kCountAfterSplits = 1.05;
+constexpr double kCountAfterJoins = 1.15;
 
 bool HasChanged(const PartitionHealth& health, double share) {
   return static_cast<double>(health.changes) >= share * static_cast<double>(health.size);
@@ -39,17 +43,14 @@ bool IsInvaded(const PartitionHealth& health) {
          health.recent_bias > kInvadingBias + kChanceBias / static_cast<double>(recent);
 }
 
-bool IsConfined(std::span<const PartitionHealth> partitions) {
-  constexpr double kConfinedShare = 0.4;
-  const auto changed = std::count_if(partitions.begin(), partitions.end(),
-                                     [](const PartitionHealth& own) { return own.changes > 0; });
-  return static_cast<double>(changed) <= kConfinedShare * static_cast<double>(partitions.size());
+int64_t Times(double factor, int64_t count) {
+  return std::llround(factor * static_cast<double>(count));
 }
 
 class Balancer {
  public:
-  explicit Balancer(const Survey& survey)
-      : survey_(survey), health_(survey.partitions), count_(std::ssize(health_)) {
+  Balancer(const Survey& survey, const Merges& merges)
+      : survey_(survey), merges_(merges), health_(survey.partitions), count_(std::ssize(health_)) {
     const IndexSpec& spec = survey.table.model->spec();
     wanted_ = std::max(spec.PartitionsFor(survey.size),
                        std::min(count_, spec.num_partitions.value_or(0)));
@@ -57,8 +58,10 @@ class Balancer {
     plan_ = {.pieces = std::vector(health_.size(), Rebalancing::kUntouched),
              .target_size = target,
              .fixed_count = spec.num_partitions.has_value(),
-             .join_allowance = 2 * target * survey.average_loss,
-             .thorough = IsConfined(health_)};
+             .join_allowance = 2 * target * survey.average_loss};
+    for (const PartitionHealth& health : health_) {
+      change_rate_ += static_cast<double>(health.changes) / static_cast<double>(survey.size);
+    }
   }
 
   Rebalancing Choose() {
@@ -70,10 +73,11 @@ class Balancer {
       UndoSplits(wanted_);
       SplitLargest(IsBehind() ? wanted_ : before, /*any=*/!IsBehind());
     } else if (IsBehind()) {
-      SplitLargest(std::llround(kCountLead * static_cast<double>(Reachable())), /*any=*/false);
+      SplitLargest(Times(kCountAfterSplits, Reachable()), /*any=*/false);
     } else if (static_cast<double>(count_) > kCountAhead * static_cast<double>(wanted_)) {
-      JoinSmallest(wanted_);
+      JoinSmallest(Times(kCountAfterJoins, wanted_));
     }
+    SpendBudget();
     for (const int64_t pieces : plan_.pieces) {
       plan_.joins += static_cast<int>(pieces == 0);
       plan_.recentres += static_cast<int>(pieces == 1);
@@ -97,18 +101,84 @@ class Balancer {
     plan_.pieces[p] = pieces;
   }
 
+  // Whether rows come to it faster than to the index as a whole, beyond any chance.
+  bool IsCrowded(size_t p) const {
+    constexpr double kStandardErrors = 4;
+    constexpr double kCrowdedShare = 0.15;
+    const PartitionHealth& health = health_[p];
+    const double expected = change_rate_ * static_cast<double>(health.size);
+    const auto recent = static_cast<double>(std::min(health.recent, health.changes));
+    return health.added > 0 && recent >= kLeastChanges &&
+           recent >= kCrowdedShare * static_cast<double>(health.size) &&
+           recent > expected + kStandardErrors * std::sqrt(expected);
+  }
+
+  void SplitToSize(size_t p) { Set(p, std::max<int64_t>(std::llround(Fill(p)), 2)); }
+
+  // The entries that replacing it adds to those that merges rewrite.
+  double ExtraEntries(size_t p) const {
+    int64_t entries = 0;
+    for (const Run& run : survey_.table.partitions[p].runs) {
+      if (!merges_.Includes(p, run)) entries += run.moments.count;
+    }
+    return static_cast<double>(entries);
+  }
+
+  bool IsPlanned(size_t p) const { return plan_.pieces[p] != Rebalancing::kUntouched; }
+
+  // If a rebalance is due, up to half of what is left of the budget goes to the partitions that
+  // have changed most, and the rest to neighbours.
+  void SpendBudget() {
+    constexpr double kThoroughShare = 0.75;  // of the budget is left
+    constexpr double kStaleRate = 0.06;
+    constexpr double kLeastSpareShare = 0.005;
+    double spare = survey_.budget() - static_cast<double>(survey_.added + merges_.kept);
+    bool due = false;
+    for (size_t p = 0; p < health_.size(); ++p) {
+      if (IsPlanned(p)) spare -= ExtraEntries(p);
+      due = due || IsPlanned(p) || IsCrowded(p);
+    }
+    plan_.thorough = spare > kThoroughShare * survey_.budget();
+    if (!due && !(plan_.thorough && change_rate_ > kStaleRate)) return;
+    spare -= RenewMostChanged(spare / 2);
+    plan_.spare = std::max(spare, kLeastSpareShare * static_cast<double>(survey_.size));
+    plan_.sow = !plan_.fixed_count && survey_.added > 0;
+  }
+
+  // Returns how many of the entries it has spent.
+  double RenewMostChanged(double entries) {
+    constexpr double kWorthwhileShare = 0.1;
+    std::priority_queue<std::pair<double, size_t>> changed;
+    for (size_t p = 0; p < health_.size(); ++p) {
+      const PartitionHealth& health = health_[p];
+      if (IsPlanned(p) || !IsDivisible(p) || !HasChanged(health, kWorthwhileShare)) continue;
+      changed.emplace(static_cast<double>(health.changes) / static_cast<double>(health.size), p);
+    }
+    const int64_t enough = Times(kCountAfterSplits, Reachable());
+    double spent = 0;
+    for (; !changed.empty(); changed.pop()) {
+      const size_t p = changed.top().second;
+      if (spent + ExtraEntries(p) > entries) continue;
+      spent += ExtraEntries(p);
+      const bool topic = IsCrowded(p);
+      const double limit = topic && plan_.thorough ? kSplitTopicAbove : kSplitGladlyAbove;
+      Set(p, !plan_.fixed_count && (topic || count_ < enough) && Fill(p) > limit ? 2 : 1);
+    }
+    return spent;
+  }
+
   void JudgePartition(size_t p) {
     const PartitionHealth& health = health_[p];
-    if (IsInvaded(health) && Fill(p) > kSplitInvadedAbove && IsDivisible(p)) {
-      Set(p, std::max<int64_t>(std::llround(Fill(p)), 2));
+    if (IsInvaded(health) && IsDivisible(p)) {
+      Fill(p) > kSplitTopicAbove ? SplitToSize(p) : Set(p, 1);
       return;
     }
     if (health.changes == 0 || !HasChanged(health, kChangedShare)) return;
     if (Fill(p) < kJoinBelow && health.changes > health.added && TryJoin(p)) return;
     if (health.changes < kLeastChanges) return;
     const bool may_have_grown = health.added > 0 || survey_.table.upkeep.deferred;
-    if (Fill(p) > plan_.split_above() && may_have_grown && IsDivisible(p)) {
-      Set(p, std::max<int64_t>(std::llround(Fill(p)), 2));
+    if (Fill(p) > kSplitAbove && may_have_grown && IsDivisible(p)) {
+      SplitToSize(p);
     } else if (health.offset_loss > kOffsetShare * health.loss) {
       Set(p, 1);
     }
@@ -182,15 +252,19 @@ class Balancer {
   }
 
   const Survey& survey_;
+  const Merges& merges_;
   std::span<const PartitionHealth> health_;
   int64_t count_;  // of partitions, under the plan so far
   int64_t wanted_ = 0;
+  double change_rate_ = 0;  // changes per entry, over the index
   Rebalancing plan_;
   std::optional<Neighbours> neighbours_;
 };
 
 }  // namespace
 
-Rebalancing ChooseRebalancing(const Survey& survey) { return Balancer(survey).Choose(); }
+Rebalancing ChooseRebalancing(const Survey& survey, const Merges& merges) {
+  return Balancer(survey, merges).Choose();
+}
 
 }  // namespace pilum

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "maintain/merge_policy.h"
 #include "maintain/survey.h"
 
 namespace pilum {
@@ -20,12 +21,10 @@ struct Rebalancing {
   bool fixed_count = false;  // the user gave the number of partitions, so joins pay for splits
   // What a join may add to the loss. A small partition that lies far from all others is kept.
   double join_allowance = 0;
-  // While changes are confined to a part of the index, it costs little to split sooner and to look
-  // further for rows that belong elsewhere.
-  bool thorough = false;
-
-  // Times the target size.
-  double split_above() const { return thorough ? 1.1 : 1.35; }
+  // How many more entries may be rewritten to improve the result, beyond those that must be.
+  double spare = 0;
+  bool thorough = false;  // so little is to be done that it can be done twice over
+  bool sow = false;       // whether to try new centroids among the newest entries
 
   int64_t splits = 0;
   int64_t joins = 0;
@@ -36,6 +35,7 @@ struct Rebalancing {
 
 // Only partitions that have changed since they were placed are judged by their size: k-means leaves
 // some uneven, and one that could not be split is not tried again until it changes much more.
-Rebalancing ChooseRebalancing(const Survey& survey);
+// `merges` are those that the call would make in any case.
+Rebalancing ChooseRebalancing(const Survey& survey, const Merges& merges);
 
 }  // namespace pilum

@@ -2,36 +2,30 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <queue>
 #include <utility>
 
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "cluster/lloyd.h"
+#include "maintain/hartigan.h"
+#include "maintain/neighbours.h"
 
 namespace pilum {
 namespace {
 
-constexpr int kLocalPasses = 2;
-constexpr int kMaxLocalPasses = 5;    // while some partitions are still far too large
-constexpr double kSplitSlack = 1.15;  // for splitting again
-constexpr double kFarTooLarge = 2.5;  // times the target size
-// A neighbour is replaced if this share of its entries is nearer to another centroid.
-constexpr double kLeavingShare = 0.1;
-// A thorough repair also replaces those that lose fewer, up to this share of the index in all.
-constexpr double kSpareShare = 0.08;
+constexpr int kMaxRounds = 5;         // while some partitions are still far too large
+constexpr double kFarTooLarge = 2.5;  // times the target size, as is the next
+constexpr double kSplitAgainAbove = 1.5;
+// A neighbour or a delta is released if this share of its entries is nearer to a new centroid.
+constexpr double kLeavingShare = 0.15;
 
 enum class Role : uint8_t { kFixed, kFree, kDropped };
 
-struct Centre {
-  SharedVector values;
-  int32_t group = 0;
-  Role role = Role::kFixed;
-};
-
 Result<Matrix> Divide(Rows rows, size_t dimension, size_t pieces, uint64_t seed) {
   constexpr size_t kFewPieces = 32;
-  constexpr int kSplitIterations = 6;
+  constexpr int kSplitIterations = 3;
   if (pieces <= kFewPieces) {
     return Lloyd(rows, dimension, {.k = pieces, .iterations = kSplitIterations, .seed = seed});
   }
@@ -45,42 +39,51 @@ class LocalKMeans {
  public:
   LocalKMeans(const PartitionTable& table, const Rebalancing& plan, Region& region, int threads)
       : plan_(plan),
+        region_(region),
         dimension_(table.model->dimension()),
         seed_(Hash(table.model->spec().seed, table.next_point)),
         threads_(threads),
-        rate_(region.rate),
-        rows_(std::move(region.vectors)),
-        labels_(std::move(region.partitions)) {
-    for (size_t p = 0; p < table.partitions.size(); ++p) {
-      const Point& centroid = table.partitions[p].centroid;
-      const int64_t pieces = plan.pieces[p];
-      centres_.push_back({centroid.values, centroid.group, Role::kFixed});
-      if (pieces >= 0) centres_.back().role = pieces == 0 ? Role::kDropped : Role::kFree;
+        labels_(region.partitions),
+        centres_(ClusteringOf(table)) {
+    for (const int64_t pieces : plan.pieces) {
+      roles_.push_back(pieces < 0 ? Role::kFixed : pieces == 0 ? Role::kDropped : Role::kFree);
     }
   }
 
   Result<Reclustering> Run() {
-    ARROW_RETURN_NOT_OK(Split(Buckets(labels_, centres_.size()), plan_.pieces));
-    const std::vector<int32_t> homes = labels_;
-    ARROW_RETURN_NOT_OK(Assign());
-    FreeNeighbours(homes);
-    ForgetRowsThatStay(homes);
-    for (int pass = 1;; ++pass) {
-      const Buckets members(labels_, centres_.size());
-      ARROW_RETURN_NOT_OK(MoveToMeans(members));
-      const bool last =
-          pass == kMaxLocalPasses || (pass >= kLocalPasses && !HasFarTooLarge(members));
+    const int rounds = plan_.thorough || plan_.fixed_count ? 2 : 1;
+    ARROW_RETURN_NOT_OK(Split(Buckets(labels_, size()), plan_.pieces));
+    if (plan_.sow) ARROW_RETURN_NOT_OK(Sow());
+    for (int round = 1;; ++round) {
+      ARROW_RETURN_NOT_OK(Assign());
+      if (round == 1) {
+        FreeNeighbours();
+        ForgetRowsThatStay();
+      }
+      ARROW_RETURN_NOT_OK(Refine());
+      JoinNearestGroups();
+      const Buckets members(labels_, size());
+      const bool last = round == kMaxRounds || (round >= rounds && !HasFarTooLarge(members));
       const int64_t dropped = last && plan_.fixed_count ? 0 : DropSmall(members);
       if (last) return Collect();
       ARROW_RETURN_NOT_OK(Split(members, ChooseSplits(members, dropped)));
-      ARROW_RETURN_NOT_OK(Assign());
     }
   }
 
  private:
-  bool IsFree(size_t c) const { return centres_[c].role == Role::kFree; }
+  size_t size() const { return roles_.size(); }
+  bool IsFree(size_t c) const { return roles_[c] == Role::kFree; }
+  double Entries(const Buckets& members, size_t c) const {
+    return static_cast<double>(members[c].size()) / region_.rate;
+  }
   double Fill(const Buckets& members, size_t c) const {
-    return static_cast<double>(members[c].size()) / (rate_ * plan_.target_size);
+    return Entries(members, c) / plan_.target_size;
+  }
+
+  void AddCentre(const float* values, int32_t group) {
+    centres_.centroids.Append(values);
+    centres_.groups.push_back(group);
+    roles_.push_back(Role::kFree);
   }
 
   // A centre with one piece moves to its mean.
@@ -89,102 +92,159 @@ class LocalKMeans {
     seed_ = Mix(seed_);
     ARROW_RETURN_NOT_OK(ParallelFor(threads_, std::ssize(pieces), [&](int64_t c) {
       if (pieces[c] < 1 || members[c].empty()) return Status::OK();
-      return Divide(Gather(rows_, members[c]), dimension_, pieces[c], Hash(seed_, c))
+      return Divide(Gather(region_.vectors, members[c]), dimension_, pieces[c], Hash(seed_, c))
           .Value(&parts[c]);
     }));
     for (size_t c = 0; c < parts.size(); ++c) {
-      for (size_t i = 0; i < parts[c].size(); ++i) {
-        Centre centre = {ShareVector({parts[c][i], dimension_}), centres_[c].group, Role::kFree};
-        (i == 0 ? centres_[c] : centres_.emplace_back()) = std::move(centre);
-      }
+      if (parts[c].size() > 0) centres_.centroids.Set(c, parts[c][0]);
+      for (size_t i = 1; i < parts[c].size(); ++i) AddCentre(parts[c][i], centres_.groups[c]);
+    }
+    return Status::OK();
+  }
+
+  // Clusters the newest recent rows by themselves. If they are like the rest, these centres win too
+  // few rows to last. If they are of a new topic, splits alone would leave them among strangers.
+  Status Sow() {
+    constexpr double kMostSeeds = 24;
+    constexpr double kSeedFill = 0.4;
+    const double each = std::max(kSeedFill * plan_.target_size * region_.rate, 1.0);
+    const auto most = static_cast<size_t>(each * kMostSeeds);
+    std::vector<const float*> rows;
+    for (size_t i = labels_.size(); i-- > 0 && rows.size() < most;) {
+      const bool recent = region_.tenures[i] != Tenure::kMainRun;
+      const bool served = plan_.pieces[labels_[i]] > 2;  // by the pieces of its partition
+      if (recent && !served) rows.push_back(region_.vectors[i]);
+    }
+    const auto count = static_cast<size_t>(static_cast<double>(rows.size()) / each);
+    if (count == 0) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const Matrix seeds, Divide(rows, dimension_, count, Mix(seed_)));
+    first_seed_ = size();
+    end_seed_ = first_seed_ + seeds.size();
+    for (size_t i = 0; i < seeds.size(); ++i) {
+      AddCentre(seeds[i], 0);
+      centres_.groups.back() = centres_.groups[Nearest(size() - 1, first_seed_).second];
     }
     return Status::OK();
   }
 
   Status Assign() {
-    std::vector<int32_t> kept;
+    kept_.clear();
     std::vector<const float*> centroids;
     std::vector<int32_t> groups;
-    for (size_t c = 0; c < centres_.size(); ++c) {
-      if (centres_[c].role == Role::kDropped) continue;
-      kept.push_back(static_cast<int32_t>(c));
-      centroids.push_back(centres_[c].values.get());
-      groups.push_back(centres_[c].group);
+    for (size_t c = 0; c < size(); ++c) {
+      if (roles_[c] == Role::kDropped) continue;
+      kept_.push_back(static_cast<int32_t>(c));
+      centroids.push_back(centres_.centroids[c]);
+      groups.push_back(centres_.groups[c]);
     }
-    const CentroidTree tree(centroids, groups, dimension_);
-    ARROW_ASSIGN_OR_RAISE(labels_, tree.AssignAll(rows_, threads_));
-    for (int32_t& label : labels_) label = kept[label];
+    partitioner_ = MakeIvfPartitioner(centroids, groups, dimension_, Geometry::kL2);
+    ARROW_ASSIGN_OR_RAISE(labels_,
+                          AssignOnThreads(*partitioner_, region_.vectors, dimension_, threads_));
+    for (int32_t& label : labels_) label = kept_[label];
     return Status::OK();
   }
 
-  // Frees the neighbours that lose the largest shares of their rows.
-  void FreeNeighbours(std::span<const int32_t> homes) {
-    const Buckets members(homes, centres_.size());
-    std::priority_queue<std::pair<double, size_t>> losers;
-    double spare = plan_.thorough ? kSpareShare * static_cast<double>(plan_.pieces.size()) : 0;
-    for (size_t c = 0; c < centres_.size(); ++c) {
-      if (centres_[c].role != Role::kFixed) {
-        spare -= Fill(members, c);
-        continue;
+  Status Refine() {
+    constexpr size_t kRivals = 16;
+    constexpr int64_t kGrain = 32;
+    Rivals rivals(size());
+    ARROW_RETURN_NOT_OK(
+        ParallelForRanges(threads_, std::ssize(rivals), kGrain, [&](int64_t begin, int64_t end) {
+          const std::unique_ptr<Router> router = partitioner_->MakeRouter();
+          for (auto c = static_cast<int32_t>(begin); c < end; ++c) {
+            if (!IsFree(c)) continue;
+            rivals[c] = {c};
+            router->Start(centres_.centroids[c]);
+            for (auto next = router->Next(); next && rivals[c].size() < kRivals;
+                 next = router->Next()) {
+              if (kept_[next->partition] != c) rivals[c].push_back(kept_[next->partition]);
+            }
+          }
+          return Status::OK();
+        }));
+    return RefineByHartigan(region_.vectors, rivals, threads_, labels_, centres_.centroids);
+  }
+
+  // The router looks for a centroid in the groups that are nearest to the query.
+  void JoinNearestGroups() {
+    std::map<int32_t, std::vector<const float*>> groups;
+    for (const int32_t c : kept_) groups[centres_.groups[c]].push_back(centres_.centroids[c]);
+    std::vector<float> nearest(size(), INFINITY);
+    for (const auto& [group, members] : groups) {
+      const std::vector<float> middle = MeanOf(members, dimension_);
+      for (const int32_t c : kept_) {
+        if (!IsFree(c)) continue;
+        const float distance = kernels().l2(centres_.centroids[c], middle.data(), dimension_);
+        if (distance < nearest[c]) centres_.groups[c] = group;
+        nearest[c] = std::min(nearest[c], distance);
       }
-      const auto leaving = std::count_if(members[c].begin(), members[c].end(),
-                                         [&](uint32_t row) { return IsFree(labels_[row]); });
+    }
+  }
+
+  // Frees the neighbours that lose the largest shares of their rows: some in any case, and more
+  // while the plan has entries to spare.
+  void FreeNeighbours() {
+    const Buckets members(region_.partitions, plan_.pieces.size());
+    std::priority_queue<std::pair<double, size_t>> losers;
+    for (size_t c = 0; c < plan_.pieces.size(); ++c) {
+      if (roles_[c] != Role::kFixed || region_.portions[c] != Portion::kAll) continue;
+      const auto leaving = std::count_if(members[c].begin(), members[c].end(), [&](uint32_t row) {
+        return region_.tenures[row] == Tenure::kMainRun && IsFree(labels_[row]);
+      });
       if (leaving == 0) continue;
       losers.emplace(static_cast<double>(leaving) / static_cast<double>(members[c].size()), c);
     }
+    double spare = plan_.spare;
     for (; !losers.empty() && (losers.top().first >= kLeavingShare || spare > 0); losers.pop()) {
-      centres_[losers.top().second].role = Role::kFree;
-      spare -= Fill(members, losers.top().second);
+      roles_[losers.top().second] = Role::kFree;
+      spare -= Entries(members, losers.top().second);
     }
   }
 
-  void ForgetRowsThatStay(std::span<const int32_t> homes) {
+  void ForgetRowsThatStay() {
     size_t kept = 0;
-    for (size_t i = 0; i < rows_.size(); ++i) {
-      if (centres_[homes[i]].role == Role::kFixed) continue;
-      rows_[kept] = rows_[i];
+    for (size_t i = 0; i < labels_.size(); ++i) {
+      const int32_t home = region_.partitions[i];
+      if (roles_[home] == Role::kFixed && region_.tenures[i] == Tenure::kMainRun) continue;
+      region_.vectors[kept] = region_.vectors[i];
+      region_.partitions[kept] = home;
+      region_.tenures[kept] = region_.tenures[i];
       labels_[kept++] = labels_[i];
     }
-    rows_.resize(kept);
+    region_.vectors.resize(kept);
+    region_.partitions.resize(kept);
+    region_.tenures.resize(kept);
     labels_.resize(kept);
   }
 
-  Status MoveToMeans(const Buckets& members) {
-    return ParallelFor(threads_, std::ssize(centres_), [&](int64_t c) {
-      if (IsFree(c) && !members[c].empty()) {
-        centres_[c].values = ShareVector(MeanOf(Gather(rows_, members[c]), dimension_));
-      }
-      return Status::OK();
-    });
-  }
-
   bool HasFarTooLarge(const Buckets& members) const {
-    for (size_t c = 0; c < centres_.size() && !plan_.fixed_count; ++c) {
+    for (size_t c = 0; c < size() && !plan_.fixed_count; ++c) {
       if (IsFree(c) && Fill(members, c) > kFarTooLarge) return true;
     }
     return false;
   }
 
-  // Infinite if it is the last.
-  double DistanceToNearest(size_t c) const {
-    float nearest = INFINITY;
-    for (size_t other = 0; other < centres_.size(); ++other) {
-      if (other == c || centres_[other].role == Role::kDropped) continue;
-      nearest = std::min(nearest, kernels().l2(centres_[c].values.get(),
-                                               centres_[other].values.get(), dimension_));
+  // The distance to the nearest other centre before `end`, and which it is. Infinite if none is.
+  std::pair<float, size_t> Nearest(size_t c, size_t end) const {
+    std::pair<float, size_t> nearest(INFINITY, c);
+    const Matrix& centroids = centres_.centroids;
+    for (size_t other = 0; other < end; ++other) {
+      if (other == c || roles_[other] == Role::kDropped) continue;
+      nearest =
+          std::min(nearest, {kernels().l2(centroids[c], centroids[other], dimension_), other});
     }
     return nearest;
   }
 
+  // Returns how many, but for seeds that never took.
   int64_t DropSmall(const Buckets& members) {
     int64_t dropped = 0;
-    for (size_t c = 0; c < centres_.size(); ++c) {
+    for (size_t c = 0; c < size(); ++c) {
       if (!IsFree(c) || Fill(members, c) >= kJoinBelow) continue;
-      const double distance = DistanceToNearest(c);
-      const double entries = static_cast<double>(members[c].size()) / rate_;
-      if (std::isinf(distance) || entries * distance > plan_.join_allowance) continue;
-      centres_[c].role = Role::kDropped;
-      ++dropped;
+      const double distance = Nearest(c, size()).first;
+      if (std::isinf(distance) || Entries(members, c) * distance > plan_.join_allowance) continue;
+      roles_[c] = Role::kDropped;
+      dropped += static_cast<int>(c < first_seed_ || c >= end_seed_);
     }
     return dropped;
   }
@@ -192,16 +252,14 @@ class LocalKMeans {
   // The largest make up for the dropped ones; unless the count is fixed, all that are too large
   // are split as well.
   std::vector<int64_t> ChooseSplits(const Buckets& members, int64_t spare) const {
-    std::vector<int64_t> pieces(centres_.size(), Rebalancing::kUntouched);
+    std::vector<int64_t> pieces(size(), Rebalancing::kUntouched);
     std::priority_queue<std::pair<double, size_t>> largest;
-    for (size_t c = 0; c < centres_.size(); ++c) {
+    for (size_t c = 0; c < size(); ++c) {
       if (IsFree(c)) largest.emplace(Fill(members, c), c);
     }
     for (; !largest.empty(); --spare) {
       const auto [fill, c] = largest.top();
-      const bool needed = plan_.fixed_count
-                              ? spare > 0
-                              : fill > (spare > 0 ? 1 : kSplitSlack * plan_.split_above());
+      const bool needed = plan_.fixed_count ? spare > 0 : fill > (spare > 0 ? 1 : kSplitAgainAbove);
       if (!needed) break;
       largest.pop();
       pieces[c] = std::abs(pieces[c]) + 1;
@@ -213,23 +271,38 @@ class LocalKMeans {
 
   Reclustering Collect() const {
     Reclustering result = {.added = {.centroids = Matrix(0, dimension_)}};
-    for (size_t c = 0; c < centres_.size(); ++c) {
-      if (c < plan_.pieces.size()) result.replaced.push_back(centres_[c].role != Role::kFixed);
+    for (size_t c = 0; c < size(); ++c) {
+      if (c < plan_.pieces.size()) {
+        result.released.push_back(roles_[c] == Role::kFixed ? Portion::kNothing : Portion::kAll);
+      }
       if (!IsFree(c)) continue;
-      result.added.centroids.Append(centres_[c].values.get());
-      result.added.groups.push_back(centres_[c].group);
+      result.added.centroids.Append(centres_.centroids[c]);
+      result.added.groups.push_back(centres_.groups[c]);
+    }
+    std::vector<double> leaving(result.released.size());
+    for (size_t i = 0; i < labels_.size(); ++i) {
+      if (region_.tenures[i] != Tenure::kDelta) continue;
+      leaving[region_.partitions[i]] +=
+          (roles_[labels_[i]] != Role::kFixed ? 1 : 0) - kLeavingShare;
+    }
+    for (size_t p = 0; p < leaving.size(); ++p) {
+      if (leaving[p] > 0) result.released[p] = std::max(result.released[p], Portion::kDeltas);
     }
     return result;
   }
 
   const Rebalancing& plan_;
+  Region& region_;
   size_t dimension_;
   uint64_t seed_;
   int threads_;
-  double rate_;
-  std::vector<const float*> rows_;
   std::vector<int32_t> labels_;  // each row's centre
-  std::vector<Centre> centres_;
+  Clustering centres_;
+  std::vector<Role> roles_;
+  size_t first_seed_ = 0;  // the centres that Sow added
+  size_t end_seed_ = 0;
+  std::unique_ptr<Partitioner> partitioner_;  // of the last Assign
+  std::vector<int32_t> kept_;                 // the centre of each of its partitions
 };
 
 }  // namespace

@@ -11,12 +11,14 @@
 namespace pilum {
 
 struct Reclustering {
-  std::vector<bool> replaced;  // by partition: whether it gives way to the new centroids
+  // What is assigned again. A partition that is released whole gives way to the new centroids.
+  std::vector<Portion> released;
   Clustering added;
 };
 
-// Splits and joins as planned, and runs Lloyd passes over the partitions involved. A neighbour that
-// would lose enough of its entries to them is replaced too. The result does not depend on threads.
+// Splits and joins as planned, tries new centroids among the newest entries, and refines all that
+// are involved. A neighbour that would lose enough of its entries to them is replaced too, or gives
+// up its deltas. The result does not depend on threads.
 Result<Reclustering> Recluster(const PartitionTable& table, const Rebalancing& plan, Region region,
                                int threads);
 

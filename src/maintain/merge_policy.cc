@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace pilum {
 namespace {
 
 // A partition becomes one run again once its deltas, or its deleted entries, are this share of it.
-constexpr double kDeltaShare = 0.2;
+constexpr double kDeltaShare = 0.25;
 constexpr double kDeadShare = 0.1;
-// A file is given up when less than this share of it is in use, unless that frees next to nothing.
+// A file is given up when less than the first share of it is in use, and less than the second of
+// all files, unless that frees next to nothing.
 constexpr double kFileUseShare = 0.33;
+constexpr double kTotalUseShare = 0.5;
 constexpr int64_t kLeastFreedBytes = int64_t{1} << 16;
 
 // What would remain of a segment.
@@ -53,10 +56,16 @@ std::map<int64_t, SegmentUse> RemainingSegments(const PartitionTable& table, con
   return segments;
 }
 
-// A mostly dead segment or, if there is no room for a new one, the smallest.
+// A mostly dead segment if too much is dead in all or, if there is no room for a new one, the
+// smallest.
 std::optional<int64_t> SegmentToEmpty(const std::map<int64_t, SegmentUse>& segments) {
+  double shortfall = 0;
   for (const auto& [segment, use] : segments) {
-    if (use.IsMostlyDead()) return segment;
+    shortfall +=
+        kTotalUseShare * static_cast<double>(use.file_bytes) - static_cast<double>(use.bytes);
+  }
+  for (const auto& [segment, use] : segments) {
+    if (shortfall > 0 && use.IsMostlyDead()) return segment;
   }
   if (segments.size() < kMaxSegments) return std::nullopt;
   const auto smaller = [](const auto& a, const auto& b) {
@@ -65,10 +74,36 @@ std::optional<int64_t> SegmentToEmpty(const std::map<int64_t, SegmentUse>& segme
   return std::min_element(segments.begin(), segments.end(), smaller)->first;
 }
 
-void ChooseByPolicy(const PartitionTable& table, std::span<const int64_t> added, Merges& merges) {
+// A second run costs every query that probes it. Deltas that are confined to a few partitions stay:
+// they are how a new topic is told from the older rows.
+void MergeOldestDeltas(const PartitionTable& table, std::span<const int64_t> added, double spare,
+                       Merges& merges) {
+  constexpr size_t kOneInWidespread = 4;
+  std::vector<std::pair<int64_t, size_t>> deltas;
+  for (size_t p = 0; p < table.partitions.size(); ++p) {
+    const std::vector<Run>& runs = table.partitions[p].runs;
+    spare -= static_cast<double>(added[p]);
+    for (const Run& run : runs) {
+      if (merges.Includes(p, run)) spare -= static_cast<double>(run.moments.count);
+    }
+    if (runs.size() > 1 && !merges.Includes(p, runs[0])) deltas.emplace_back(runs[0].segment, p);
+  }
+  std::sort(deltas.begin(), deltas.end());
+  deltas.resize(deltas.size() -
+                std::min(deltas.size(), table.partitions.size() / kOneInWidespread));
+  for (const auto& [segment, p] : deltas) {
+    spare -= static_cast<double>(table.partitions[p].live_count());
+    if (spare < 0) break;
+    merges.first_segment[p] = segment;
+  }
+}
+
+void ChooseByPolicy(const PartitionTable& table, std::span<const int64_t> added, double spare,
+                    Merges& merges) {
   for (size_t p = 0; p < table.partitions.size(); ++p) {
     merges.first_segment[p] = FirstToMerge(table.partitions[p], added[p]);
   }
+  MergeOldestDeltas(table, added, spare, merges);
   while (const std::optional<int64_t> segment = SegmentToEmpty(RemainingSegments(table, merges))) {
     for (size_t p = 0; p < table.partitions.size(); ++p) {
       for (const Run& run : table.partitions[p].runs) {
@@ -90,10 +125,10 @@ std::vector<int64_t> SegmentsOf(const PartitionTable& table) {
 }
 
 Merges ChooseMerges(const PartitionTable& table, std::span<const int64_t> added,
-                    std::optional<int64_t> num_segments) {
+                    std::optional<int64_t> num_segments, double spare) {
   Merges merges = {.first_segment = std::vector(table.partitions.size(), Merges::kNone)};
   if (!num_segments) {
-    ChooseByPolicy(table, added, merges);
+    ChooseByPolicy(table, added, spare, merges);
   } else if (const std::vector<int64_t> segments = SegmentsOf(table);
              *num_segments > 0 && !segments.empty()) {
     const int64_t first = segments[std::max<int64_t>(std::ssize(segments) - *num_segments, 0)];

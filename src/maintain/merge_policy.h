@@ -31,8 +31,9 @@ struct Merges {
 
 // `added` counts each partition's new entries. Takes the newest `num_segments` segments if that is
 // given. Otherwise it keeps partitions at two runs, the index at kMaxSegments, and both runs and
-// files mostly alive.
+// files mostly alive; and while deltas are widespread, it merges the oldest of them until it has
+// rewritten `spare` entries.
 Merges ChooseMerges(const PartitionTable& table, std::span<const int64_t> added,
-                    std::optional<int64_t> num_segments);
+                    std::optional<int64_t> num_segments, double spare = 0);
 
 }  // namespace pilum

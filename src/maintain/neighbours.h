@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/parallel.h"
 #include "index/partition_table.h"
 
 namespace pilum {
@@ -16,6 +17,19 @@ inline Clustering ClusteringOf(const PartitionTable& table) {
     clustering.groups.push_back(table.partitions[p].centroid.group);
   }
   return clustering;
+}
+
+inline Result<std::vector<int32_t>> AssignOnThreads(const Partitioner& partitioner, Rows rows,
+                                                    size_t dimension, int threads) {
+  std::vector<int32_t> partitions(rows.size());
+  const auto grain = static_cast<int64_t>(AssignChunkRows(dimension));
+  ARROW_RETURN_NOT_OK(
+      ParallelForRanges(threads, std::ssize(rows), grain, [&](int64_t begin, int64_t end) {
+        partitioner.Assign(rows.subspan(begin, end - begin),
+                           std::span(partitions).subspan(begin, end - begin));
+        return Status::OK();
+      }));
+  return partitions;
 }
 
 // By squared distance between centroids, whatever the index's metric. For one thread.

@@ -14,7 +14,9 @@ void PutRebalancing(const Rebalancing& plan, RecordWriter& input) {
   input.PutDouble("target_size", plan.target_size);
   input.PutInt("fixed_count", static_cast<int64_t>(plan.fixed_count));
   input.PutDouble("join_allowance", plan.join_allowance);
+  input.PutDouble("spare", plan.spare);
   input.PutInt("thorough", static_cast<int64_t>(plan.thorough));
+  input.PutInt("sow", static_cast<int64_t>(plan.sow));
   input.PutInt("splits", plan.splits);
   input.PutInt("joins", plan.joins);
   input.PutInt("recentres", plan.recentres);
@@ -26,7 +28,9 @@ Result<Rebalancing> GetRebalancing(const Record& input) {
   ARROW_ASSIGN_OR_RAISE(plan.target_size, input.GetDouble("target_size"));
   ARROW_ASSIGN_OR_RAISE(plan.fixed_count, input.GetInt("fixed_count"));
   ARROW_ASSIGN_OR_RAISE(plan.join_allowance, input.GetDouble("join_allowance"));
+  ARROW_ASSIGN_OR_RAISE(plan.spare, input.GetDouble("spare"));
   ARROW_ASSIGN_OR_RAISE(plan.thorough, input.GetInt("thorough"));
+  ARROW_ASSIGN_OR_RAISE(plan.sow, input.GetInt("sow"));
   ARROW_ASSIGN_OR_RAISE(plan.splits, input.GetInt("splits"));
   ARROW_ASSIGN_OR_RAISE(plan.joins, input.GetInt("joins"));
   ARROW_ASSIGN_OR_RAISE(plan.recentres, input.GetInt("recentres"));
@@ -35,14 +39,7 @@ Result<Rebalancing> GetRebalancing(const Record& input) {
 
 // Only as much of it as SampleRegion reads.
 void PutSurvey(const Survey& survey, RecordWriter& input) {
-  std::vector<int64_t> sizes;
-  std::vector<int64_t> changes;
-  for (const PartitionHealth& health : survey.partitions) {
-    sizes.push_back(health.size);
-    changes.push_back(health.changes);
-  }
-  input.Put<int64_t>("partition_sizes", sizes);
-  input.Put<int64_t>("partition_changes", changes);
+  input.PutInt("entries", survey.size);
   input.PutString("live_rows", survey.live.Serialize());
   input.PutString("new_rows", survey.new_rows.Serialize());
   PutTable(survey.table, input);
@@ -53,14 +50,7 @@ Result<Survey> GetSurvey(const ModelPtr& model, const Record& input) {
   ARROW_ASSIGN_OR_RAISE(survey.table, GetTable(model, input));
   ARROW_ASSIGN_OR_RAISE(survey.live, GetRowSet(input, "live_rows"));
   ARROW_ASSIGN_OR_RAISE(survey.new_rows, GetRowSet(input, "new_rows"));
-  ARROW_ASSIGN_OR_RAISE(const auto sizes, input.Get<int64_t>("partition_sizes"));
-  ARROW_ASSIGN_OR_RAISE(const auto changes, input.Get<int64_t>("partition_changes"));
-  const size_t count = survey.table.partitions.size();
-  ARROW_RETURN_NOT_OK(CheckRecord(input, sizes.size() == count && changes.size() == count));
-  for (size_t p = 0; p < count; ++p) {
-    survey.partitions.push_back({.size = sizes[p], .changes = changes[p]});
-    survey.size += sizes[p];
-  }
+  ARROW_ASSIGN_OR_RAISE(survey.size, input.GetInt("entries"));
   survey.partitioner = survey.table.MakePartitioner();
   return survey;
 }
@@ -69,10 +59,14 @@ Status RunPlacementTask(Task& task) {
   ARROW_ASSIGN_OR_RAISE(const ModelPtr model, task.SharedModel());
   ARROW_ASSIGN_OR_RAISE(const Survey survey, GetSurvey(model, task.input()));
   ARROW_ASSIGN_OR_RAISE(const Rebalancing plan, GetRebalancing(task.input()));
-  ARROW_RETURN_NOT_OK(CheckRecord(task.input(), plan.pieces.size() == survey.partitions.size()));
+  const size_t count = survey.table.partitions.size();
+  ARROW_RETURN_NOT_OK(CheckRecord(task.input(), plan.pieces.size() == count));
   ARROW_ASSIGN_OR_RAISE(const Placement placement, PlaceCentroids(task.context(), survey, plan));
-  const std::vector<bool>& replaced = placement.reclustering.replaced;
-  task.result().Put<uint8_t>("replaced", std::vector<uint8_t>(replaced.begin(), replaced.end()));
+  std::vector<uint8_t> released;
+  for (const Portion portion : placement.reclustering.released) {
+    released.push_back(static_cast<uint8_t>(portion));
+  }
+  task.result().Put<uint8_t>("released", released);
   task.result().PutString("homeless", placement.homeless.Serialize());
   PutClustering(placement.reclustering.added, task.result());
   return Status::OK();
@@ -88,12 +82,16 @@ Result<Placement> PlaceOnWorker(Workers& workers, const Survey& survey, const Re
   };
   Placement placement;
   const auto collect = [&](size_t, const Record& result) -> Status {
-    ARROW_ASSIGN_OR_RAISE(const auto replaced, result.Get<uint8_t>("replaced"));
-    placement.reclustering.replaced.assign(replaced.begin(), replaced.end());
+    ARROW_ASSIGN_OR_RAISE(const auto released, result.Get<uint8_t>("released"));
+    placement.reclustering.released.clear();
+    for (const uint8_t portion : released) {
+      ARROW_RETURN_NOT_OK(CheckRecord(result, portion <= static_cast<uint8_t>(Portion::kAll)));
+      placement.reclustering.released.push_back(static_cast<Portion>(portion));
+    }
     ARROW_ASSIGN_OR_RAISE(placement.reclustering.added,
                           GetClustering(result, survey.table.model->dimension()));
     ARROW_ASSIGN_OR_RAISE(placement.homeless, GetRowSet(result, "homeless"));
-    return CheckRecord(result, replaced.size() == plan.pieces.size());
+    return CheckRecord(result, released.size() == plan.pieces.size());
   };
   ARROW_RETURN_NOT_OK(workers.Run({kPlacementTask.name, 1, describe, collect}));
   return placement;
@@ -109,7 +107,7 @@ Result<Placement> PlaceCentroids(const BuildContext& context, const Survey& surv
   ARROW_ASSIGN_OR_RAISE(Region region, SampleRegion(context, survey, plan));
   ARROW_ASSIGN_OR_RAISE(Reclustering result,
                         Recluster(survey.table, plan, std::move(region), context.threads));
-  ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPartitions(context, survey, result.replaced));
+  ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPortions(context, survey, result.released));
   return Placement{std::move(result), homeless};
 }
 

@@ -8,7 +8,7 @@ namespace pilum {
 
 struct Placement {
   Reclustering reclustering;
-  RowSet homeless;  // the live rows that have entries in the replaced partitions
+  RowSet homeless;  // the live rows that have entries in the released portions
 };
 
 // If the context has workers, one of them does it.

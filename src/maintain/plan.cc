@@ -58,17 +58,23 @@ std::optional<std::string> WhyRetrain(const Survey& survey, double drift_thresho
                 100 * model.parts().code_error, "% at training");
 }
 
-void PlanMerges(const Survey& survey, const OptimizeOptions& options, Plan& plan) {
+Merges MergesFor(const Survey& survey, const Plan& plan, double spare) {
   std::vector<int64_t> added;
   added.reserve(survey.partitions.size());
   for (const PartitionHealth& health : survey.partitions) added.push_back(health.added);
-  const bool crowded = SegmentsOf(survey.table).size() > kMaxSegments;
-  if (!options.num_indices_to_merge && !survey.has_news() && !crowded) return;
-  plan.merges = ChooseMerges(survey.table, added, options.num_indices_to_merge);
+  Merges merges = ChooseMerges(survey.table, added, plan.segments_to_merge, spare);
   // One segment that is merged with nothing, and loses nothing, would come out as it is.
-  if (options.num_indices_to_merge == 1 && !plan.full && survey.added + plan.merges.purged == 0) {
-    plan.merges = ChooseMerges(survey.table, added, 0);
+  if (plan.segments_to_merge == 1 && !plan.full && survey.added + merges.purged == 0) {
+    return ChooseMerges(survey.table, added, 0);
   }
+  return merges;
+}
+
+void PlanMerges(const Survey& survey, Plan& plan) {
+  constexpr double kMergeBudgetShare = 0.75;
+  const bool crowded = SegmentsOf(survey.table).size() > kMaxSegments;
+  if (!plan.segments_to_merge && !survey.has_news() && !crowded) return;
+  plan.merges = MergesFor(survey, plan, kMergeBudgetShare * survey.budget());
   plan.rewritten = survey.added + plan.merges.kept;
   if (plan.full || plan.merges.num_runs > 0) {
     plan.action = Action::kMerge;
@@ -77,17 +83,19 @@ void PlanMerges(const Survey& survey, const OptimizeOptions& options, Plan& plan
     if (plan.merges.purged > 0) plan.reason += Concat(", purging ", plan.merges.purged);
   } else if (!survey.new_rows.empty()) {
     plan.action = Action::kAppend;
-  } else if (survey.deleted > 0 && options.num_indices_to_merge != 0) {
+  } else if (survey.deleted > 0 && plan.segments_to_merge != 0) {
     plan.action = Action::kMerge;
     plan.reason += "; too few to purge, so only the statistics change";
   }
 }
 
 void PlanRebalancing(const Survey& survey, Plan& plan) {
-  plan.rebalancing = ChooseRebalancing(survey);
+  plan.merges = MergesFor(survey, plan, 0);
+  plan.rebalancing = ChooseRebalancing(survey, plan.merges);
   const Rebalancing& chosen = plan.rebalancing;
   if (chosen.empty()) return;
   plan.action = Action::kRebalance;
+  plan.rewritten = survey.added + plan.merges.kept;
   plan.reason =
       Concat(DescribeChanges(survey), "; of ", Counted(std::ssize(chosen.pieces), "partition"),
              ", splitting ", chosen.splits, ", joining ", chosen.joins, " and recentring ",
@@ -123,11 +131,11 @@ Plan MakePlan(const Survey& survey, const OptimizeOptions& options) {
   }
   const bool keep_partitions = append_only || plan.full;
   plan.deferred = due || (options.num_indices_to_merge && survey.has_news());
-  PlanMerges(survey, options, plan);
   if (survey.has_news() && !keep_partitions && survey.size > 0 &&
       !survey.table.model->parts().provisional) {
     PlanRebalancing(survey, plan);
   }
+  if (plan.action != Action::kRebalance) PlanMerges(survey, plan);
   if (due) plan.reason += "; a retrain is due: " + *due;
   return plan;
 }

@@ -42,6 +42,13 @@ Status Regroup(PartitionTable& table, int threads) {
   return Status::OK();
 }
 
+void DropDeltas(Partition& partition) {
+  const int64_t before = partition.live_count();
+  partition.runs.resize(std::min<size_t>(partition.runs.size(), 1));
+  partition.changes = std::max<int64_t>(partition.changes - (before - partition.live_count()), 0);
+  for (Run& run : partition.runs) run.id = Run::kUnsaved;
+}
+
 }  // namespace
 
 Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalancing& plan,
@@ -53,7 +60,8 @@ Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalan
 
   std::vector<Partition> partitions;
   for (size_t p = 0; p < table.partitions.size(); ++p) {
-    if (!result.replaced[p]) partitions.push_back(std::move(table.partitions[p]));
+    if (result.released[p] == Portion::kDeltas) DropDeltas(table.partitions[p]);
+    if (result.released[p] != Portion::kAll) partitions.push_back(std::move(table.partitions[p]));
   }
   const int64_t num_kept = std::ssize(partitions);
   const Matrix& added = result.added.centroids;

@@ -6,12 +6,12 @@
 namespace pilum {
 
 struct Replacement {
-  RowSet rows;           // live ones that had entries in the removed partitions
+  RowSet rows;           // live ones that had entries in the removed runs
   int64_t num_kept = 0;  // partitions; the new ones follow them
 };
 
 // Removes the partitions that the plan names from the survey's table, and those of their neighbours
-// that are much affected, and adds new, empty ones.
+// that are much affected, or just their deltas, and adds new, empty ones.
 // The survey's other members no longer match the table's partitions afterwards.
 Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalancing& plan,
                                       Survey& survey);

@@ -3,81 +3,112 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <queue>
 #include <utility>
 
-#include "base/parallel.h"
 #include "maintain/neighbours.h"
 #include "maintain/retire.h"
 
 namespace pilum {
 namespace {
 
-// A small repair can afford to look at more neighbours: as many as fit in this share of the index.
-constexpr double kNeighbourShare = 0.15;
 constexpr int64_t kLeastNeighbours = 3;
 constexpr int64_t kMostNeighbours = 24;
-constexpr double kSampledPerCentroid = 64;
 constexpr double kLeastSampled = 4096;
 
 struct SampledEntry {
   EntryId id = 0;
   const float* vector = nullptr;
   int32_t partition = -1;
+  Tenure tenure = Tenure::kNew;
 };
 
-std::vector<bool> WithNeighbours(const PartitionTable& table, const Rebalancing& plan) {
-  std::vector<bool> chosen(table.partitions.size());
-  const double affordable = kNeighbourShare * static_cast<double>(chosen.size()) /
+std::span<const Run> RunsOf(const Partition& partition, Portion portion) {
+  if (portion == Portion::kNothing || partition.runs.empty()) return {};
+  return std::span(partition.runs).subspan(portion == Portion::kAll ? 0 : 1);
+}
+
+int64_t CountOf(const Partition& partition, Portion portion) {
+  int64_t count = 0;
+  for (const Run& run : RunsOf(partition, portion)) count += run.moments.count;
+  return count;
+}
+
+// The more there is to spare, the more neighbours are worth a look.
+std::vector<Portion> WithNeighbours(const PartitionTable& table, const Rebalancing& plan) {
+  constexpr double kSeenPerReplaced = 3;
+  std::vector<Portion> portions(table.partitions.size());
+  const double affordable = kSeenPerReplaced * plan.spare / plan.target_size /
                             static_cast<double>(plan.splits + plan.recentres + plan.joins);
   const int64_t each =
       std::clamp<int64_t>(std::llround(affordable), kLeastNeighbours, kMostNeighbours);
   Neighbours neighbours(table);
-  for (size_t p = 0; p < chosen.size(); ++p) {
+  for (size_t p = 0; p < portions.size(); ++p) {
     if (plan.pieces[p] == Rebalancing::kUntouched) continue;
-    chosen[p] = true;
+    portions[p] = Portion::kAll;
     if (plan.pieces[p] == 0) continue;  // a join draws no row away from a neighbour
     neighbours.Start(p);
     for (int64_t i = 0; i < std::max(each, std::min(plan.pieces[p], kMostNeighbours)); ++i) {
-      if (const std::optional<Probe> next = neighbours.Next()) chosen[next->partition] = true;
+      if (const auto next = neighbours.Next()) portions[next->partition] = Portion::kAll;
     }
   }
-  return chosen;
+  return portions;
 }
 
-// Calls visit(partition, id) for the live entries that the chosen partitions' runs hold.
+// The first rows of a new topic scatter over partitions far from where its centroids end up. So
+// deltas are read wherever they are, newest first, as far as the plan allows.
+void AddDeltas(const PartitionTable& table, const Rebalancing& plan, std::span<Portion> portions) {
+  std::priority_queue<std::pair<int64_t, size_t>> newest;
+  for (size_t p = 0; p < portions.size(); ++p) {
+    const std::vector<Run>& runs = table.partitions[p].runs;
+    if (portions[p] == Portion::kNothing && runs.size() > 1) newest.emplace(runs.back().segment, p);
+  }
+  for (double left = 2 * plan.spare; left > 0 && !newest.empty(); newest.pop()) {
+    const size_t p = newest.top().second;
+    portions[p] = Portion::kDeltas;
+    left -= static_cast<double>(CountOf(table.partitions[p], Portion::kDeltas));
+  }
+}
+
+// Calls visit(partition, tenure, id) for the live entries in the portions.
 Status VisitEntries(const BuildContext& context, const Survey& survey,
-                    const std::vector<bool>& chosen,
-                    const std::function<void(int32_t, EntryId)>& visit) {
+                    std::span<const Portion> portions,
+                    const std::function<void(int32_t, Tenure, EntryId)>& visit) {
   constexpr size_t kRunsAtOnce = 64;
   std::vector<Run> runs;
-  std::vector<int32_t> owners;
-  for (size_t p = 0; p < chosen.size(); ++p) {
-    if (!chosen[p]) continue;
-    const std::vector<Run>& own = survey.table.partitions[p].runs;
-    runs.insert(runs.end(), own.begin(), own.end());
-    owners.resize(runs.size(), static_cast<int32_t>(p));
+  std::vector<std::pair<int32_t, Tenure>> owners;
+  for (size_t p = 0; p < portions.size(); ++p) {
+    const Partition& partition = survey.table.partitions[p];
+    for (const Run& run : RunsOf(partition, portions[p])) {
+      runs.push_back(run);
+      owners.emplace_back(p, &run == partition.runs.data() ? Tenure::kMainRun : Tenure::kDelta);
+    }
   }
   const int shift = context.source.space().entry_shift();
   for (size_t first = 0; first < runs.size(); first += kRunsAtOnce) {
     const auto some = std::span(runs).subspan(first, std::min(kRunsAtOnce, runs.size() - first));
     ARROW_ASSIGN_OR_RAISE(const auto ids, ReadRunIds(*context.snapshot, some));
     for (size_t r = 0; r < ids.size(); ++r) {
+      const auto [partition, tenure] = owners[first + r];
       for (const EntryId id : ids[r]) {
-        if (survey.live.Contains(id >> shift)) visit(owners[first + r], id);
+        if (survey.live.Contains(id >> shift)) visit(partition, tenure, id);
       }
     }
   }
   return Status::OK();
 }
 
+// As densely as a build would.
 Result<Sample> DrawFrom(const BuildContext& context, const Survey& survey, const RowSet& rows,
                         double target_size) {
+  const auto total = static_cast<double>(survey.size);
+  const auto trained = KMeansSampleSize(static_cast<size_t>(std::ceil(total / target_size)));
   auto entries = static_cast<double>(rows.count());
   if (context.source.space().type().multi) {
-    entries *= static_cast<double>(survey.size) / static_cast<double>(survey.live.count());
+    entries *= total / static_cast<double>(survey.live.count());
   }
   const double size =
-      std::min(entries, std::max(kLeastSampled, entries * kSampledPerCentroid / target_size));
+      std::min(entries, std::max(kLeastSampled, entries * static_cast<double>(trained) / total));
   const uint64_t seed = survey.table.model->spec().seed;
   return DrawSample(context.source, rows, context.sample_options(static_cast<size_t>(size), seed));
 }
@@ -98,11 +129,11 @@ std::vector<SampledEntry> WithoutHeldOut(const Survey& survey, const Sample& sam
 }
 
 Status PlaceOldEntries(const BuildContext& context, const Survey& survey,
-                       const std::vector<bool>& chosen, std::span<SampledEntry> entries) {
-  return VisitEntries(context, survey, chosen, [&](int32_t partition, EntryId id) {
+                       std::span<const Portion> portions, std::span<SampledEntry> entries) {
+  return VisitEntries(context, survey, portions, [&](int32_t partition, Tenure tenure, EntryId id) {
     const auto at = std::partition_point(entries.begin(), entries.end(),
                                          [&](const SampledEntry& entry) { return entry.id < id; });
-    if (at != entries.end() && at->id == id) at->partition = partition;
+    if (at != entries.end() && at->id == id) *at = {id, at->vector, partition, tenure};
   });
 }
 
@@ -110,59 +141,56 @@ Status PlaceNewEntries(const BuildContext& context, const Survey& survey,
                        std::span<SampledEntry> entries) {
   const VectorSpace& space = context.source.space();
   std::vector<SampledEntry*> fresh;
+  std::vector<const float*> vectors;
   for (SampledEntry& entry : entries) {
-    if (survey.new_rows.Contains(entry.id >> space.entry_shift())) fresh.push_back(&entry);
+    if (!survey.new_rows.Contains(entry.id >> space.entry_shift())) continue;
+    fresh.push_back(&entry);
+    vectors.push_back(entry.vector);
   }
-  const auto grain = static_cast<int64_t>(AssignChunkRows(space.dimension()));
-  return ParallelForRanges(context.threads, std::ssize(fresh), grain,
-                           [&](int64_t begin, int64_t end) {
-                             std::vector<const float*> vectors;
-                             for (int64_t i = begin; i < end; ++i)
-                               vectors.push_back(fresh[i]->vector);
-                             std::vector<int32_t> partitions(vectors.size());
-                             survey.partitioner->Assign(vectors, partitions);
-                             for (int64_t i = begin; i < end; ++i)
-                               fresh[i]->partition = partitions[i - begin];
-                             return Status::OK();
-                           });
+  ARROW_ASSIGN_OR_RAISE(
+      const std::vector<int32_t> partitions,
+      AssignOnThreads(*survey.partitioner, vectors, space.dimension(), context.threads));
+  for (size_t i = 0; i < fresh.size(); ++i) fresh[i]->partition = partitions[i];
+  return Status::OK();
 }
 
 }  // namespace
 
 Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
                             const Rebalancing& plan) {
-  std::vector<bool> chosen = WithNeighbours(survey.table, plan);
-  // The first rows of a new topic scatter over partitions far from where its centroids end up.
-  for (size_t p = 0; p < chosen.size() && plan.thorough; ++p) {
-    if (survey.partitions[p].changes > 0) chosen[p] = true;
-  }
-  ARROW_ASSIGN_OR_RAISE(const RowSet old_rows, RowsOfPartitions(context, survey, chosen));
+  std::vector<Portion> portions = WithNeighbours(survey.table, plan);
+  AddDeltas(survey.table, plan, portions);
+  ARROW_ASSIGN_OR_RAISE(const RowSet old_rows, RowsOfPortions(context, survey, portions));
   ARROW_ASSIGN_OR_RAISE(
       Sample sample, DrawFrom(context, survey, old_rows.Union(survey.new_rows), plan.target_size));
   std::vector<SampledEntry> entries = WithoutHeldOut(survey, sample);
-  ARROW_RETURN_NOT_OK(PlaceOldEntries(context, survey, chosen, entries));
+  ARROW_RETURN_NOT_OK(PlaceOldEntries(context, survey, portions, entries));
   ARROW_RETURN_NOT_OK(PlaceNewEntries(context, survey, entries));
 
   Region region = {.owners = std::move(sample.owners)};
   for (const SampledEntry& entry : entries) {
-    if (entry.partition < 0 || !chosen[entry.partition]) continue;
+    if (entry.partition < 0) continue;
     region.vectors.push_back(entry.vector);
     region.partitions.push_back(entry.partition);
+    region.tenures.push_back(entry.tenure);
   }
-  int64_t total = 0;
-  for (size_t p = 0; p < chosen.size(); ++p) total += chosen[p] ? survey.partitions[p].size : 0;
+  int64_t total = survey.size - survey.table.live_count();
+  for (size_t p = 0; p < portions.size(); ++p) {
+    total += CountOf(survey.table.partitions[p], portions[p]);
+  }
+  region.portions = std::move(portions);
   region.rate = static_cast<double>(region.vectors.size() + 1) / static_cast<double>(total + 1);
   return region;
 }
 
-Result<RowSet> RowsOfPartitions(const BuildContext& context, const Survey& survey,
-                                const std::vector<bool>& chosen) {
+Result<RowSet> RowsOfPortions(const BuildContext& context, const Survey& survey,
+                              std::span<const Portion> portions) {
   constexpr size_t kRowsAtOnce = size_t{1} << 17;
   const int shift = context.source.space().entry_shift();
   RowSet rows;
   std::vector<RowId> pending;
   const auto flush = [&] { rows = rows.Union(RowSet::FromUnsorted(std::exchange(pending, {}))); };
-  ARROW_RETURN_NOT_OK(VisitEntries(context, survey, chosen, [&](int32_t, EntryId id) {
+  ARROW_RETURN_NOT_OK(VisitEntries(context, survey, portions, [&](int32_t, Tenure, EntryId id) {
     pending.push_back(id >> shift);
     if (pending.size() == kRowsAtOnce) flush();
   }));

@@ -9,19 +9,28 @@
 
 namespace pilum {
 
-// Sampled entries, new ones included, of the partitions to rebalance and of their neighbours.
+// Some of a partition's runs.
+enum class Portion : uint8_t { kNothing, kDeltas, kAll };
+
+// Where an entry is now.
+enum class Tenure : uint8_t { kMainRun, kDelta, kNew };
+
+// Sampled entries, oldest first: those of the partitions to rebalance and of their neighbours, and
+// recent ones from further afield.
 struct Region {
   std::vector<const float*> vectors;
-  std::vector<int32_t> partitions;  // where each is now
-  double rate = 1;                  // the share of those partitions' entries that it holds
+  std::vector<int32_t> partitions;
+  std::vector<Tenure> tenures;
+  std::vector<Portion> portions;  // by partition: what was sampled, besides its new entries
+  double rate = 1;                // the share of those entries that it holds
   std::vector<std::shared_ptr<const void>> owners;  // of the vectors
 };
 
 Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
                             const Rebalancing& plan);
 
-// The live rows that have entries in the runs of the chosen partitions.
-Result<RowSet> RowsOfPartitions(const BuildContext& context, const Survey& survey,
-                                const std::vector<bool>& chosen);
+// The live rows that have entries in these portions, which are by partition.
+Result<RowSet> RowsOfPortions(const BuildContext& context, const Survey& survey,
+                              std::span<const Portion> portions);
 
 }  // namespace pilum

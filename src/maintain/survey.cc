@@ -1,5 +1,6 @@
 #include "maintain/survey.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/hash.h"
@@ -78,6 +79,15 @@ Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Surv
 }  // namespace
 
 double Survey::loss_ratio() const { return LossRatio(average_loss, table.baseline_loss); }
+
+double Survey::budget() const {
+  constexpr double kShareOfIndex = 0.1;
+  constexpr double kPerChange = 100;
+  constexpr double kLaterWrites = 3;  // that each change will bring about, in merges
+  const auto changes = static_cast<double>(added + deleted);
+  const double left = kShareOfIndex * static_cast<double>(size) - kLaterWrites * changes;
+  return std::clamp(left, 0.0, kPerChange * changes);
+}
 
 Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table) {
   ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());

@@ -45,6 +45,9 @@ struct Survey {
   // Whether anything happened that the last call has not dealt with.
   bool has_news() const { return !new_rows.empty() || deleted > 0 || table.upkeep.deferred; }
   double loss_ratio() const;
+  // A call makes the repairs that are needed whatever they cost. It goes on to those that are only
+  // worthwhile until it has written this many entries in all.
+  double budget() const;
 };
 
 Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table);
