@@ -134,15 +134,17 @@ class Balancer {
     constexpr double kLeastSpareShare = 0.005;
     double spare = survey_.budget() - static_cast<double>(survey_.added + merges_.kept);
     bool due = false;
+    bool topic = false;
     for (size_t p = 0; p < health_.size(); ++p) {
       if (IsPlanned(p)) spare -= ExtraEntries(p);
       due = due || IsPlanned(p) || IsCrowded(p);
+      topic = topic || IsCrowded(p) || IsInvaded(health_[p]);
     }
     plan_.thorough = spare > kThoroughShare * survey_.budget();
     if (!due && !(plan_.thorough && change_rate_ > kStaleRate)) return;
     spare -= RenewMostChanged(spare / 2);
     plan_.spare = std::max(spare, kLeastSpareShare * static_cast<double>(survey_.size));
-    plan_.sow = !plan_.fixed_count && survey_.added > 0;
+    plan_.sow = topic && !plan_.fixed_count;
   }
 
   // Returns how many of the entries it has spent.

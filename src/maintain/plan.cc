@@ -71,7 +71,7 @@ Merges MergesFor(const Survey& survey, const Plan& plan, double spare) {
 }
 
 void PlanMerges(const Survey& survey, Plan& plan) {
-  constexpr double kMergeBudgetShare = 0.75;
+  constexpr double kMergeBudgetShare = 0.5;
   const bool crowded = SegmentsOf(survey.table).size() > kMaxSegments;
   if (!plan.segments_to_merge && !survey.has_news() && !crowded) return;
   plan.merges = MergesFor(survey, plan, kMergeBudgetShare * survey.budget());

@@ -1,5 +1,6 @@
 #include "maintain/repair.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "build/build.h"
@@ -16,9 +17,24 @@ namespace {
 // An index is calibrated again once this share of its entries came or went.
 constexpr double kRecalibrationShare = 0.15;
 
-TrainingStart WarmStart(const PartitionTable& table) {
-  return {.clustering = ClusteringOf(table),
-          .quantizer_state = table.model->parts().quantizer_state};
+// A warm start lets nearly every old centroid live on, and the new rows get only what is left of
+// the count. So those that would have less than half a share are left out, up to half of them.
+Clustering WithoutSmallPartitions(const Survey& survey) {
+  std::vector<int64_t> sizes;
+  sizes.reserve(survey.partitions.size());
+  for (const PartitionHealth& health : survey.partitions) sizes.push_back(health.size);
+  std::sort(sizes.begin(), sizes.end());
+  const Model& model = *survey.table.model;
+  const int64_t least =
+      std::min(sizes[sizes.size() / 2], survey.size / model.spec().PartitionsFor(survey.size) / 2);
+  Clustering clustering = {.centroids = Matrix(0, model.dimension())};
+  for (size_t p = 0; p < sizes.size(); ++p) {
+    if (survey.partitions[p].size < least) continue;
+    const Point& centroid = survey.table.partitions[p].centroid;
+    clustering.centroids.Append(centroid.values.get());
+    clustering.groups.push_back(centroid.group);
+  }
+  return clustering;
 }
 
 TrainingStart StartOfRetraining(const Survey& survey, const Plan& plan) {
@@ -26,14 +42,16 @@ TrainingStart StartOfRetraining(const Survey& survey, const Plan& plan) {
   const Model& model = *table.model;
   // A provisional model has several centroids only if they were supplied.
   if (model.parts().provisional && table.partitions.size() > 1) {
-    TrainingStart start = WarmStart(table);
-    start.keep_clustering = true;
-    return start;
+    return {.clustering = ClusteringOf(table),
+            .keep_clustering = true,
+            .quantizer_state = model.parts().quantizer_state};
   }
   // A warm start can carry a codeword over, and with it a deleted row.
   const bool cold =
       plan.full || model.parts().provisional || survey.size < MinTrainingEntries(model.spec());
-  return cold ? TrainingStart() : WarmStart(table);
+  if (cold) return {};
+  return {.clustering = WithoutSmallPartitions(survey),
+          .quantizer_state = model.parts().quantizer_state};
 }
 
 Result<Repaired> Rebuild(const BuildContext& context, const Survey& survey,

@@ -32,10 +32,13 @@ def assert_holds_each_row_once(ds):
 
 def scanned_at_recall(ds, vectors, queries):
     truth = exact_neighbors(vectors, queries)
+    before = (0, 0)
     for nprobes in range(1, 100):
         _, ids, work = ds.searcher(nprobes=nprobes).search(queries, stats=True)
-        if recall(ids, truth) >= 0.95:
-            return work["rows_scanned"]
+        now = (recall(ids, truth), work["rows_scanned"])
+        if now[0] >= 0.95:
+            return np.interp(0.95, *zip(before, now, strict=True))
+        before = now
     pytest.fail("the recall is never reached")
 
 
@@ -96,8 +99,27 @@ def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, inde
     assert recall(ds.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.93
     maintained = stats(ds)["num_partitions"], scanned_at_recall(ds, vectors, queries)
     ds.create_index("vector", index_type, replace=True)
-    assert 0.89 <= maintained[0] / stats(ds)["num_partitions"] <= 1.3
+    assert 0.89 <= maintained[0] / stats(ds)["num_partitions"] <= 1.15
     assert maintained[1] < 1.15 * scanned_at_recall(ds, vectors, queries)
+
+
+def test_a_new_topic_is_as_cheap_to_search_as_after_a_fresh_build(uri):
+    rng = np.random.default_rng(0)
+    directions = rng.normal(size=(12, 48))
+    old = (rng.normal(size=(12_000, 12)) @ directions).astype(np.float32)
+    # It differs along directions that the old centroids ignore, so its rows scatter among them.
+    topic = rng.normal(size=(1100, 12)) @ directions * 0.7 + 2 * rng.normal(size=48)
+    new, queries = np.split(topic.astype(np.float32), [600])
+    ds = indexed(uri, old)
+    for first in range(0, 600, 50):
+        append(ds, new[first : first + 50])
+        assert optimize(ds, **NO_RETRAIN)["rows_rewritten"] < 0.2 * len(old)
+    assert_holds_each_row_once(ds)
+    assert stats(pilum.dataset(uri)) == stats(ds)
+    vectors = np.concatenate([old, new])
+    maintained = scanned_at_recall(ds, vectors, queries)
+    ds.create_index("vector", "IVF_FLAT", replace=True)
+    assert maintained < 1.15 * scanned_at_recall(ds, vectors, queries)
 
 
 @pytest.mark.parametrize("index_type", TYPES)
@@ -139,7 +161,7 @@ def test_partitions_are_joined_as_rows_leave(uri):
     ds = indexed(uri, clustered(16_000, clusters=3))
     ds.delete("id % 4 > 0")
     assert optimize(ds)["action"] == "rebalance"
-    assert stats(ds)["num_partitions"] == pytest.approx(4000 / 64, rel=0.3)
+    assert stats(ds)["num_partitions"] == pytest.approx(4000 / 64, rel=0.2)
     assert_holds_each_row_once(ds)
 
 

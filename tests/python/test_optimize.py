@@ -78,20 +78,26 @@ def test_bytes_written_follow_the_new_rows(uri):
     assert optimize(ds)["bytes_written"] < 16_000 < stats(ds)["size_bytes"] / 100
 
 
-def test_many_small_appends_stay_in_few_segments(uri):
+@pytest.mark.parametrize("index_type", ["IVF_SQ", "IVF_HNSW_SQ"])
+def test_many_small_appends_stay_in_few_segments(uri, index_type):
     vectors = clustered(6000)
-    ds = indexed(uri, vectors[:5000], "IVF_SQ")
+    ds = indexed(uri, vectors[:5000], index_type)
     rewritten = 0
     for first in range(5000, 6000, 10):
         ds.insert(rows(vectors[first : first + 10], first))
         rewritten += optimize(ds)["rows_rewritten"]
         assert stats(ds)["num_segments"] <= 10
-    assert rewritten < 0.1 * 100 * 5000
+    # With one graph there is one delta, which each call extends: 10 + 20 + ... + 1,000 rows.
+    assert rewritten == 50_500 if "HNSW" in index_type else rewritten < 0.1 * 100 * 5000
     reopened = pilum.dataset(uri)
     assert stats(reopened) == stats(ds)
     assert sum(stats(ds)["partition_sizes"]) == 6000
     queries = clustered(100, seed=1)
-    assert recall(reopened.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.93
+    _, ids, work = reopened.searcher().search(queries, stats=True)
+    assert recall(ids, exact_neighbors(vectors, queries)) > 0.93
+    fresh = reopened.create_index("vector", index_type, replace=True)
+    _, _, least = fresh.searcher().search(queries, stats=True)
+    assert work["rows_scanned"] < 2 * least["rows_scanned"]  # two runs to a partition at most
 
 
 @pytest.mark.parametrize(
