@@ -26,3 +26,13 @@ def test_step_by_step():
     in_steps, at_once = (line.split(": ")[1] for line in result.stdout.splitlines())
     assert in_steps == at_once
     assert in_steps.startswith("40000 rows")
+
+
+def test_drifting_stream():
+    result = run_python(EXAMPLES / "drifting_stream.py")
+    assert result.returncode == 0, result.stderr
+    reports, costs = result.stdout.split("\n\n")
+    actions = [line.split(":")[0] for line in reports.splitlines()]
+    assert actions == ["append", "rebalance", "rebalance", "retrain"]
+    appended, maintained, fresh = (int(line.split(": ")[1]) for line in costs.splitlines()[1:])
+    assert maintained < 1.3 * fresh < appended / 2  # one probe more is about a tenth
