@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
     for name in args.arrivals:
         print(f"Replaying {name}", file=sys.stderr)
         arrival = arrivals.load(name)
-        queries = {(s, kind): arrival.queries(s, kind) for s in steps for kind in QUERY_KINDS}
+        queries = arrival.queries(steps)
         lines[name] = {}
         for index_type in args.types:
             with options.scratch_folder() as folder:
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
                 options.scratch_folder() as folder,
                 Worker(adapter, name, folder, python=python) as worker,
             ):
-                lines[name][label] = worker.call("replay", sorted(steps[::-3]))
+                lines[name][label] = worker.call("replay", steps)
         for before in sorted({0, max(steps[-1] - 10, 0)}) if args.warm_start else []:
             with options.scratch_folder() as folder:
                 warm.append(warm_start.compare(arrival, before, steps[-1], queries, folder))

@@ -24,6 +24,7 @@ _TROUSERS, _BAGS = 1, 8
 
 @dataclass(frozen=True)
 class Queries:
+    kind: str
     vectors: Floats
     judge: Judge
 
@@ -55,7 +56,7 @@ class Arrival:
         result = {}
         for (key, own), truth in zip(chosen.items(), truths, strict=True):
             vectors = self.held_out[own]
-            result[key] = Queries(vectors, Judge(self.rows, vectors, truth, self.metric))
+            result[key] = Queries(key[1], vectors, Judge(self.rows, vectors, truth, self.metric))
         return result
 
     def _choose(self, step: int, kind: str) -> Ints:

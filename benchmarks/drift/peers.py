@@ -17,18 +17,19 @@ class Peer(Index):
     """Built on the first rows, with about √rows partitions."""
 
     def __init__(self, arrival: str, folder: Path) -> None:
+        super().__init__()
         self._arrival: Arrival = arrivals.load(arrival)
         first_rows = self._arrival.rows[: self._arrival.first]
         self._build(Problem(first_rows, self._arrival.metric, folder, 2))
 
-    def replay(self, steps: list[int]) -> dict[tuple[int, str], Cost]:
-        """What arrives between two measured steps is added at once, and then maintained."""
-        costs = {}
+    def replay(self, drawn: list[int]) -> dict[tuple[int, str], Cost]:
+        """At every third drawn step, with what arrived since added at once and then maintained."""
+        queries, steps, costs = self._arrival.queries(drawn), sorted(drawn[::-3]), {}
         for before, step in zip([0, *steps], steps, strict=False):
             old, new = self._arrival.live(before), self._arrival.live(step)
             self._update(range(old.stop, new.stop), range(old.start, new.start))
             for kind in QUERY_KINDS:
-                [costs[step, kind]] = measure([self], self._arrival.queries(step, kind))
+                [costs[step, kind]] = measure([self], queries[step, kind])
         return costs
 
     @abstractmethod
@@ -41,7 +42,7 @@ class Peer(Index):
 class FrozenFaiss(Peer):
     """IVF over the rows themselves, since FAISS cannot delete from an index that re-ranks."""
 
-    query_limit = 50
+    query_limit = 100
 
     def _build(self, problem: Problem) -> None:
         import faiss
@@ -65,14 +66,14 @@ class FrozenFaiss(Peer):
         return ids, self._faiss.cvar.indexIVF_stats.ndis / len(queries)
 
     def searcher(self, probes: int) -> Search:
-        self._index.nprobe = probes
-        return lambda queries: self._index.search(queries, K)[1]
+        parameters = self._faiss.SearchParametersIVF(nprobe=probes)
+        return lambda queries: self._index.search(queries, K, params=parameters)[1]
 
 
 class MaintainedLance(Peer):
     """IVF_SQ, with a default `optimize_indices()` after each update."""
 
-    query_limit = 20
+    query_limit = 25
 
     def _build(self, problem: Problem) -> None:
         import lance

@@ -21,6 +21,7 @@ from benchmarks.engines import Search
 
 class PilumIndex(Index):
     def __init__(self, dataset: pilum.Dataset) -> None:
+        super().__init__()
         self.dataset = dataset
 
     def scan(self, queries: Floats, probes: int) -> tuple[Ints, float]:
@@ -86,6 +87,8 @@ def replay(
 
     maintained = PilumIndex(write(arrival, arrival.live(0), path))
     optimize = maintained.dataset.optimize.optimize_indices
+    rebuilt_probes = dict(maintained.probes)
+    _read_all(maintained.dataset, arrival)
     result.build_times[0] = _clocked(partial(build, maintained.dataset))
     for step in range(1, STEPS + 1):
         _advance(arrival, step, maintained.dataset)
@@ -95,8 +98,8 @@ def replay(
         rebuilt = PilumIndex(pilum.dataset(shutil.copytree(path, copy, copy_function=os.link)))
         _read_all(rebuilt.dataset, arrival)
         result.build_times[step] = _clocked(partial(build, rebuilt.dataset))
+        rebuilt.probes = rebuilt_probes
         for kind in QUERY_KINDS:
-            rebuilt.probes = maintained.probes
             key = step, kind
             result.maintained[key], result.rebuilt[key] = measure(
                 [maintained, rebuilt], queries[key]
