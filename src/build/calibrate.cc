@@ -17,16 +17,19 @@ namespace {
 constexpr size_t kNeighbours = kCalibratedK.back();
 constexpr size_t kQueriesAtOnce = 8;
 
-// Whether more than a few neighbours lie in the far half of a search, so that it may miss others.
-bool IsCrowded(const Needs& needs, double effort) {
+// The share of the neighbours that lie in the far half of a search.
+double FarShare(const Needs& needs, double effort) {
   size_t total = 0;
   size_t far = 0;
   for (const std::vector<float>& query : needs) {
     total += query.size();
     far += std::count_if(query.begin(), query.end(), [&](float need) { return need > effort / 2; });
   }
-  return far * 100 > total;
+  return static_cast<double>(far) / static_cast<double>(std::max<size_t>(total, 1));
 }
+
+// With more than a few there, the search may miss others.
+bool IsCrowded(const Needs& needs, double effort) { return FarShare(needs, effort) > 0.01; }
 
 class Calibrator {
  public:
@@ -216,7 +219,8 @@ Result<Effort> FindWideEffort(const PartitionTable& table, const PilotSearch& se
         effort.ef < stored && IsCrowded(pilot.beams, static_cast<double>(effort.ef));
     if (!wider && !deeper && !broader) return effort;
     if (broader) effort.ef *= 2;
-    if (wider) effort.probes = std::min(1.5 * effort.probes, partitions);
+    const double growth = FarShare(pilot.probes, effort.probes) > 0.06 ? 2.25 : 1.5;
+    if (wider) effort.probes = std::min(growth * effort.probes, partitions);
     if (deeper) effort.depth += effort.depth / 2;
   }
 }

@@ -51,14 +51,8 @@ class LloydRun {
   Status Update() {
     const Buckets earlier(previous_, centroids_.size() + 1);
     return ParallelFor(threads_, std::ssize(centroids_), [&](int64_t c) {
-      std::vector<float> joined(dimension_);
-      std::vector<float> left(dimension_);
-      for (const uint32_t row : clusters_[c]) {
-        if (previous_[row] != c) AddOffset(rows_[row], centroids_[c], dimension_, joined.data());
-      }
-      for (const uint32_t row : earlier[c]) {
-        if (labels_[row] != c) AddOffset(rows_[row], centroids_[c], dimension_, left.data());
-      }
+      std::vector<float> joined = SumOffsets(clusters_[c], previous_, c);
+      const std::vector<float> left = SumOffsets(earlier[c], labels_, c);
       for (size_t j = 0; j < dimension_; ++j) joined[j] -= left[j];
       MoveToMean(joined.data(), clusters_[c].size(), dimension_, centroids_[c]);
       return Status::OK();
@@ -91,6 +85,24 @@ class LloydRun {
 
  private:
   int32_t none() const { return static_cast<int32_t>(centroids_.size()); }
+
+  // From centroid `c`, over those of `members` that `labels` puts elsewhere.
+  std::vector<float> SumOffsets(std::span<const uint32_t> members, std::span<const int32_t> labels,
+                                int64_t c) const {
+    constexpr size_t kRowsAhead = 4;
+    std::vector<const float*> moved;
+    for (const uint32_t row : members) {
+      if (labels[row] != c) moved.push_back(rows_[row]);
+    }
+    std::vector<float> sum(dimension_);
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (i + kRowsAhead < moved.size()) {
+        Prefetch(moved[i + kRowsAhead], std::min<size_t>(dimension_ * sizeof(float), 512));
+      }
+      AddOffset(moved[i], centroids_[c], dimension_, sum.data());
+    }
+    return sum;
+  }
 
   // A random one of the rows that differ from the first, or null if all are alike.
   const float* PickUnlikeRow(std::span<const uint32_t> members) {

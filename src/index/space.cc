@@ -38,6 +38,8 @@ const float* VectorSpace::FromFloats(const float* values, float* scratch) const 
   const float squared_norm = kernels().dot(values, values, size);
   const bool moderate = squared_norm < kLargest * kLargest;
   if (moderate && metric_ != Metric::kCosine) return values;
+  // Most embeddings come with unit length, as nearly as float32 can, and then need no copy.
+  if (std::abs(squared_norm - 1) < 5e-7F) return values;
   if (moderate && squared_norm > 1e-28F) {
     const float factor = 1 / std::sqrt(squared_norm);
     for (size_t j = 0; j < size; ++j) scratch[j] = values[j] * factor;
