@@ -48,7 +48,10 @@ Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float*
   for (double least = 1; !IsDone(view.index(), effort, tally); least *= 2) {
     Route(view, query, effort, least, tally);
     if (visits_.empty()) break;
-    ARROW_RETURN_NOT_OK(ScanVisits(view, effort, tally, work));
+    ARROW_RETURN_NOT_OK(Admit(view, effort, tally));
+    // A run of one block, such as a delta, is over before the next can arrive, so these go apart.
+    ARROW_RETURN_NOT_OK(ScanRuns(long_runs_, 1, effort, tally, work));
+    ARROW_RETURN_NOT_OK(ScanRuns(short_runs_, 2, effort, tally, work));
   }
   scorer_->FinishScans(best_);
   work.partitions_probed += tally.probed;
@@ -122,50 +125,64 @@ void Prober::Route(const IndexView& view, const float* query, const Effort& effo
   }
 }
 
-Status Prober::ScanVisits(const IndexView& view, const Effort& effort, Tally& tally,
-                          SearchWork& work) {
+// Reads the wave, and keeps the runs that have allowed entries until the effort is met.
+Status Prober::Admit(const IndexView& view, const Effort& effort, Tally& tally) {
   bytes_.resize(ranges_.size());
   ARROW_RETURN_NOT_OK(ReadRanges(ranges_, bytes_, pins_, Access::kIndex));
-  const auto body = [&](size_t v) {
-    return BodyOf(bytes_[v], ranges_[v].range, visits_[v].slot->count);
-  };
-  // A run's first lines also start its page walk, so they are asked for well ahead.
-  constexpr size_t kRunsAhead = 3;
-  for (size_t v = 0; v < std::min(kRunsAhead, visits_.size()); ++v) {
-    Prefetch(body(v).bytes.data(), v == 0 ? 1024 : 128);
-  }
+  long_runs_.clear();
+  short_runs_.clear();
   for (size_t v = 0; v < visits_.size() && !IsDone(view.index(), effort, tally); ++tally.probed) {
     size_t entries = 0;
     size_t allowed = 0;
     for (; v < visits_.size() && visits_[v].probe == tally.probed; ++v) {
-      if (v + kRunsAhead < visits_.size()) Prefetch(body(v + kRunsAhead).bytes.data(), 128);
-      const RunSlot& slot = *visits_[v].slot;
-      const IndexView::Mask mask = view.MaskOf(slot, bytes_[v]);
-      entries += slot.count;
-      allowed += mask.allowed;
-      if (mask.allowed == 0) continue;
-      if (tally.ordinals + slot.count > UINT32_MAX) {
-        return InvalidInput("a query may scan at most ", UINT32_MAX, " entries; lower nprobes");
-      }
-      best_.BeginRun(static_cast<uint32_t>(tally.ordinals));
-      first_ordinals_.push_back(static_cast<uint32_t>(tally.ordinals));
-      scanned_.push_back({IdsOf(bytes_[v], slot.count).data(), visits_[v].probe});
-      tally.ordinals += slot.count;
-      const RunVisit visit = {.body = body(v),
-                              .anchor_distance = visits_[v].anchor_distance,
-                              .next = v + 1 < visits_.size() ? body(v + 1).bytes.data() : nullptr,
-                              .mask = mask.bits,
-                              .allowed = mask.allowed,
-                              .ef = effort.ef,
-                              .hidden = PositionOf(IdsOf(bytes_[v], slot.count), effort.hidden)};
-      const RunWork done = run_searcher_->Search(visit, *scorer_, best_);
-      work.rows_scanned += static_cast<int64_t>(done.entries);
-      work.bytes_read += static_cast<int64_t>(done.bytes);
+      Visit& visit = visits_[v];
+      visit.ids = IdsOf(bytes_[v], visit.slot->count).data();
+      visit.body = BodyOf(bytes_[v], ranges_[v].range, visit.slot->count);
+      visit.mask = view.MaskOf(*visit.slot, bytes_[v]);
+      entries += visit.body.count;
+      allowed += visit.mask.allowed;
+      if (visit.mask.allowed == 0) continue;
+      (visit.body.count > kBlockRows ? long_runs_ : short_runs_).push_back(&visit);
     }
     tally.allowed += allowed;
     tally.without_match += static_cast<int>(allowed == 0);
     tally.weight +=
         effort.weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
+  }
+  return Status::OK();
+}
+
+// Each run's scan prefetches the start of the one `lead` places on.
+Status Prober::ScanRuns(std::span<const Visit* const> runs, size_t lead, const Effort& effort,
+                        Tally& tally, SearchWork& work) {
+  const auto start = [&](size_t r) {
+    return r < runs.size() ? runs[r]->body.bytes.data() : nullptr;
+  };
+  // A run's first lines also start its page walk, so they are asked for further ahead still.
+  const size_t touched = lead + 2;
+  for (size_t r = 0; r < std::min(touched, runs.size()); ++r) {
+    Prefetch(start(r), r < lead ? 1024 : 128);
+  }
+  for (size_t r = 0; r < runs.size(); ++r) {
+    if (r + touched < runs.size()) Prefetch(start(r + touched), 128);
+    const Visit& run = *runs[r];
+    if (tally.ordinals + run.body.count > UINT32_MAX) {
+      return InvalidInput("a query may scan at most ", UINT32_MAX, " entries; lower nprobes");
+    }
+    best_.BeginRun(static_cast<uint32_t>(tally.ordinals));
+    first_ordinals_.push_back(static_cast<uint32_t>(tally.ordinals));
+    scanned_.push_back({run.ids, run.probe});
+    tally.ordinals += run.body.count;
+    const RunVisit visit = {.body = run.body,
+                            .anchor_distance = run.anchor_distance,
+                            .next = start(r + lead),
+                            .mask = run.mask.bits,
+                            .allowed = run.mask.allowed,
+                            .ef = effort.ef,
+                            .hidden = PositionOf({run.ids, run.body.count}, effort.hidden)};
+    const RunWork done = run_searcher_->Search(visit, *scorer_, best_);
+    work.rows_scanned += static_cast<int64_t>(done.entries);
+    work.bytes_read += static_cast<int64_t>(done.bytes);
   }
   return Status::OK();
 }

@@ -36,6 +36,10 @@ class Prober {
     const RunSlot* slot;
     float anchor_distance;
     uint32_t probe;
+    // Once it is read:
+    const EntryId* ids = nullptr;
+    RunBody body;
+    IndexView::Mask mask;
   };
   struct Scanned {
     const EntryId* ids;
@@ -69,7 +73,9 @@ class Prober {
   bool IsDone(const VectorIndex& index, const Effort& effort, const Tally& tally);
   void Route(const IndexView& view, const float* query, const Effort& effort, double least,
              const Tally& tally);
-  Status ScanVisits(const IndexView& view, const Effort& effort, Tally& tally, SearchWork& work);
+  Status Admit(const IndexView& view, const Effort& effort, Tally& tally);
+  Status ScanRuns(std::span<const Visit* const> runs, size_t lead, const Effort& effort,
+                  Tally& tally, SearchWork& work);
   std::span<Candidate> Resolve();
 
   std::unique_ptr<Router> router_;
@@ -81,6 +87,8 @@ class Prober {
   Candidates best_;
   std::vector<Probe> routed_;
   std::vector<Visit> visits_;
+  std::vector<const Visit*> long_runs_;
+  std::vector<const Visit*> short_runs_;
   std::vector<FileRange> ranges_;
   std::vector<const uint8_t*> bytes_;
   Pins pins_;
