@@ -252,8 +252,7 @@ Result<std::string> ShareClustering(Workers& workers, const Clustering& clusteri
 }
 
 SharedClustering::SharedClustering(Clustering given)
-    : clustering(std::move(given)),
-      tree(clustering.centroids.rows(), clustering.groups, clustering.centroids.dimension()) {}
+    : clustering(std::move(given)), tree(clustering.Tree()) {}
 
 Result<std::shared_ptr<const SharedClustering>> SharedClustering::Of(const Task& task) {
   const auto make = [&](const Record& record) -> Result<std::shared_ptr<const SharedClustering>> {

@@ -114,6 +114,7 @@ Result<Matrix> GetMatrix(const Record& record, std::string_view name, size_t dim
 void PutClustering(const Clustering& clustering, RecordWriter& record) {
   record.Put<float>("centroids", clustering.centroids.values());
   record.Put<int32_t>("groups", clustering.groups);
+  record.PutInt("breadth", static_cast<int64_t>(clustering.breadth));
 }
 
 Result<Clustering> GetClustering(const Record& record, size_t dimension) {
@@ -121,7 +122,8 @@ Result<Clustering> GetClustering(const Record& record, size_t dimension) {
   ARROW_ASSIGN_OR_RAISE(const auto groups, record.Get<int32_t>("groups"));
   ARROW_RETURN_NOT_OK(
       CheckRecord(record, groups.size() == centroids.size() && AllBelow(groups, kMaxPartitions)));
-  return Clustering{std::move(centroids), {groups.begin(), groups.end()}};
+  ARROW_ASSIGN_OR_RAISE(const size_t breadth, record.GetInt("breadth"));
+  return Clustering{std::move(centroids), {groups.begin(), groups.end()}, breadth};
 }
 
 Status CheckRecord(const Record& record, bool sound) {

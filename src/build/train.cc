@@ -22,7 +22,11 @@ Result<QuantizerFit> TrainQuantizer(const BuildContext& context, const TrainingS
 
 Result<Clustering> TrainCentroids(const BuildContext& context, const TrainingSample& sample,
                                   size_t k, uint64_t seed, const TrainingStart& start) {
-  if (start.keep_clustering) return *start.clustering;
+  if (start.keep_clustering) {
+    Clustering kept = *start.clustering;
+    kept.breadth = kept.Tree().BreadthFor(sample.held_out());
+    return kept;
+  }
   const size_t count = sample.CountOf(KMeansSampleSize(k));
   ProgressStage progress(context.progress(), "train partitions", KMeansWork(count));
   const KMeansOptions options = {
@@ -30,6 +34,7 @@ Result<Clustering> TrainCentroids(const BuildContext& context, const TrainingSam
       .seed = seed,
       .threads = context.threads,
       .warm_start = start.clustering && k > 1 ? &*start.clustering : nullptr,
+      .held_out = sample.held_out(),
       .progress = &progress};
   ARROW_ASSIGN_OR_RAISE(Clustering clustering, sample.Cluster(count, options));
   progress.Finish();

@@ -39,8 +39,8 @@ class SampleInProcess final : public TrainingSample {
 Result<Residuals> FindResiduals(Rows rows, const Clustering& clustering, int threads) {
   constexpr float kWildLoss = 1e4F;  // times the typical one
   const size_t dimension = clustering.centroids.dimension();
-  const CentroidTree tree(clustering.centroids.rows(), clustering.groups, dimension);
-  ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> labels, tree.AssignAll(rows, threads));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> labels,
+                        clustering.Tree().AssignAll(rows, threads));
   std::vector<float> losses(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     losses[i] = kernels().l2(rows[i], clustering.centroids[labels[i]], dimension);

@@ -14,8 +14,8 @@ constexpr size_t kScoreRows = 32;  // rows scored between argmins
 }  // namespace
 
 CentroidTree::CentroidTree(Rows centroids, std::span<const int32_t> groups, size_t dimension,
-                           Geometry geometry)
-    : size_(centroids.size()) {
+                           size_t breadth, Geometry geometry)
+    : size_(centroids.size()), breadth_(std::max(breadth, kLeastBreadth)) {
   std::map<int32_t, std::vector<uint32_t>> members;
   for (uint32_t i = 0; i < groups.size(); ++i) members[groups[i]].push_back(i);
   Matrix centres(0, dimension);
@@ -51,13 +51,55 @@ Result<std::vector<int32_t>> CentroidTree::AssignAll(Rows rows, int threads) con
   return labels;
 }
 
+size_t CentroidTree::BreadthFor(Rows rows) const {
+  constexpr float kHarmless = 0.05F;  // a centroid that much nearer serves a row no better
+  constexpr double kMeanHarm = 0.0015;
+  const size_t count = groups_.size();
+  if (count <= kLeastBreadth || rows.empty()) return 0;
+  QuantizedRows quantized;
+  quantized.Assign(rows, centres_.origin());
+  const size_t padded = centres_.padded_size();
+  Buffer<float> to_centres(rows.size() * padded);
+  std::vector<int32_t> nearest(rows.size());
+  centres_.Measure(rows, quantized, 0, to_centres.data(), nearest);
+
+  // For each row and group, the distances to its centre and to its nearest member.
+  std::vector<std::pair<float, float>> distances(rows.size() * count);
+  Buffer<float> scores;
+  for (size_t g = 0; g < count; ++g) {
+    const size_t width = groups_[g].panels.padded_size();
+    scores.resize(rows.size() * width);
+    groups_[g].panels.Score(quantized.rows(), scores.data());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const float* own = scores.data() + i * width;
+      const float centre = to_centres[i * padded + g];
+      distances[i * count + g] = {centre, centre + own[kernels().argmin(own, width)]};
+    }
+  }
+
+  std::vector<double> harm(count);  // of stopping after each visit
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const auto visits = std::span(distances).subspan(i * count, count);
+    std::sort(visits.begin(), visits.end());
+    for (size_t v = 1; v < count; ++v) {
+      visits[v].second = std::min(visits[v].second, visits[v - 1].second);
+    }
+    const float least = std::max(visits.back().second, 0.0F);
+    for (size_t v = 0; v < count && visits[v].second > least; ++v) {
+      harm[v] += std::max(1 - least / visits[v].second - kHarmless, 0.0F);
+    }
+  }
+  size_t breadth = kLeastBreadth;
+  while (harm[breadth - 1] > kMeanHarm * static_cast<double>(rows.size())) ++breadth;
+  return breadth > kLeastBreadth ? breadth : 0;
+}
+
 void CentroidTree::AssignChunk(Rows rows, std::span<int32_t> labels) const {
-  constexpr size_t kGroupsPerRow = 5;
   QuantizedRows quantized;
   quantized.Assign(rows, centres_.origin());
 
   // Visit v pairs row v / visits with one of its nearest groups.
-  const size_t visits = std::min(kGroupsPerRow, groups_.size());
+  const size_t visits = std::min(breadth_, groups_.size());
   std::vector<int32_t> visit_group(rows.size() * visits);
   std::vector<float> visit_distance(rows.size() * visits);
   const size_t padded = centres_.padded_size();

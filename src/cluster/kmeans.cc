@@ -73,8 +73,7 @@ class StepsOnThreads final : public KMeansSteps {
   Result<Clustering> Centres() override { return TrainCentres(sample_, dimension_, options_); }
 
   Result<std::vector<int32_t>> Label(const Clustering& centres) override {
-    const CentroidTree tree(centres.centroids.rows(), centres.groups, dimension_);
-    return tree.AssignAll(sample_, options_.threads);
+    return centres.Tree().AssignAll(sample_, options_.threads);
   }
 
   Result<Matrix> Subtrees(const Buckets& members, std::span<const size_t> shares) override {
@@ -94,7 +93,7 @@ class StepsOnThreads final : public KMeansSteps {
 
   Status Sum(const Buckets& shards, size_t num_shards, const Clustering& clustering,
              LloydPass& pass) override {
-    const CentroidTree tree(clustering.centroids.rows(), clustering.groups, dimension_);
+    const CentroidTree tree = clustering.Tree();
     const size_t wave = 16 * static_cast<size_t>(options_.threads);  // bounds the sums in memory
     for (size_t first = 0; first < num_shards; first += wave) {
       std::vector<PartialSums> sums(std::min(wave, num_shards - first));
@@ -145,6 +144,7 @@ Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
   ARROW_ASSIGN_OR_RAISE(Matrix centroids, steps.Subtrees(Buckets(labels, num_centres), shares));
   ARROW_ASSIGN_OR_RAISE(Clustering clustering,
                         GroupCentroids(std::move(centroids), options.seed, options.threads));
+  clustering.breadth = clustering.Tree().BreadthFor(options.held_out);
 
   // A shard is one centre's rows, or one group's if there are too many centres to fill a batch.
   size_t num_shards = num_centres;
@@ -160,6 +160,7 @@ Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
     ARROW_RETURN_NOT_OK(steps.Sum(shards, num_shards, clustering, pass));
     pass.Move(clustering.centroids);
   }
+  if (passes > 0) clustering.breadth = clustering.Tree().BreadthFor(options.held_out);
   return clustering;
 }
 

@@ -24,6 +24,9 @@ namespace pilum {
 struct Clustering {
   Matrix centroids;
   std::vector<int32_t> groups;
+  size_t breadth = 0;  // see CentroidTree::BreadthFor
+
+  CentroidTree Tree() const { return {centroids.rows(), groups, centroids.dimension(), breadth}; }
 };
 
 struct KMeansOptions {
@@ -31,6 +34,7 @@ struct KMeansOptions {
   uint64_t seed = 0;
   int threads = 1;
   const Clustering* warm_start = nullptr;
+  Rows held_out;                      // a few rows beside the sample, which decide the breadth
   ProgressStage* progress = nullptr;  // advanced by KMeansWork in all
 };
 

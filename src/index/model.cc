@@ -82,7 +82,10 @@ Result<ModelPtr> Model::FromRecord(const Record& record) {
       !std::isnormal(parts.typical_loss)) {
     return Corrupt(record.source(), ": the parts of the model do not fit together");
   }
-  parts.clustering = {Matrix(centroids, dimension), {groups.begin(), groups.end()}};
+  std::optional<uint32_t> breadth;
+  ARROW_RETURN_NOT_OK(GetOptional(record, "breadth", breadth));
+  parts.clustering = {
+      Matrix(centroids, dimension), {groups.begin(), groups.end()}, breadth.value_or(0)};
   parts.quantizer_state.assign(state.begin(), state.end());
   return std::make_shared<const Model>(std::move(parts));
 }
@@ -96,6 +99,9 @@ RecordWriter Model::ToRecord() const {
   record.PutDouble("code_error", parts_.code_error);
   record.Put<float>("centroids", centroids().values());
   record.Put<int32_t>("groups", parts_.clustering.groups);
+  if (const size_t breadth = parts_.clustering.breadth; breadth > 0) {
+    record.PutInt("breadth", static_cast<int64_t>(breadth));
+  }
   record.Put<float>("quantizer", parts_.quantizer_state);
   return record;
 }
@@ -105,6 +111,7 @@ uint64_t Model::Fingerprint() const {
                                static_cast<int>(space().type().value_type), ' ', dimension(), ' ',
                                space().type().multi, ' ', parts_.provisional);
   for (const auto& [name, value] : spec().Parameters()) options += Concat(' ', name, '=', value);
+  if (parts_.clustering.breadth > 0) options += Concat(" breadth=", parts_.clustering.breadth);
   uint64_t digest = HashBytes<char>(spec().seed, options);
   digest = HashBytes(digest, centroids().values());
   digest = HashBytes<int32_t>(digest, parts_.clustering.groups);

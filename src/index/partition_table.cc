@@ -95,7 +95,8 @@ std::unique_ptr<Partitioner> PartitionTable::MakePartitioner() const {
     groups.push_back(partition.centroid.group);
   }
   return MakeIvfPartitioner(centroids, groups, model->dimension(), model->space().geometry(),
-                            model->quantizer().coarseness());
+                            {.breadth = model->parts().clustering.breadth,
+                             .coarseness = model->quantizer().coarseness()});
 }
 
 }  // namespace pilum

@@ -11,7 +11,8 @@ namespace pilum {
 
 // A copy of the table's centroids and their groups.
 inline Clustering ClusteringOf(const PartitionTable& table) {
-  Clustering clustering = {.centroids = Matrix(table.partitions.size(), table.model->dimension())};
+  Clustering clustering = {.centroids = Matrix(table.partitions.size(), table.model->dimension()),
+                           .breadth = table.model->parts().clustering.breadth};
   for (size_t p = 0; p < table.partitions.size(); ++p) {
     clustering.centroids.Set(p, table.partitions[p].centroid.values.get());
     clustering.groups.push_back(table.partitions[p].centroid.group);

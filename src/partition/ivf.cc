@@ -57,11 +57,10 @@ class IvfRouter final : public Router {
   }
 
   std::optional<Probe> Next() override {
-    constexpr size_t kFirstGroups = 3;
     constexpr size_t kViewPerProbe = 12;
     if (taken_ == tree_.size()) return std::nullopt;
-    const size_t wanted =
-        kFirstGroups * tree_.size() / tree_.groups().size() + kViewPerProbe * taken_;
+    if (taken_ == 0) OpenFirstGroups();
+    const size_t wanted = first_view_ + kViewPerProbe * taken_;
     while (in_view_ <= wanted && open_.size() < tree_.groups().size()) OpenNextGroup();
     ++taken_;
     const size_t slot = kernels_.argmin(nearest_.data(), RoundUp(open_.size(), kPanelPoints));
@@ -87,6 +86,15 @@ class IvfRouter final : public Router {
     bytes_->centres.Score(narrowed_, closed_.data());
     const float least = closed_[kernels_.argmin(closed_.data(), closed_.size())];
     return bytes_->centres.Error(narrowed_) < kTolerance * (least + narrowed_.squared_norm());
+  }
+
+  // Where rows had to look far for their centroid, a query looks further still.
+  void OpenFirstGroups() {
+    constexpr size_t kFirstGroups = 3;
+    const size_t groups = tree_.groups().size();
+    const size_t wider = std::min(2 * (tree_.breadth() - CentroidTree::kLeastBreadth), groups);
+    while (open_.size() < wider) OpenNextGroup();
+    first_view_ = in_view_ + kFirstGroups * tree_.size() / groups;
   }
 
   void OpenNextGroup() {
@@ -132,6 +140,7 @@ class IvfRouter final : public Router {
   Buffer<float> scores_;
   std::vector<OpenGroup> open_;
   size_t scores_used_ = 0;
+  size_t first_view_ = 0;
   size_t in_view_ = 0;
   size_t taken_ = 0;
 };
@@ -139,12 +148,15 @@ class IvfRouter final : public Router {
 class IvfPartitioner final : public Partitioner {
  public:
   IvfPartitioner(Rows centroids, std::span<const int32_t> groups, size_t dimension,
-                 Geometry geometry, float coarseness)
-      : geometry_(geometry), by_distance_(centroids, groups, dimension) {
-    if (geometry == Geometry::kDot) by_product_.emplace(centroids, groups, dimension, geometry);
-    if (geometry == Geometry::kL2 && coarseness > 0) {
+                 Geometry geometry, IvfOptions options)
+      : geometry_(geometry), by_distance_(centroids, groups, dimension, options.breadth) {
+    if (geometry == Geometry::kDot) {
+      by_product_.emplace(centroids, groups, dimension, options.breadth, geometry);
+    }
+    if (geometry == Geometry::kL2 && options.coarseness > 0) {
       // A code's error meets the query's residual at random, and counts twice in a distance.
-      bytes_.emplace(by_distance_, 2 * coarseness / std::sqrt(static_cast<float>(dimension)));
+      bytes_.emplace(by_distance_,
+                     2 * options.coarseness / std::sqrt(static_cast<float>(dimension)));
     }
   }
 
@@ -177,8 +189,8 @@ class IvfPartitioner final : public Partitioner {
 
 std::unique_ptr<Partitioner> MakeIvfPartitioner(Rows centroids, std::span<const int32_t> groups,
                                                 size_t dimension, Geometry geometry,
-                                                float coarseness) {
-  return std::make_unique<IvfPartitioner>(centroids, groups, dimension, geometry, coarseness);
+                                                IvfOptions options) {
+  return std::make_unique<IvfPartitioner>(centroids, groups, dimension, geometry, options);
 }
 
 }  // namespace pilum

@@ -44,11 +44,15 @@ class Partitioner {
   virtual std::unique_ptr<Router> MakeRouter() const = 0;
 };
 
+struct IvfOptions {
+  size_t breadth = 0;    // see CentroidTree
+  float coarseness = 0;  // a probe's distance may err as much as such codes do; see Quantizer
+};
+
 // Partitions by nearest centroid, through a CentroidTree with the given groups. Rows are always
 // assigned by squared distance, which keeps residuals short; queries are routed by `geometry`.
-// A probe's distance may err as much as codes of that `coarseness` do; see Quantizer.
 std::unique_ptr<Partitioner> MakeIvfPartitioner(Rows centroids, std::span<const int32_t> groups,
                                                 size_t dimension, Geometry geometry,
-                                                float coarseness = 0);
+                                                IvfOptions options = {});
 
 }  // namespace pilum

@@ -54,6 +54,16 @@ def test_recall_targets_hold_for_any_k(each, k, count):
         assert recall(found_ids(each, queries, k=k, recall=target), truth[:, :k]) >= target - 0.01
 
 
+def test_clusters_that_lie_about_at_random_are_found_in_a_few_probes(uri):
+    """The centre of a group of such centroids says little about which group has the nearest."""
+    rng = np.random.default_rng(0)
+    centres = 1.5 * rng.standard_normal((1000, 48), np.float32)
+    points = centres[rng.integers(1000, size=60_200)] + rng.standard_normal((60_200, 48), "f4")
+    vectors, queries = points[200:], points[:200]
+    ds = indexed(uri, vectors, "IVF_FLAT", num_partitions=1500)
+    assert recall(found_ids(ds, queries, nprobes=4), exact_neighbors(vectors, queries)) > 0.97
+
+
 def test_a_recall_target_probes_further_for_a_query_between_partitions(uri):
     ds = indexed(uri, clustered(20_000), "IVF_FLAT")
     searcher = ds.searcher(recall=0.95)

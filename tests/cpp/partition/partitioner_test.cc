@@ -84,8 +84,8 @@ TEST_F(PartitionerTest, ErrsNoMoreThanCodesOfTheGivenCoarseness) {
       }
     }
     ASSERT_OK_AND_ASSIGN(const Clustering grouped, GroupCentroids(centroids, 0, 1));
-    const auto partitioner =
-        MakeIvfPartitioner(centroids.rows(), grouped.groups, kDimension, Geometry::kL2, 0.1F);
+    const auto partitioner = MakeIvfPartitioner(centroids.rows(), grouped.groups, kDimension,
+                                                Geometry::kL2, {.coarseness = 0.1F});
     const auto router = partitioner->MakeRouter();
     for (size_t q = 0; q < 50; ++q) {
       router->Start(rows_[q]);
