@@ -1,7 +1,11 @@
-"""Measures many versions, many fragments and a long IN list, each against a tenth of it."""
+"""Measures many versions, many fragments and a long IN list, each against a tenth of it.
+
+It counts processor time, since waiting for the disk to sync would hide how the work grows.
+"""
 
 import argparse
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -10,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import pilum
-from benchmarks import options, timing
+from benchmarks import options
 from benchmarks.report import Row, Table
 
 _DIMENSION = 16
@@ -43,7 +47,7 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
             }
             for name in whole
         ]
-        yield Table(f"{size:,} {title}", rows)
+        yield Table(f"{size:,} {title}: processor time", rows)
 
 
 def _rows(count: int) -> dict[str, Any]:
@@ -51,44 +55,49 @@ def _rows(count: int) -> dict[str, Any]:
     return {"id": np.arange(count), "vector": vectors}
 
 
+def _seconds(call: Callable[[], object]) -> float:
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
 def _median(call: Callable[[], object], repeats: int = 5) -> float:
-    return statistics.median(timing.seconds(call) for _ in range(repeats))
+    return statistics.median(_seconds(call) for _ in range(repeats))
 
 
 def _versions(path: Path, count: int) -> Seconds:
     """Each version appends one row."""
     row = _rows(1)
     dataset = pilum.write_dataset(row, path)
-    appends, _ = timing.time_each(lambda _: dataset.insert(row), range(count - 1))
+    appends = [_seconds(lambda: dataset.insert(row)) for _ in range(count - 1)]
     return {
-        "all the appends": float(appends.sum()),
-        "one of the last 100 appends": float(np.median(appends[-100:])),
+        "all the appends": sum(appends),
+        "one of the last 100 appends": statistics.median(appends[-100:]),
         "open the latest": _median(lambda: pilum.dataset(path)),
         "open an old version": _median(lambda: pilum.dataset(path, version=count // 2)),
         "list the versions": _median(dataset.versions, 3),
-        "clean up": timing.seconds(lambda: dataset.cleanup_old_versions(timedelta(0))),
-        "clean up again": timing.seconds(lambda: dataset.cleanup_old_versions(timedelta(0))),
+        "clean up": _seconds(lambda: dataset.cleanup_old_versions(timedelta(0))),
+        "clean up again": _seconds(lambda: dataset.cleanup_old_versions(timedelta(0))),
     }
 
 
 def _fragments(path: Path, count: int) -> Seconds:
     rows, one = _rows(count * _FRAGMENT_ROWS), _rows(1)
-    writing, dataset = timing.timed(
-        lambda: pilum.write_dataset(rows, path, max_rows_per_file=_FRAGMENT_ROWS)
-    )
+    writing = _seconds(lambda: pilum.write_dataset(rows, path, max_rows_per_file=_FRAGMENT_ROWS))
+    dataset = pilum.dataset(path)
     return {
         "write": writing,
         "open and scan": _median(lambda: pilum.dataset(path).to_table(), 3),
         "filter": _median(lambda: dataset.count_rows("id < 5")),
         "exact search": _median(lambda: dataset.search(_QUERY)),
-        "build an index": timing.seconds(lambda: dataset.create_index("vector")),
+        "build an index": _seconds(lambda: dataset.create_index("vector")),
         "open and search": _median(lambda: pilum.dataset(path).search(_QUERY)),
         "search": _median(lambda: dataset.search(_QUERY), 101),
         "append a row": _median(lambda: dataset.insert(one)),
         "upsert a row": _median(lambda: dataset.upsert(one)),
-        "optimize": timing.seconds(dataset.optimize.optimize_indices),
-        "verify": timing.seconds(dataset.validate),
-        "compact": timing.seconds(dataset.optimize.compact_files),
+        "optimize": _seconds(dataset.optimize.optimize_indices),
+        "verify": _seconds(dataset.validate),
+        "compact": _seconds(dataset.optimize.compact_files),
     }
 
 
@@ -106,4 +115,4 @@ def _in_list(path: Path, count: int) -> Seconds:
     seconds = {name: _median(call, 3) for name, call in calls.items()}
     dataset.create_scalar_index("id")
     seconds["with a scalar index"] = _median(calls["integers as a parameter"], 3)
-    return seconds | {"delete": timing.seconds(lambda: dataset.delete("id IN ?", [values]))}
+    return seconds | {"delete": _seconds(lambda: dataset.delete("id IN ?", [values]))}
