@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "api/handle.h"
-#include "support/faulty_store.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "table/changes.h"
@@ -32,33 +31,6 @@ Result<std::shared_ptr<arrow::RecordBatch>> BatchOf(std::span<const int64_t> ids
       arrow::schema({{"id", id.type()}, {"text", text.type()}, {"vector", vector.type()}});
   return arrow::RecordBatch::Make(schema, std::ssize(ids),
                                   {*id.Finish(), *text.Finish(), *vector.Finish()});
-}
-
-struct Outcome {
-  int64_t version;
-  std::vector<int64_t> ids;
-  size_t indexes;
-
-  bool operator==(const Outcome&) const = default;
-};
-
-// It also checks that the oldest version that is still listed is whole.
-Result<Outcome> OutcomeIn(const std::shared_ptr<Store>& store) {
-  ARROW_ASSIGN_OR_RAISE(const Dataset dataset, OpenThrough(store));
-  ARROW_RETURN_NOT_OK(dataset.Validate());
-  ARROW_ASSIGN_OR_RAISE(const std::vector<VersionInfo> versions, dataset.Versions());
-  ARROW_ASSIGN_OR_RAISE(const Dataset oldest, dataset.CheckoutVersion(versions.front().version));
-  ARROW_RETURN_NOT_OK(oldest.Validate());
-  ARROW_ASSIGN_OR_RAISE(std::vector<int64_t> ids, ReadIds(dataset));
-  return Outcome{dataset.version(), std::move(ids), dataset.ListIndices()->size()};
-}
-
-void ExpectUsable(const std::shared_ptr<Store>& store) {
-  ASSERT_OK_AND_ASSIGN(Dataset dataset, OpenThrough(store));
-  ASSERT_OK(dataset.Insert(TestRows(-1, 0)));
-  ASSERT_OK(dataset.CleanupOldVersions(std::chrono::seconds(0), /*delete_unverified=*/true));
-  ASSERT_OK(dataset.Validate());
-  EXPECT_EQ(PathsIn(*store, kDataFolder).size(), dataset.Fragments()->size());
 }
 
 }  // namespace
@@ -97,6 +69,23 @@ Result<std::vector<int64_t>> ReadIds(const Dataset& dataset) {
   return ids;
 }
 
+Result<Answers> ReadAnswers(const Dataset& dataset) {
+  Answers answers;
+  ARROW_ASSIGN_OR_RAISE(answers.ids, ReadIds(dataset));
+  ARROW_ASSIGN_OR_RAISE(answers.matches, dataset.CountRows({"id >= 7"}));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<IndexInfo> indexes, dataset.ListIndices());
+  for (const IndexInfo& index : indexes) {
+    ARROW_ASSIGN_OR_RAISE(const IndexStats stats, dataset.GetIndexStats(index.name));
+    answers.indexes.push_back(Concat(index.name, stats.num_indexed_rows, " ", stats.fingerprint));
+  }
+  ARROW_ASSIGN_OR_RAISE(const Searcher searcher, dataset.MakeSearcher({.k = 5, .nprobes = 1000}));
+  const float query[] = {20, 21, 22, 23};
+  float distances[5];
+  answers.nearest.resize(5);
+  ARROW_RETURN_NOT_OK(searcher.Search({query}, distances, answers.nearest));
+  return answers;
+}
+
 std::set<std::string> PathsIn(Store& store, const std::string& folder) {
   std::set<std::string> paths;
   for (const ListedFile& file : store.List(folder).ValueOrDie()) paths.insert(file.path);
@@ -109,37 +98,6 @@ std::shared_ptr<Store> CopyOf(Store& store) {
     EXPECT_TRUE(IsOk(copy->Replace(path, *store.ReadAll(path), Durability::kUnsynced)));
   }
   return copy;
-}
-
-void ExpectSurvivesEveryFault(Store& original, const std::function<Status(Dataset&)>& write) {
-  const std::shared_ptr<Store> reference = CopyOf(original);
-  ASSERT_OK_AND_ASSIGN(const Outcome before, OutcomeIn(reference));
-  ASSERT_OK_AND_ASSIGN(Dataset unharmed, OpenThrough(reference));
-  ASSERT_OK(write(unharmed));
-  ASSERT_OK_AND_ASSIGN(const Outcome after, OutcomeIn(reference));
-
-  for (const Fault fault :
-       {Fault::kOnce, Fault::kLostReply, Fault::kDiskFull, Fault::kCrash, Fault::kCrashAfter}) {
-    for (int64_t skip = 0;; ++skip) {
-      SCOPED_TRACE(Concat("fault ", static_cast<int>(fault), " at operation ", skip));
-      const std::shared_ptr<Store> copy = CopyOf(original);
-      const auto faulty = std::make_shared<FaultyStore>(copy);
-      ASSERT_OK_AND_ASSIGN(Dataset dataset, OpenThrough(faulty));
-      faulty->Arm(fault, skip);
-      const Status status = write(dataset);
-      if (!faulty->struck()) break;
-
-      ASSERT_OK_AND_ASSIGN(const Outcome outcome, OutcomeIn(copy));
-      const bool unknown = KindOf(status) == ErrorKind::kCommitUnknown;
-      ASSERT_TRUE(outcome == (status.ok() ? after : before) || (unknown && outcome == after))
-          << status.ToString();
-      ASSERT_TRUE(!unknown || fault >= Fault::kCrash) << status.ToString();
-      if (!status.ok() && after != before && (fault == Fault::kOnce || fault == Fault::kDiskFull)) {
-        ASSERT_EQ(PathsIn(*copy), PathsIn(original));
-      }
-      ASSERT_NO_FATAL_FAILURE(ExpectUsable(copy));
-    }
-  }
 }
 
 }  // namespace pilum::testing

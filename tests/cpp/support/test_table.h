@@ -4,7 +4,6 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -27,12 +26,18 @@ Result<Dataset> OpenThrough(const std::shared_ptr<Store>& store);
 Result<std::vector<int64_t>> ReadIds(const Dataset& dataset);
 std::vector<int64_t> IdRange(int64_t begin, int64_t end);
 
+// What a version says through its rows and through each of its indexes.
+struct Answers {
+  std::vector<int64_t> ids;
+  std::vector<std::string> indexes;  // name, rows covered and fingerprint
+  int64_t matches = 0;               // of a filter on `id`
+  std::vector<int64_t> nearest;      // from a search that probes every partition
+
+  bool operator==(const Answers&) const = default;
+};
+Result<Answers> ReadAnswers(const Dataset& dataset);
+
 std::set<std::string> PathsIn(Store& store, const std::string& folder = "");
 std::shared_ptr<Store> CopyOf(Store& store);  // a TempStore
-
-// Runs `write` on copies of the dataset in `original`, with each kind of Fault at each operation in
-// turn. Expects every copy to be whole afterwards, at the old version or the new as the outcome
-// says, to hold no stray file after a clean failure, and to take further writes.
-void ExpectSurvivesEveryFault(Store& original, const std::function<Status(Dataset&)>& write);
 
 }  // namespace pilum::testing

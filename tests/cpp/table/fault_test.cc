@@ -1,7 +1,9 @@
 // Failing stores and damaged files.
 #include <arrow/record_batch.h>
 
+#include "support/every_fault.h"
 #include "support/faulty_store.h"
+#include "support/sanitized.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "support/test_table.h"
@@ -52,12 +54,6 @@ TEST(Faults, Restore) {
   });
 }
 
-TEST(Faults, IndexCommit) {
-  const auto store = FaultFixture();
-  ExpectSurvivesEveryFault(*store,
-                           [](Dataset& dataset) { return dataset.CreateScalarIndex("id"); });
-}
-
 TEST(Faults, CleanUp) {
   const auto store = FaultFixture();
   ASSERT_OK(OpenThrough(store)->CompactFiles());
@@ -95,12 +91,9 @@ TEST(Faults, CreateAndOverwrite) {
   }
 }
 
-Result<std::vector<int64_t>> OpenAndRead(const std::shared_ptr<Store>& store) {
+Result<Answers> OpenAndRead(const std::shared_ptr<Store>& store) {
   ARROW_ASSIGN_OR_RAISE(const Dataset dataset, OpenThrough(store));
-  ARROW_ASSIGN_OR_RAISE(const int64_t matches, dataset.CountRows({"id >= 0"}));
-  ARROW_ASSIGN_OR_RAISE(std::vector<int64_t> ids, ReadIds(dataset));
-  ids.push_back(matches);
-  return ids;
+  return ReadAnswers(dataset);
 }
 
 Status OpenAndValidate(const std::shared_ptr<Store>& store) {
@@ -113,36 +106,37 @@ TEST(Damage, InAnyKindOfFileIsCorruptOrHarmless) {
   ASSERT_OK_AND_ASSIGN(Dataset dataset, CreateThrough(store, 7200, 400));
   ASSERT_OK(dataset.Delete(ScatteredRows()));
   ASSERT_OK(dataset.CreateScalarIndex("id"));
+  ASSERT_OK(dataset.CreateIndex("vector", {.index = {"IVF_SQ", "l2", 4}}));
   ASSERT_OK(dataset.CleanupOldVersions(std::chrono::seconds(0)));
   NoteLatestVersion(*store, 32);
   ASSERT_OK_AND_ASSIGN(const auto expected, OpenAndRead(store));
 
-  std::set<std::string> unused = {"manifests/hint.arrow", VersionedPath(kCutoffFolder, 3),
+  std::set<std::string> unused = {"manifests/hint.arrow", VersionedPath(kCutoffFolder, 4),
                                   VersionedPath(kManifestFolder, 1)};
   std::set<std::string> paths = PathsIn(*store, kIndexFolder);
   paths.insert(unused.begin(), unused.end());
-  paths.insert(VersionedPath(kManifestFolder, 3));
+  paths.insert(VersionedPath(kManifestFolder, 4));
   for (const char* folder : {kDataFolder, kListFolder, kDeletionFolder}) {
     ASSERT_FALSE(PathsIn(*store, folder).empty());
     paths.insert(*PathsIn(*store, folder).begin());
   }
   for (const std::string& path : paths) {
     const std::string bytes = *store->ReadAll(path);
-    for (size_t step = 0; step <= 8; ++step) {
+    for (size_t step = 0; step <= 8; step += kSanitized ? 5 : 1) {
       const size_t at = (bytes.size() - 1) * step / 8;
       std::string flipped = bytes;
       flipped[at] ^= 4;
       for (const std::string& damaged : {flipped, bytes.substr(0, at)}) {
         ASSERT_OK(store->Replace(path, damaged, Durability::kUnsynced));
         const auto reader = std::make_shared<FaultyStore>(store, /*can_map=*/step % 2 == 0);
-        const auto ids = OpenAndRead(reader);
-        if (ids.ok()) {
-          EXPECT_TRUE(*ids == expected) << path;
+        const auto answers = OpenAndRead(reader);
+        if (answers.ok()) {
+          EXPECT_TRUE(*answers == expected) << path;
         } else {
-          EXPECT_ERROR(ids, kCorrupt, path);
+          EXPECT_ERROR(answers, kCorrupt, path);
         }
         if (unused.contains(path)) {
-          ASSERT_OK(ids);
+          ASSERT_OK(answers);
         } else {
           EXPECT_ERROR(OpenAndValidate(reader), kCorrupt, path);
         }
@@ -156,6 +150,19 @@ TEST(Damage, AManifestThatMakesNoSenseIsCorrupt) {
   const auto store = FaultFixture();
   const std::pair<void (*)(Manifest&), const char*> cases[] = {
       {[](Manifest& m) { m.recent_fragments[0].file.path = "../outside.arrow"; }, "outside"},
+      {[](Manifest& m) { m.recent_fragments[0].file.path = "/outside.arrow"; }, "outside"},
+      {[](Manifest& m) {
+         m.deletion_files.push_back({"data/../../outside.arrow", 999});
+       },
+       "outside"},
+      {[](Manifest& m) {
+         m.fragment_lists.push_back({{"../outside.arrow", 999}, 1});
+       },
+       "outside"},
+      {[](Manifest& m) {
+         m.indexes.push_back({.files = {{"../outside.arrow", 999}}});
+       },
+       "outside"},
       {[](Manifest& m) { m.recent_fragments[0].file.path = "data/gone.arrow"; }, "missing"},
       {[](Manifest& m) { m.recent_fragments[0].num_rows = 9; }, "layout"},
       {[](Manifest& m) { m.recent_fragments[0].num_rows = 11; }, "malformed fragments"},
@@ -165,6 +172,8 @@ TEST(Damage, AManifestThatMakesNoSenseIsCorrupt) {
       {[](Manifest& m) { m.recent_fragments.pop_back(); }, "live rows"},
       {[](Manifest& m) { m.next_row_id = INT64_MAX; }, "next_row_id"},
       {[](Manifest& m) { m.recent_deletions = "\x80"; }, "deletions"},
+      {[](Manifest& m) { m.recent_deletions = RowSet::Range(30, 31).Serialize(); }, "deletions"},
+      {[](Manifest& m) { m.recent_deletions = "\x81\x80\x80\x08"; }, "deletions"},  // 2^38 ids
       {[](Manifest& m) {
          m.field_ids = {0, 1};
        },
