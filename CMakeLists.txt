@@ -8,6 +8,7 @@ option(PILUM_BUILD_PYTHON "Build the Python extension, into python/pilum/" OFF)
 option(PILUM_BUILD_FUZZERS "Build the libFuzzer targets; needs Clang" OFF)
 option(PILUM_BUILD_BENCHMARKS "Build the kernel benchmarks; needs Google Benchmark" OFF)
 option(PILUM_USE_PYARROW "Link the Arrow of the pyarrow wheel even if the system has one" OFF)
+set(PILUM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,6 +25,13 @@ if(PILUM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 # Without contraction, plain C++ rounds alike whatever the compiler inlines or vectorises.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+if(PILUM_SANITIZE)
+  # Arrow's libraries hide the type information that the vptr check needs.
+  add_compile_options(-g1 -fsanitize=${PILUM_SANITIZE} -fno-sanitize=vptr)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  # Recent kernels can load a position-independent program where an older sanitizer has its heap.
+  add_link_options(-fsanitize=${PILUM_SANITIZE} -no-pie)
+endif()
 
 if(PILUM_BUILD_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
@@ -36,6 +44,11 @@ find_package(PilumArrow REQUIRED)
 find_package(Threads REQUIRED)
 
 include(UnityByFolder)
+if(PILUM_SANITIZE)
+  # The rest may be unoptimised, but the tests spend most of their time here.
+  file(GLOB pilum_kernel_sources CONFIGURE_DEPENDS src/kernels/*.cc)
+  set_source_files_properties(${pilum_kernel_sources} PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 
 # These mostly call into Arrow; -O3 would double their compile time and gain nothing.
 file(GLOB pilum_glue_sources CONFIGURE_DEPENDS src/api/*.cc src/filter/*.cc src/ingest/*.cc

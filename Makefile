@@ -6,6 +6,9 @@ BUILD ?= build
 BENCH ?= compare --quick
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 20
+SANITIZE ?= address,undefined
+KILLS ?= 1000
+SEEDS ?= 200
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Lets the wheel, which is built in another folder, reuse the compiled objects.
@@ -16,7 +19,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 cpp_files = $(shell find include src python tests benchmarks examples -name '*.cc' -o -name '*.h')
 
 .PHONY: help build demo test model minio bench fuzz lint format check-install configure-tests clean
-.PHONY: test-kernels bench-kernels google-benchmark
+.PHONY: test-kernels bench-kernels google-benchmark sanitize stress
 .NOTPARALLEL:
 
 help:
@@ -28,6 +31,8 @@ help:
 	@echo "make model             download the embedding model, without which one test is skipped"
 	@echo "make minio             install MinIO, without which the tests of s3:// are skipped"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
+	@echo "make sanitize          run the C++ tests under ASan and UBSan, or SANITIZE=thread; needs Clang"
+	@echo "make stress            kill writers KILLS times, and check SEEDS random histories"
 	@echo "make fuzz [FUZZ=csv]   fuzz each parser for FUZZ_SECONDS; needs Clang and libFuzzer"
 	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
 	@echo "make format            reformat all code"
@@ -56,7 +61,7 @@ configure-tests: $(VENV)/build.ready
 
 test: configure-tests $(VENV)/test.ready
 	cmake --build $(BUILD)
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 	$(python) -m pytest
 
 test-kernels:
@@ -83,6 +88,19 @@ model: $(VENV)/build.ready $(VENV)/test.ready
 
 minio: | $(VENV)/bin/pip
 	scripts/install_minio.sh "$(abspath $(VENV))/minio"
+
+# Unoptimised and with Clang, this compiles in about half of GCC's time.
+sanitize: $(VENV)/build.ready
+	@scripts/install_library.sh gtest/gtest_prod.h libgtest-dev
+	cmake -S . -B $(BUILD)-sanitize -G Ninja --log-level=WARNING -DPILUM_SANITIZE=$(SANITIZE) \
+		-DPILUM_BUILD_TESTS=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
+		-DPython_EXECUTABLE=$(python)
+	cmake --build $(BUILD)-sanitize --target pilum_tests
+	ctest --test-dir $(BUILD)-sanitize --parallel 2 --output-on-failure --no-tests=error
+
+stress: build $(VENV)/test.ready
+	$(python) tests/python/stress.py --kills $(KILLS)
+	PILUM_MODEL_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_model.py
 
 # The corpus grows in $(BUILD)-fuzz/NAME/ from run to run, and a failing input is left beside it.
 fuzz: $(VENV)/build.ready
@@ -113,4 +131,4 @@ check-install: build
 	scripts/check_install.sh $(python) $(BUILD) $(KINDS)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-fuzz python/pilum/_core.*.so
+	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-sanitize $(BUILD)-fuzz python/pilum/_core.*.so
