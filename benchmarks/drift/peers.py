@@ -1,5 +1,6 @@
 """Replays an arrival into other engines. Each runs in a worker, which imports only its own."""
 
+import os
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,7 @@ class MaintainedLance(Peer):
     query_limit = 25
 
     def _build(self, problem: Problem) -> None:
+        os.environ.setdefault("LANCE_LOG", "error")  # It warns of every partition that it adds.
         import lance
 
         self._dataset = lance.write_dataset(
