@@ -37,34 +37,23 @@ _DEFAULT = {
 }
 _QUICK = _DEFAULT | {"engines": list(catalog.ENGINES), "rows": 50_000, "queries": 500}
 _FULL = {
-    "sets": [*datasets.REAL_SETS, "generated"],
+    "sets": datasets.REAL_SETS,
     "engines": [
         "pilum",
-        "pilum:type=IVF_HNSW_SQ",
-        *(
-            f"{engine}partitions={count}"
-            for engine in (
-                "pilum:",
-                "faiss-fastscan:",
-                "faiss-rabitq:",
-                "rabitqlib:bits=32,",
-                "rabitqlib:bits=5,",
-                "rabitqlib:bits=7,",
-                "scann:",
-                "lorann:",
-            )
-            for count in ("1x", "4x")
-        ),
-        "faiss-fastscan:partitions=4x,router=hnsw",
-        "faiss-fastscan:residual=1",
-        "faiss-rabitq:bits=4",
+        "pilum:partitions=1x",
+        "pilum:type=IVF_RQ",
+        "faiss-fastscan:partitions=1x",
+        "faiss-rabitq:partitions=1x",
         "faiss-hnsw",
+        "rabitqlib:partitions=1x,bits=32",
+        "rabitqlib:partitions=2x,bits=7",
         "scann:partitions=2x,soar=1",
+        "lorann:partitions=2x",
         "lance",
     ],
     "k": [10, 100],
-    "queries": 1000,
-    "repeats": 5,
+    "queries": 500,
+    "repeats": 4,
 }
 
 
@@ -95,6 +84,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME[:OPTION=VALUE,...]",
         help=f"any of {', '.join(catalog.ENGINES)}; speeds are compared with the first",
     )
+    parser.add_argument("--also", nargs="+", default=[], metavar="ENGINE", help="more engines")
     parser.add_argument("-k", nargs="+", type=int)
     parser.add_argument("--targets", nargs="+", type=float, default=options.RECALL_TARGETS)
     parser.add_argument("--queries", type=int)
@@ -102,12 +92,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, default=2, help="for builds and for scaling")
     preset = parser.add_mutually_exclusive_group()
     preset.add_argument("--quick", action="store_true", help="every peer, on 50,000 rows a set")
-    preset.add_argument("--full", action="store_true", help="every peer, build setting and set")
+    preset.add_argument("--full", action="store_true", help="every peer, on the real sets")
 
 
 def run(args: argparse.Namespace) -> Iterator[Table]:
     preset = _QUICK if args.quick else _FULL if args.full else _DEFAULT
     vars(args).update({key: value for key, value in preset.items() if vars(args)[key] is None})
+    args.engines = [*args.engines, *args.also]
     for spec in args.engines:
         catalog.parse(spec)
     os.environ["OMP_NUM_THREADS"] = str(args.threads)

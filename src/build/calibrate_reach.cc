@@ -29,14 +29,16 @@ EffortCurve FitReach(const Traces& traces, const EffortCurve& fixed) {
     for (float& need : needs[q]) need *= traces.stretches[q].at(static_cast<size_t>(need) - 1);
   }
   EffortCurve curve = EffortCurve::Fit(needs);
-  double log_ratio = 0;
-  for (const int64_t k : {10, 100}) {
+  const auto cost = [&](int64_t k) {
+    double product = 1;
     for (const double miss : {0.05, 0.01}) {
-      log_ratio += std::log(MeanProbes(traces.stretches, curve.EffortFor(k, miss)) /
-                            std::ceil(fixed.EffortFor(k, miss)));
+      product *= MeanProbes(traces.stretches, curve.EffortFor(k, miss)) /
+                 std::ceil(fixed.EffortFor(k, miss));
     }
-  }
-  return log_ratio < 0 ? curve : EffortCurve();
+    return std::sqrt(product);
+  };
+  constexpr double kAboutEqual = 1.1;
+  return cost(10) < 1 && cost(100) < kAboutEqual ? curve : EffortCurve();
 }
 
 }  // namespace pilum
