@@ -123,6 +123,9 @@ class Pool {
   int size_ = 0;
 };
 
+// A fork that is already waiting for work would skip a handler that this work registers.
+[[maybe_unused]] const Pool& kPoolAtLoad = Pool::Get();
+
 }  // namespace
 
 Result<int> ResolveThreads(std::optional<int> num_threads) {

@@ -39,6 +39,9 @@ struct S3Process {
   std::vector<std::shared_ptr<const S3Client>> clients;  // oldest first
 };
 
+// A fork that is already waiting for work would skip a handler that this work registers.
+[[maybe_unused]] const S3Process& kProcessAtLoad = S3Process::Get();
+
 std::shared_ptr<ConditionalPutSender>& PutSender() {  // under ForkSafeLock(&PutSender())
   static auto* sender = new std::shared_ptr<ConditionalPutSender>;
   return *sender;

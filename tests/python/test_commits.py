@@ -188,8 +188,33 @@ for trial in range(100):
 """
 
 
-def test_a_fork_waits_for_the_calls_of_other_threads(ds, uri):
-    result = run_python("-c", FORK_AMONG_FIRST_CALLS, uri)
+# The process's first pool threads may start while the fork waits. The child must start its own.
+FORK_BEFORE_FIRST_THREADS = """
+import os, signal, sys, threading, numpy, pilum
+ds = pilum.dataset(sys.argv[1])
+queries = numpy.zeros((16, 16), "float32")
+
+def search(filter=None):
+    ds.search(queries, filter=filter, num_threads=3)
+
+for trial in range(20):
+    if (parent := os.fork()) == 0:
+        threading.Thread(target=search, args=("id >= 0",)).start()
+        os.sched_yield()
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            search()
+            os._exit(0 if len(os.listdir("/proc/self/task")) >= 3 else 1)
+        os._exit(0 if os.waitpid(child, 0)[1] == 0 else 1)
+    assert os.waitpid(parent, 0)[1] == 0
+"""
+
+
+@pytest.mark.parametrize(
+    "script", [FORK_AMONG_FIRST_CALLS, FORK_BEFORE_FIRST_THREADS], ids=["allocator", "threads"]
+)
+def test_a_fork_waits_for_the_calls_of_other_threads(ds, uri, script):
+    result = run_python("-c", script, uri)
     assert result.returncode == 0, result.stderr
 
 
