@@ -83,9 +83,10 @@ void BytePanels::Score(const NarrowedRow& row, float* out) const {
 
 float BytePanels::Error(const NarrowedRow& row) const {
   // Rounding to a step errs by the step over the root of 12. The scales hold the factor 2.
-  const float by_points = largest_scale_ * std::sqrt(row.squared_norm());
-  const float by_row = 2 * radius_ * row.row().scale;
-  return std::sqrt((by_points * by_points + by_row * by_row) / 12);
+  // The squares of these are fourth powers of the values, which float32 cannot always hold.
+  const double by_points = largest_scale_ * std::sqrt(row.squared_norm());
+  const double by_row = 2 * radius_ * row.row().scale;
+  return static_cast<float>(std::sqrt((by_points * by_points + by_row * by_row) / 12));
 }
 
 }  // namespace pilum

@@ -173,6 +173,20 @@ def test_the_scale_of_the_values_does_not_matter(tmp_path, index_type):
     assert estimated == pytest.approx([estimated[0]] * 3, abs=0.04)
 
 
+def test_routing_is_as_precise_for_tiny_values(tmp_path):
+    rng = np.random.default_rng(0)
+    points = 100 * rng.normal(size=(10, 32))[rng.integers(10, size=12_400)]
+    points = (points + rng.normal(size=points.shape)).astype(np.float32)
+    vectors, queries = points[:12_000], points[12_000:12_100]
+    errors = []
+    for scale in (1, 2.0**-43):
+        ds = indexed(tmp_path / str(scale), vectors * scale, "IVF_RQ", num_bits=4)
+        estimates, found = ds.searcher(refine_factor=0).search(queries * scale)
+        exact = np.take_along_axis(exact_distances(vectors, queries), found, axis=1)
+        errors.append(np.abs(estimates / scale**2 / exact - 1).mean())
+    assert errors[1] == pytest.approx(errors[0], rel=0.2)
+
+
 @every_type
 @every_metric
 def test_huge_rows_harm_neither_themselves_nor_the_others(uri, index_type, metric):
