@@ -30,6 +30,16 @@ double ChooseReach(const VectorIndex& index, int64_t k, double miss, double prob
   return curve.empty() || share * bytes < kSmallScanBytes ? 0 : curve.EffortFor(k, kMargin * miss);
 }
 
+// The effort for rows of a far lower rank. Calibration never leaves a cluster that holds all of a
+// query's neighbours, so there is also a floor, which rises as the effort curves' tails do.
+double ChooseDisplacedProbes(const VectorIndex& index, int64_t k, double miss) {
+  const auto partitions = static_cast<double>(index.table().partitions.size());
+  const double calibrated = index.table().calibration.probes.EffortFor(2 * k + 200, miss);
+  const double least =
+      miss > 0 ? std::sqrt(partitions) * std::cbrt((1 - kDefaultRecall) / miss) : partitions;
+  return std::min(std::max(calibrated, least), partitions);
+}
+
 }  // namespace
 
 Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int64_t k) {
@@ -67,6 +77,7 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
     if (calibrated && !options.minimum_nprobes && effort.probes < partitions) {
       effort.reach = ChooseReach(index, k, miss * shares.probes, effort.probes);
     }
+    effort.displaced_probes = ChooseDisplacedProbes(index, k, miss * shares.probes);
     // Beyond the calibrated k, the neighbours' own number may outgrow the extrapolation.
     if (!calibrated) effort.min_entries = bounded(3 * rows);
   }

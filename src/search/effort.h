@@ -19,6 +19,9 @@ struct Effort {
   // stretch is at most this. Stretch grows with a partition's distance over the nearest one's, so a
   // query in the middle of a cluster stops early, and one between many goes on.
   double reach = 0;
+  // The least `probes` for a query whose nearest partition is mostly hidden. The rows that it finds
+  // would rank far down without the filter, and such rows are spread more widely.
+  double displaced_probes = 0;
   int64_t max_probes = INT64_MAX;
   size_t min_entries = 1;  // probing goes on until this many allowed entries have been seen
   size_t depth = 1;        // how many of the best estimates to keep

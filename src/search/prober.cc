@@ -23,6 +23,14 @@ uint32_t PositionOf(std::span<const EntryId> ids, EntryId id) {
                                             : UINT32_MAX;
 }
 
+// Whether under half as many entries are allowed as `share` would give, and not by chance.
+bool IsMostlyHidden(size_t entries, size_t allowed, double share) {
+  constexpr double kStandardErrors = 3;
+  const double expected = share * static_cast<double>(entries);
+  const double lack = expected - static_cast<double>(allowed);
+  return lack > expected / 2 && lack > kStandardErrors * std::sqrt(expected * (1 - share));
+}
+
 }  // namespace
 
 Prober::Prober(const VectorIndex& index)
@@ -144,6 +152,7 @@ Status Prober::Admit(const IndexView& view, const Effort& effort, Tally& tally) 
       if (visit.mask.allowed == 0) continue;
       (visit.body.count > kBlockRows ? long_runs_ : short_runs_).push_back(&visit);
     }
+    if (tally.probed == 0) tally.displaced = IsMostlyHidden(entries, allowed, view.share());
     tally.allowed += allowed;
     tally.without_match += static_cast<int>(allowed == 0);
     tally.weight +=

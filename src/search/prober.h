@@ -51,18 +51,21 @@ class Prober {
     size_t allowed = 0;
     uint64_t ordinals = 0;
     int64_t without_match = 0;
+    bool displaced = false;  // see Effort::displaced_probes
 
     // The weight to reach. Passing many partitions without a match means that the query lies far
     // from the matches, and from afar its neighbours are spread over more partitions.
     double Goal(const Effort& effort) const {
-      if (without_match == 0 || !effort.weigh_probes) return effort.probes;
-      return effort.probes *
-             std::min(4.0, std::sqrt(1 + 2 * static_cast<double>(without_match) / effort.probes));
+      const double least = displaced ? effort.displaced_probes : 0;
+      if (without_match == 0 || !effort.weigh_probes) return std::max(effort.probes, least);
+      const double widening = std::sqrt(1 + 2 * static_cast<double>(without_match) / effort.probes);
+      return std::max(effort.probes * std::min(4.0, widening), least);
     }
 
     // Reach was calibrated with all rows allowed, and says little where many are not.
     bool GoesByReach(const Effort& effort) const {
-      return effort.reach > 0 && weight >= kLeastShareForReach * static_cast<double>(probed);
+      return effort.reach > 0 && !displaced &&
+             weight >= kLeastShareForReach * static_cast<double>(probed);
     }
   };
   static constexpr double kLeastShareForReach = 0.7;

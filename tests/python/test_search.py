@@ -75,6 +75,17 @@ def test_a_recall_target_probes_further_for_a_query_between_partitions(uri):
     assert 2 * probes(at_centroids) < probes(clustered(300, seed=1))
 
 
+def test_the_recall_target_holds_if_a_filter_hides_the_partitions_around_the_query(uri):
+    rng = np.random.default_rng(0)
+    centres = 30 * rng.normal(size=(200, 64))
+    vectors = (centres.repeat(150, axis=0) + rng.normal(size=(30_000, 64))).astype(np.float32)
+    queries = centres[:25].repeat(4, axis=0) + rng.normal(size=(100, 64))
+    ds = indexed(uri, vectors, "IVF_SQ")
+    truth = 7500 + exact_neighbors(vectors[7500:], queries, 100)
+    for k in (1, 10, 100):
+        assert recall(found_ids(ds, queries, k=k, filter="id >= 7500"), truth[:, :k]) >= 0.94
+
+
 def test_a_recall_target_does_not_overshoot(auto, truth):
     assert recall(found_ids(auto, QUERIES, recall=0.8), truth) < 0.9
     assert work_of(auto) == work_of(auto, recall=0.95)
