@@ -6,6 +6,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "arguments.h"
@@ -28,6 +30,42 @@ struct Importers {
 nb::handle FindImporter(const char* type) {
   return nb::object(Import("pyarrow", type).attr("_import_from_c_capsule")).release();
 }
+
+// While one lives, Python's fork waits: pyarrow imports without the GIL, and takes Arrow's locks.
+// DelayFork would not do, since it is awaited with the GIL, which an import needs in order to end.
+class Importing {
+ public:
+  Importing() {
+    AwaitZero(forks_);
+    ++imports_;
+  }
+  ~Importing() { --imports_; }
+  Importing(const Importing&) = delete;
+  Importing& operator=(const Importing&) = delete;
+
+  static void RegisterAtFork() {
+    const auto before = [] {
+      ++forks_;
+      AwaitZero(imports_);
+    };
+    Import("os", "register_at_fork")(
+        nb::arg("before") = nb::cpp_function(before),
+        nb::arg("after_in_parent") = nb::cpp_function([] { --forks_; }),
+        nb::arg("after_in_child") = nb::cpp_function([] { forks_ = imports_ = 0; }));
+  }
+
+ private:
+  static void AwaitZero(const int& count) {
+    constexpr int kMostPolls = 2000;
+    for (int poll = 0; count > 0 && poll < kMostPolls; ++poll) {
+      const WithoutGil released;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  static inline int imports_ = 0;  // guarded by the GIL
+  static inline int forks_ = 0;    // likewise
+};
 
 // Holds an empty struct of the C data interface, and releases it unless a consumer took it.
 template <typename Struct>
@@ -60,6 +98,7 @@ nb::object NextBatch(const Stream& stream) {
   const nb::capsule array = NewCapsule<ArrowArray>(kArrayCapsule);
   Unwrap(arrow::ExportRecordBatch(*batch, Contents<ArrowArray>(array, kArrayCapsule),
                                   Contents<ArrowSchema>(schema, kSchemaCapsule)));
+  const Importing importing;
   return importers.batch(schema, array);
 }
 
@@ -94,12 +133,14 @@ class IteratorReader final : public arrow::RecordBatchReader {
 nb::object ToPython(const arrow::Schema& schema) {
   const nb::capsule capsule = NewCapsule<ArrowSchema>(kSchemaCapsule);
   Unwrap(arrow::ExportSchema(schema, Contents<ArrowSchema>(capsule, kSchemaCapsule)));
+  const Importing importing;
   return importers.schema(capsule);
 }
 
 nb::object ToPython(std::shared_ptr<arrow::Table> table) {
   const nb::capsule stream =
       ExportStream(std::make_shared<arrow::TableBatchReader>(std::move(table)));
+  const Importing importing;
   return importers.stream(stream).attr("read_all")();
 }
 
@@ -127,6 +168,7 @@ std::shared_ptr<arrow::RecordBatchReader> ToReader(nb::handle source, Call& call
 }
 
 void BindStream(nb::module_& module) {
+  Importing::RegisterAtFork();
   importers = {FindImporter("Schema"), FindImporter("RecordBatch"),
                FindImporter("RecordBatchReader")};
   nb::class_<Stream>(module, "Stream")

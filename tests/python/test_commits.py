@@ -177,9 +177,14 @@ thread.join()
 FORK_AMONG_FIRST_CALLS = """
 import os, signal, sys, threading, pilum
 ds = pilum.dataset(sys.argv[1])
+
+def read():
+    ds.take_rows([1, 900])
+    signal.pause()  # the end of a thread is not a call, and fork does not wait for it
+
 for trial in range(100):
     if (parent := os.fork()) == 0:
-        threading.Thread(target=ds.take_rows, args=([1, 900],)).start()
+        threading.Thread(target=read).start()
         if (child := os.fork()) == 0:
             signal.alarm(60)
             os._exit(0 if len(ds.take_rows([trial])) == 1 else 1)
@@ -194,12 +199,12 @@ import os, signal, sys, threading, numpy, pilum
 ds = pilum.dataset(sys.argv[1])
 queries = numpy.zeros((16, 16), "float32")
 
-def search(filter=None):
-    ds.search(queries, filter=filter, num_threads=3)
+def search():
+    ds.search(queries, filter="id >= 0", num_threads=3)
 
 for trial in range(20):
     if (parent := os.fork()) == 0:
-        threading.Thread(target=search, args=("id >= 0",)).start()
+        threading.Thread(target=lambda: (search(), signal.pause())).start()
         os.sched_yield()
         if (child := os.fork()) == 0:
             signal.alarm(60)
