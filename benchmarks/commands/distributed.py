@@ -44,7 +44,9 @@ class Driver:
             before, last = last, time.perf_counter()
             stages[f"{progress.stage}, s"] += last - before
             if progress.stage == "calibrate" and progress.completed == 0:
-                work_bytes = sum(file.stat().st_size for file in path.glob("indexes/*/*"))
+                # Workers are writing meanwhile, and their temporary files come and go.
+                files = (file for file in path.glob("indexes/*/*") if file.suffix != ".tmp")
+                work_bytes = sum(file.stat().st_size for file in files)
 
         dataset = pilum.dataset(path)
         own, others = time.process_time(), _cpu_seconds_of_workers()
