@@ -87,6 +87,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--also", nargs="+", default=[], metavar="ENGINE", help="more engines")
     parser.add_argument("-k", nargs="+", type=int)
     parser.add_argument("--targets", nargs="+", type=float, default=options.RECALL_TARGETS)
+    parser.add_argument(
+        "--other-targets", nargs="+", type=float, help="in their place, for each k but the first"
+    )
     parser.add_argument("--queries", type=int)
     parser.add_argument("--repeats", type=int)
     parser.add_argument("--threads", type=int, default=2, help="for builds and for scaling")
@@ -138,7 +141,7 @@ def _compare(
     for k in args.k:
         rows = [
             _search_row(each, entrants[0], k, target)
-            for target in args.targets
+            for target in _targets(args, k)
             for each in entrants
         ]
         yield Table(f"{label}: search on one thread, k = {k}", rows)
@@ -149,6 +152,10 @@ def _compare(
     if _MAIN_TARGET in args.targets and args.threads > 1:
         rows = [_scaling_row(each, args.k[0], args.threads) for each in entrants]
         yield Table(f"{label}: speed-up on {args.threads} threads at recall {_MAIN_TARGET}", rows)
+
+
+def _targets(args: argparse.Namespace, k: int) -> list[float]:
+    return list(args.other_targets if args.other_targets and k != args.k[0] else args.targets)
 
 
 def _enter(
@@ -169,7 +176,7 @@ def _enter(
     }
     entrant = _Entrant(spec, worker, build)
     for k in args.k:
-        for target in args.targets:
+        for target in _targets(args, k):
             for mode, setting in worker.call("best_settings", k, target).items():
                 entrant.settings[_Case(k, target, mode)] = setting
                 if (k, target) == (args.k[0], _MAIN_TARGET):

@@ -8,6 +8,7 @@ from benchmarks.engines import Engine, Problem, Search, Setting, Sweep, ladder, 
 
 # Targets from 0.5 to 0.999, each missing a twentieth fewer rows than the one before.
 _RECALL_TARGETS = [round(1 - 0.5 * 0.95**step, 5) for step in range(122)]
+_MOST_SWEPT_K = 10
 
 
 class Pilum(Engine):
@@ -43,7 +44,8 @@ class Pilum(Engine):
         stats = self._stats()
         by_recall = Sweep("recall", _RECALL_TARGETS)
         if "HNSW" not in stats["index_type"]:
-            depths = (32, 12, 8, 5, 3, 2, 1)
+            # For a large k these would take minutes to tune, so `recall` alone serves.
+            depths = (32, 12, 8, 5, 3, 2, 1) if k <= _MOST_SWEPT_K else ()
             return [*probe_sweeps(stats["num_partitions"], "refine_factor", depths), by_recall]
         beams = [k * tenths // 10 for tenths in (160, 80, 50, 30, 20, 14, 10)]
         return [
