@@ -41,7 +41,6 @@ _FULL = {
     "engines": [
         "pilum",
         "pilum:partitions=1x",
-        "pilum:type=IVF_RQ",
         "faiss-fastscan:partitions=1x",
         "faiss-rabitq:partitions=1x",
         "faiss-hnsw",

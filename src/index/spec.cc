@@ -12,8 +12,8 @@ std::string TypeName(const SubIndexKind& sub_index, const QuantizerKind& quantiz
   return Concat("IVF_", sub_index.name(), sub_index.name().empty() ? "" : "_", quantizer.name());
 }
 
-// Scanning sign bits and then refining a few rows wins where the signs alone say enough, and 4-bit
-// PQ wins below that.
+// Scanning sign bits and then re-ranking a few rows wins where the signs alone say enough, and
+// 4-bit PQ wins below that.
 IndexOptions ChooseType(IndexOptions options, const VectorSpace& space) {
   constexpr size_t kRaBitQDimension = 256;
   if (space.metric() == Metric::kHamming) {
@@ -23,7 +23,6 @@ IndexOptions ChooseType(IndexOptions options, const VectorSpace& space) {
     options.index_type = "IVF_PQ";
   } else {
     options.index_type = "IVF_RQ";
-    options.num_bits = options.num_bits.value_or(4);
   }
   return options;
 }
