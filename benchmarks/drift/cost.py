@@ -84,11 +84,15 @@ def measure(indexes: list[Index], queries: Queries) -> list[Cost]:
     timed = queries.vectors[: indexes[0].query_limit][:_TIMED_QUERIES]
     mixes = [_mix(index, blend, len(timed)) for index, blend in zip(indexes, blends, strict=True)]
     turns = [slice(n, n + _QUERIES_A_TURN) for n in range(0, len(timed), _QUERIES_A_TURN)]
-    passes = [
-        [[_seconds(mix[turn], timed[turn]) for mix in mixes] for turn in turns]
-        for _ in range(_REPEATS)
-    ]
-    totals = np.min(passes, axis=0).sum(axis=0)
+    # They share the rows that they re-rank, so one that followed another on the same queries would
+    # find those in cache. Each therefore starts at another turn.
+    seconds = np.full((len(indexes), len(turns)), np.inf)
+    for step in range(_REPEATS * len(turns)):
+        for number, mix in enumerate(mixes):
+            at = (step + number * len(turns) // len(mixes)) % len(turns)
+            taken = _seconds(mix[turns[at]], timed[turns[at]])
+            seconds[number, at] = min(seconds[number, at], taken)
+    totals = seconds.sum(axis=1)
     scanned = [sum(weight * rows for _, weight, rows in blend) for blend in blends]
     return [
         Cost(rows, math.nan if math.isnan(rows) else float(len(timed) / total))

@@ -14,7 +14,9 @@ def compare(
     arrival: Arrival, before: int, step: int, queries: dict[tuple[int, str], Queries], folder: Path
 ) -> Row:
     """Trains on the rows of `step`. The warm start has centroids trained at step `before`."""
-    dataset = write(arrival, arrival.live(before), folder / "dataset")
+    # Rows that have left are written too, so that a row's id is its number.
+    dataset = write(arrival, range(arrival.live(before).stop), folder / "dataset")
+    dataset.delete(f"id < {arrival.live(before).start}")
     train = partial(dataset.train_index_model, "vector", "IVF_RQ", metric=arrival.metric)
     centroids = train().centroids
     live = arrival.live(step)
