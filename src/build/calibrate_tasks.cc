@@ -117,27 +117,32 @@ const TaskKind kCalibrateTask = {"calibrate", RunCalibrateTask};
 const TaskKind kTraceTask = {"trace", RunTraceTask};
 
 Result<Traces> TraceOnWorkers(const BuildContext& context, const PartitionTable& table) {
-  constexpr size_t kMostTasks = 16;  // each worker opens the whole index
+  constexpr size_t kMostWorkers = 16;  // each opens the whole index
   Workers& workers = *context.workers;
   ProgressStage progress(context.progress(), "calibrate", kMaxHeldOut);
   ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(table.model));
   ARROW_ASSIGN_OR_RAISE(const std::string shared, workers.ShareTable(table));
   const bool spread = IsWorthSpreading(context);
-  const size_t tasks = spread ? std::min(workers.count(), kMostTasks) : 1;
   const auto trace = [&](size_t queries, const Effort& effort, int64_t work) -> Result<Traces> {
+    // With workers to spare, each further task would go to another one.
+    const size_t turns =
+        spread && queries > kPilotQueries && workers.count() <= kMostWorkers ? 4 : 1;
+    const std::vector<size_t> cuts =
+        Shares(spread ? std::min(workers.count(), kMostWorkers) : 1, 0, 0, turns).Cut(queries);
     const auto describe = [&](size_t i, RecordWriter& input) {
       input.PutString("model", model);
       input.PutString(spread ? "subject" : "table", shared);
       input.PutInt("version", context.snapshot->version());  // it decides which rows are live
       PutEffort(effort, input);
-      input.PutInt("begin", static_cast<int64_t>(queries * i / tasks));
-      input.PutInt("end", static_cast<int64_t>(queries * (i + 1) / tasks));
+      input.PutInt("begin", static_cast<int64_t>(cuts[i]));
+      input.PutInt("end", static_cast<int64_t>(cuts[i + 1]));
       return Status::OK();
     };
     Traces traces(0);
     const auto collect = [&](size_t, const Record& result) { return AppendTraces(result, traces); };
     const TaskKind& kind = spread ? kTraceTask : kCalibrateTask;
-    ARROW_RETURN_NOT_OK(workers.Run({kind.name, tasks, describe, collect, &progress, work}));
+    ARROW_RETURN_NOT_OK(
+        workers.Run({kind.name, cuts.size() - 1, describe, collect, &progress, work}));
     return traces;
   };
   Effort wide;

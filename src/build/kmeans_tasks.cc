@@ -123,8 +123,8 @@ class StepsOnWorkers final : public KMeansSteps {
         sample_(std::move(sample)),
         options_(options),
         dimension_(context.source.space().dimension()),
-        tasks_(workers_.TasksFor(sample_.size() * dimension_ * sizeof(float), context.fetch_bytes(),
-                                 kTasksPerWorker)) {}
+        task_shares_(workers_.count(), sample_.size() * dimension_ * sizeof(float),
+                     context.fetch_bytes(), kTasksPerWorker) {}
 
   Result<Clustering> Centres() override {
     Clustering centres;
@@ -142,22 +142,21 @@ class StepsOnWorkers final : public KMeansSteps {
 
   Result<std::vector<int32_t>> Label(const Clustering& centres) override {
     ARROW_ASSIGN_OR_RAISE(const std::string path, ShareClustering(workers_, centres));
-    const size_t tasks = std::min(tasks_, sample_.size());
-    const auto first = [&](size_t i) { return sample_.size() * i / tasks; };
+    const std::vector<size_t> cuts = task_shares_.Cut(sample_.size());
     std::vector<int32_t> labels;
     const auto describe = [&](size_t i, RecordWriter& input) {
       input.PutString("clustering", path);
-      sample_.PutRows(first(i), first(i + 1) - first(i), input);
+      sample_.PutRows(cuts[i], cuts[i + 1] - cuts[i], input);
       return Status::OK();
     };
     const auto collect = [&](size_t i, const Record& result) -> Status {
       ARROW_ASSIGN_OR_RAISE(const auto own, result.Get<int32_t>("labels"));
       ARROW_RETURN_NOT_OK(CheckRecord(
-          result, own.size() == first(i + 1) - first(i) && AllBelow(own, centres.groups.size())));
+          result, own.size() == cuts[i + 1] - cuts[i] && AllBelow(own, centres.groups.size())));
       labels.insert(labels.end(), own.begin(), own.end());
-      return sample_.NoteCopies(first(i), own.size(), result);
+      return sample_.NoteCopies(cuts[i], own.size(), result);
     };
-    ARROW_RETURN_NOT_OK(workers_.Run({kLabelTask.name, tasks, describe, collect}));
+    ARROW_RETURN_NOT_OK(workers_.Run({kLabelTask.name, cuts.size() - 1, describe, collect}));
     return labels;
   }
 
@@ -167,7 +166,7 @@ class StepsOnWorkers final : public KMeansSteps {
     for (size_t c = 0; c < costs.size(); ++c) {
       costs[c] = static_cast<int64_t>(members[c].size() * (shares[c] + kCostOfReading));
     }
-    const std::vector<size_t> cuts = CutByWeight(costs, tasks_);
+    const std::vector<size_t> cuts = task_shares_.CutByWeight(costs);
     Matrix centroids(0, dimension_);
     const auto describe = [&](size_t i, RecordWriter& input) {
       PutOptions(input);
@@ -191,7 +190,7 @@ class StepsOnWorkers final : public KMeansSteps {
     ARROW_ASSIGN_OR_RAISE(const std::string path, ShareClustering(workers_, clustering));
     std::vector<int64_t> sizes(num_shards);
     for (size_t s = 0; s < sizes.size(); ++s) sizes[s] = std::ssize(shards[s]);
-    const std::vector<size_t> cuts = CutByWeight(sizes, tasks_);
+    const std::vector<size_t> cuts = task_shares_.CutByWeight(sizes);
     const auto describe = [&](size_t i, RecordWriter& input) {
       input.PutString("clustering", path);
       PutBuckets(shards, cuts[i], cuts[i + 1], input);
@@ -228,7 +227,7 @@ class StepsOnWorkers final : public KMeansSteps {
   SampleMap sample_;
   const KMeansOptions& options_;
   size_t dimension_;
-  size_t tasks_;
+  Shares task_shares_;
 };
 
 }  // namespace

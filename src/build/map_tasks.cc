@@ -91,20 +91,20 @@ Result<std::vector<SortedFile>> ReadSections(const std::shared_ptr<Store>& store
 
 // ---- Map tasks
 
-struct Routing {
+struct Destinations {
   PartitionTable table;
   std::unique_ptr<Partitioner> partitioner;
 };
 
-Result<std::shared_ptr<const Routing>> SharedRouting(const Task& task) {
-  const auto make = [&](const Record& record) -> Result<std::shared_ptr<const Routing>> {
+Result<std::shared_ptr<const Destinations>> SharedDestinations(const Task& task) {
+  const auto make = [&](const Record& record) -> Result<std::shared_ptr<const Destinations>> {
     ARROW_ASSIGN_OR_RAISE(ModelPtr model, task.SharedModel());
-    auto routing = std::make_shared<Routing>();
-    ARROW_ASSIGN_OR_RAISE(routing->table, GetTable(std::move(model), record));
-    routing->partitioner = routing->table.MakePartitioner();
-    return routing;
+    auto destinations = std::make_shared<Destinations>();
+    ARROW_ASSIGN_OR_RAISE(destinations->table, GetTable(std::move(model), record));
+    destinations->partitioner = destinations->table.MakePartitioner();
+    return destinations;
   };
-  return task.Shared<Routing>("routing", kTableRecordKind, make);
+  return task.Shared<Destinations>("destinations", kTableRecordKind, make);
 }
 
 PartitionTable WithoutRuns(const PartitionTable& table) {
@@ -116,11 +116,11 @@ PartitionTable WithoutRuns(const PartitionTable& table) {
 }
 
 Status RunMapTask(Task& task) {
-  ARROW_ASSIGN_OR_RAISE(const auto routing, SharedRouting(task));
+  ARROW_ASSIGN_OR_RAISE(const auto destinations, SharedDestinations(task));
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, GetRowSet(task.input(), "rows"));
-  ARROW_ASSIGN_OR_RAISE(const MappedRows mapped,
-                        MapRows(task.context(), routing->table, *routing->partitioner, rows));
-  const size_t partitions = routing->table.partitions.size();
+  ARROW_ASSIGN_OR_RAISE(const MappedRows mapped, MapRows(task.context(), destinations->table,
+                                                         *destinations->partitioner, rows));
+  const size_t partitions = destinations->table.partitions.size();
   ARROW_ASSIGN_OR_RAISE(const auto writer, task.CreateWorkFile());
   ARROW_ASSIGN_OR_RAISE(const int64_t codes, WriteCodes(*writer, mapped.shuffle, partitions));
   ARROW_ASSIGN_OR_RAISE(const int64_t moments, WriteSection(*writer, partitions, [&](size_t p) {
@@ -133,12 +133,12 @@ Status RunMapTask(Task& task) {
 }
 
 // Every task writes moments for all partitions, so it should have many rows in each.
-size_t CountMapTasks(const Workers& workers, const PartitionTable& table, size_t rows,
-                     size_t record_size) {
+std::vector<size_t> CutMapTasks(const Workers& workers, const PartitionTable& table, size_t rows,
+                                size_t record_size) {
   const size_t bytes = rows * record_size;
   const size_t overhead = table.partitions.size() * MomentBytes(table.model->dimension());
-  const size_t rounds = std::clamp<size_t>(bytes / (4 * overhead * workers.count()), 1, 4);
-  return std::min(rows, workers.TasksFor(bytes, std::max(kTaskBytes, 2 * overhead), rounds));
+  const size_t turns = std::clamp<size_t>(bytes / (3 * overhead * workers.count()), 1, 5);
+  return Shares(workers.count(), bytes, std::max(kTaskBytes, 2 * overhead), turns).Cut(rows);
 }
 
 Status CollectMapFile(const Record& result, MappedRows& mapped) {
@@ -180,27 +180,26 @@ Status CollectMoments(const BuildContext& context, size_t partitions, MappedRows
   const size_t dimension = context.source.space().dimension();
   const size_t size = MomentSums::RawSize(dimension);
   const size_t bytes = mapped.files.size() * partitions * MomentBytes(dimension);
-  const size_t tasks =
-      std::min(partitions, context.workers->TasksFor(bytes, context.fetch_bytes()));
-  const auto first = [&](size_t i) { return partitions * i / tasks; };
+  const std::vector<size_t> cuts =
+      Shares(context.workers->count(), bytes, context.fetch_bytes()).Cut(partitions);
   const auto describe = [&](size_t i, RecordWriter& input) {
-    PutSections(mapped.files, &MapFile::moments, first(i), input);
-    input.PutInt("count", static_cast<int64_t>(first(i + 1) - first(i)));
+    PutSections(mapped.files, &MapFile::moments, cuts[i], input);
+    input.PutInt("count", static_cast<int64_t>(cuts[i + 1] - cuts[i]));
     return Status::OK();
   };
   const auto collect = [&](size_t i, const Record& result) -> Status {
     ARROW_ASSIGN_OR_RAISE(const auto touched, result.Get<int32_t>("partitions"));
     ARROW_ASSIGN_OR_RAISE(const auto sums, result.Get<int64_t>("sums"));
-    ARROW_RETURN_NOT_OK(CheckRecord(result, sums.size() == touched.size() * size &&
-                                                AllBelow(touched, first(i + 1) - first(i))));
+    ARROW_RETURN_NOT_OK(CheckRecord(
+        result, sums.size() == touched.size() * size && AllBelow(touched, cuts[i + 1] - cuts[i])));
     for (size_t t = 0; t < touched.size(); ++t) {
-      const size_t p = first(i) + touched[t];
+      const size_t p = cuts[i] + touched[t];
       mapped.moments.SetRaw(p, sums.subspan(t * size, size));
       mapped.shuffle.AddCount(p, mapped.moments.count(p));
     }
     return Status::OK();
   };
-  return context.workers->Run({kMomentsTask.name, tasks, describe, collect});
+  return context.workers->Run({kMomentsTask.name, cuts.size() - 1, describe, collect});
 }
 
 }  // namespace
@@ -215,17 +214,18 @@ Result<MappedRows> MapOnWorkers(const BuildContext& context, const PartitionTabl
   if (rows.empty()) return mapped;
   ProgressStage progress(context.progress(), "encode", rows.count());
   ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(table.model));
-  ARROW_ASSIGN_OR_RAISE(const std::string routing, workers.ShareTable(WithoutRuns(table)));
-  const size_t tasks = CountMapTasks(workers, table, rows.count(), mapped.shuffle.record_size());
+  ARROW_ASSIGN_OR_RAISE(const std::string destinations, workers.ShareTable(WithoutRuns(table)));
+  const std::vector<size_t> cuts =
+      CutMapTasks(workers, table, rows.count(), mapped.shuffle.record_size());
   const auto describe = [&](size_t i, RecordWriter& input) {
     input.PutString("model", model);
-    input.PutString("routing", routing);
-    input.PutString("rows", StretchOf(rows, i, tasks).Serialize());
+    input.PutString("destinations", destinations);
+    input.PutString("rows", StretchOf(rows, cuts[i], cuts[i + 1]).Serialize());
     return Status::OK();
   };
   const auto collect = [&](size_t, const Record& result) { return CollectMapFile(result, mapped); };
   ARROW_RETURN_NOT_OK(
-      workers.Run({kMapTask.name, tasks, describe, collect, &progress, rows.count()}));
+      workers.Run({kMapTask.name, cuts.size() - 1, describe, collect, &progress, rows.count()}));
   ARROW_RETURN_NOT_OK(CollectMoments(context, table.partitions.size(), mapped));
   progress.Finish();
   return mapped;

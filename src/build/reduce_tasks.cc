@@ -62,8 +62,8 @@ class ReduceDriver {
     }
     // Graphs take long, and unevenly so: smaller tasks keep the workers busy to the end.
     const size_t bytes = total * (sizeof(EntryId) + table_.model->quantizer().code_size());
-    cuts_ = CutByWeight(
-        counts, workers.TasksFor(bytes, context_.fetch_bytes(), table_.model->has_beam() ? 4 : 1));
+    cuts_ = Shares(workers.count(), bytes, context_.fetch_bytes(), table_.model->has_beam() ? 4 : 1)
+                .CutByWeight(counts);
     ARROW_RETURN_NOT_OK(workers.Run(
         {kReduceTask.name, cuts_.size() - 1,
          [&](size_t i, RecordWriter& input) { return Describe(cuts_[i], cuts_[i + 1], input); },

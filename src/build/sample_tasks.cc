@@ -65,9 +65,9 @@ Result<SampleMap> SampleMap::Draw(const BuildContext& context, const RowSet& row
                                   uint64_t seed, ProgressStage& progress) {
   const VectorSpace& space = context.source.space();
   const size_t expected = std::min<size_t>(size, rows.count());
-  const size_t tasks = std::min<size_t>(
-      rows.count(),
-      context.workers->TasksFor(expected * space.dimension() * sizeof(float), kTaskBytes));
+  const std::vector<size_t> cuts =
+      Shares(context.workers->count(), expected * space.dimension() * sizeof(float), kTaskBytes)
+          .Cut(rows.count());
   SampleMap drawn;
   std::vector<std::tuple<uint64_t, EntryId, size_t>> order;  // key, id and position in `drawn`
   std::vector<size_t> starts;
@@ -88,12 +88,12 @@ Result<SampleMap> SampleMap::Draw(const BuildContext& context, const RowSet& row
     const auto describe = [&](size_t i, RecordWriter& input) {
       const std::vector<uint64_t> numbers = {band.low, band.high, band.per_row, size, seed};
       input.Put<int64_t>("draw", std::vector<int64_t>(numbers.begin(), numbers.end()));
-      input.PutString("rows", StretchOf(rows, i, tasks).Serialize());
+      input.PutString("rows", StretchOf(rows, cuts[i], cuts[i + 1]).Serialize());
       return Status::OK();
     };
     const auto work = static_cast<int64_t>(band.low == 0 ? expected : 0);
-    ARROW_RETURN_NOT_OK(
-        context.workers->Run({kSampleTask.name, tasks, describe, collect, &progress, work}));
+    ARROW_RETURN_NOT_OK(context.workers->Run(
+        {kSampleTask.name, cuts.size() - 1, describe, collect, &progress, work}));
     return drawn.size();
   }));
   MergeStretches(std::span(order), starts);

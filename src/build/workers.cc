@@ -1,6 +1,5 @@
 #include "build/workers.h"
 
-#include <numeric>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -56,11 +55,6 @@ Workers::~Workers() {
   if (!files.ok()) return;
   static_cast<void>(ParallelFor(store_->can_map() ? 1 : kRequestsAtOnce, std::ssize(*files),
                                 [&](int64_t i) { return store_->Delete((*files)[i].path); }));
-}
-
-size_t Workers::TasksFor(size_t bytes, size_t most_bytes, size_t rounds) const {
-  return RoundUp(std::max(CeilDiv(bytes, std::max<size_t>(most_bytes, 1)), rounds * count_),
-                 count_);
 }
 
 Status Workers::Begin() {
@@ -203,30 +197,6 @@ Status Workers::Explain(const Status& failure) {
   return CommitConflict(
       "a work file was removed, by clean-up or by another run of the same build: ",
       failure.message());
-}
-
-std::vector<size_t> CutByWeight(std::span<const int64_t> weights, size_t pieces) {
-  const int64_t total = std::accumulate(weights.begin(), weights.end(), int64_t{0});
-  const double each = static_cast<double>(total) / static_cast<double>(pieces);
-  std::vector<size_t> cuts;
-  int64_t before = 0;
-  int64_t last_piece = -1;
-  for (size_t i = 0; i < weights.size(); before += weights[i++]) {
-    if (weights[i] == 0) continue;
-    // An item goes to the piece in which its middle lies.
-    const auto piece =
-        static_cast<int64_t>(static_cast<double>(2 * before + weights[i]) / 2 / each);
-    if (std::exchange(last_piece, piece) != piece) cuts.push_back(cuts.empty() ? 0 : i);
-  }
-  cuts.push_back(weights.size());
-  return cuts;
-}
-
-RowSet StretchOf(const RowSet& rows, size_t i, size_t pieces) {
-  const auto rank = [&](size_t piece) {
-    return static_cast<int64_t>(rows.count() * piece / pieces);
-  };
-  return rows.Intersect(RowSet::Range(rows.Select(rank(i)), rows.Select(rank(i + 1) - 1) + 1));
 }
 
 }  // namespace pilum

@@ -12,6 +12,7 @@
 
 #include "base/progress.h"
 #include "base/row_set.h"
+#include "build/shares.h"
 #include "build/task_format.h"
 #include "index/partition_table.h"
 #include "table/snapshot.h"
@@ -47,10 +48,6 @@ class Workers {
 
   size_t count() const { return count_; }
 
-  // How many tasks to cut `bytes` of work into: at least `rounds` for each worker, and enough that
-  // none gets over `most_bytes`.
-  size_t TasksFor(size_t bytes, size_t most_bytes, size_t rounds = 1) const;
-
   // Stores what many tasks read, and returns its path for Task::Shared.
   Result<std::string> Share(const RecordWriter& record);
   Result<std::string> ShareModel(const ModelPtr& model);
@@ -81,12 +78,5 @@ class Workers {
 
 // About how many bytes a task with one thread gets to hold, without another bound.
 inline constexpr size_t kTaskBytes = size_t{256} << 20;
-
-// Cuts items into at most `pieces` ranges of about equal weight, none of them weightless. Range i
-// is from cuts[i] to cuts[i + 1].
-std::vector<size_t> CutByWeight(std::span<const int64_t> weights, size_t pieces);
-
-// The i-th of `pieces` equal stretches of the rows; `pieces` is at most their count.
-RowSet StretchOf(const RowSet& rows, size_t i, size_t pieces);
 
 }  // namespace pilum
