@@ -173,7 +173,8 @@ class JobList {
          codes = Buffer<uint8_t>(blocks * size, 0x3f), out = Floats(kBlockRows),
          at = size_t{0}]() mutable {
           const size_t next = at + size < codes.size() ? at + size : 0;
-          k.fast_scan({tables.data(), code_bytes, 1, 1}, &codes[at], &codes[next], 0, out.data());
+          k.fast_scan({tables.data(), code_bytes, 1, 1}, {&codes[at]}, {&codes[next]}, 0,
+                      out.data());
           at = next;
         });
   }

@@ -30,7 +30,7 @@ void StoreUnaligned(uint8_t* bytes, T value) {
 }
 
 inline void Prefetch(const void* data, size_t bytes) {
-  for (size_t i = 0; i < bytes; i += kCacheLine) {
+  for (size_t i = 0; data != nullptr && i < bytes; i += kCacheLine) {
     __builtin_prefetch(static_cast<const char*>(data) + i);
   }
 }

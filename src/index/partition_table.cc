@@ -5,6 +5,18 @@
 #include "base/hash.h"
 
 namespace pilum {
+namespace {
+
+auto CentroidsAndGroups(std::span<const Partition> partitions) {
+  std::pair<std::vector<const float*>, std::vector<int32_t>> result;
+  for (const Partition& partition : partitions) {
+    result.first.push_back(partition.centroid.values.get());
+    result.second.push_back(partition.centroid.group);
+  }
+  return result;
+}
+
+}  // namespace
 
 SharedVector ShareVector(std::span<const float> values) {
   const auto owner = std::make_shared<const std::vector<float>>(values.begin(), values.end());
@@ -88,15 +100,17 @@ uint64_t PartitionTable::Fingerprint() const {
 }
 
 std::unique_ptr<Partitioner> PartitionTable::MakePartitioner() const {
-  std::vector<const float*> centroids;
-  std::vector<int32_t> groups;
-  for (const Partition& partition : partitions) {
-    centroids.push_back(partition.centroid.values.get());
-    groups.push_back(partition.centroid.group);
-  }
-  return MakeIvfPartitioner(centroids, groups, model->dimension(), model->space().geometry(),
-                            {.breadth = model->parts().clustering.breadth,
-                             .coarseness = model->quantizer().coarseness()});
+  const auto [centroids, groups] = CentroidsAndGroups(partitions);
+  return MakeIvfPartitioner(centroids, groups, model->dimension(),
+                            model->parts().clustering.breadth);
+}
+
+std::unique_ptr<Routing> PartitionTable::MakeRouting() const {
+  const auto [centroids, groups] = CentroidsAndGroups(partitions);
+  return MakeIvfRouting(centroids, groups, model->dimension(),
+                        {.metric = model->space().metric(),
+                         .breadth = model->parts().clustering.breadth,
+                         .coarseness = model->quantizer().coarseness()});
 }
 
 }  // namespace pilum

@@ -11,6 +11,7 @@
 #include "index/calibration.h"
 #include "index/model.h"
 #include "partition/partitioner.h"
+#include "partition/routing.h"
 #include "store/store.h"
 
 namespace pilum {
@@ -109,6 +110,7 @@ struct PartitionTable {
   double AverageLoss() const;
   uint64_t Fingerprint() const;
   std::unique_ptr<Partitioner> MakePartitioner() const;
+  std::unique_ptr<Routing> MakeRouting() const;
 };
 
 }  // namespace pilum

@@ -9,40 +9,62 @@
 
 namespace pilum {
 
+Result<PartitionTable> OpenTable(const Snapshot& snapshot, const IndexRecord& record) {
+  ARROW_ASSIGN_OR_RAISE(PartitionTable table, LoadTable(snapshot, record));
+  ARROW_ASSIGN_OR_RAISE(const VectorSource source, SourceOf(snapshot, record));
+  const VectorSpace& space = table.model->space();
+  if (space.type() != source.space().type() || space.metric() != source.space().metric()) {
+    return Corrupt(snapshot.store()->Describe(record.files[0].path),
+                   ": this is not the model of index '", record.name, "'");
+  }
+  return table;
+}
+
 Result<VectorIndexPtr> VectorIndex::Open(const Snapshot& snapshot, const IndexRecord& record) {
   ARROW_ASSIGN_OR_RAISE(const FileRef head, HeadOf(record));
   return snapshot.Cached<VectorIndex>(head, "index", [&]() -> Result<VectorIndexPtr> {
-    ARROW_ASSIGN_OR_RAISE(PartitionTable table, LoadTable(snapshot, record));
-    ARROW_ASSIGN_OR_RAISE(const VectorSource source, SourceOf(snapshot, record));
-    const VectorSpace& space = table.model->space();
-    if (space.type() != source.space().type() || space.metric() != source.space().metric()) {
-      return Corrupt(snapshot.store()->Describe(record.files[0].path),
-                     ": this is not the model of index '", record.name, "'");
-    }
-    return Make(snapshot, std::move(table));
+    ARROW_ASSIGN_OR_RAISE(PartitionTable table, OpenTable(snapshot, record));
+    // On object storage, the cache alone holds runs.
+    constexpr size_t kJoinedBytes = size_t{256} << 20;
+    return Make(snapshot, std::move(table), snapshot.store()->can_map() ? kJoinedBytes : 0);
   });
 }
 
-Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTable table) {
+Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTable table,
+                                         size_t joined_bytes) {
   static std::atomic<uint64_t> serials = 0;
   auto index = std::make_shared<VectorIndex>();
   index->table_ = std::move(table);
-  index->partitioner_ = index->table_.MakePartitioner();
+  index->routing_ = index->table_.MakeRouting();
   index->serial_ = ++serials;
   std::map<const FileRef*, const CheckedFile*> opened;
   index->starts_.push_back(0);
   for (const Partition& partition : index->table_.partitions) {
+    const size_t size = JoinedRun::SizeFor(index->model(), partition);
+    const bool joins = size > 0 && size <= joined_bytes;
+    std::vector<JoinedRun::Part> parts;
     for (const Run& run : partition.runs) {
       const CheckedFile*& file = opened[run.file.get()];
       if (file == nullptr) {
         ARROW_ASSIGN_OR_RAISE(index->files_.emplace_back(), snapshot.OpenFile(*run.file));
         file = index->files_.back().get();
       }
+      index->count_ += run.count;
+      if (joins) {
+        parts.push_back({{file, run.range}, static_cast<size_t>(run.count)});
+        continue;
+      }
       const bool moved = run.anchor.id != partition.centroid.id;
       index->slots_.push_back({{file, run.range},
                                static_cast<uint32_t>(run.count),
                                moved ? run.anchor.values.get() : nullptr});
-      index->count_ += run.count;
+    }
+    if (joins) {
+      joined_bytes -= size;
+      index->slots_.push_back(
+          {.bytes = {nullptr, {0, static_cast<int64_t>(size)}},
+           .count = static_cast<uint32_t>(partition.count()),
+           .joined = &index->joined_.emplace_back(index->model(), std::move(parts))});
     }
     index->starts_.push_back(static_cast<uint32_t>(index->slots_.size()));
   }
@@ -54,7 +76,11 @@ Status VectorIndex::Prewarm() const {
   std::vector<FileRange> ranges;
   int64_t bytes = 0;
   for (const RunSlot& slot : slots_) {
-    ranges.push_back(slot.bytes);
+    if (slot.joined != nullptr) {
+      ARROW_RETURN_NOT_OK(slot.joined->Bytes());
+    } else {
+      ranges.push_back(slot.bytes);
+    }
     bytes += slot.bytes.range.size;
     if (bytes < kBytesAtOnce && &slot != &slots_.back()) continue;
     std::vector<const uint8_t*> data(ranges.size());

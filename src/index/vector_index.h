@@ -1,11 +1,14 @@
 // An index that is ready to search: its table, its router and its open files.
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "index/joined_run.h"
 #include "index/partition_table.h"
 #include "index/source.h"
 #include "pilum/index.h"
@@ -14,11 +17,27 @@
 
 namespace pilum {
 
+// The address of a mapped or joined run, from the time that a query has verified it.
+class VerifiedAddress {
+ public:
+  VerifiedAddress() = default;
+  VerifiedAddress(const VerifiedAddress& other) : address_(other.Get()) {}
+  VerifiedAddress& operator=(const VerifiedAddress&) = delete;
+
+  const uint8_t* Get() const { return address_.load(std::memory_order_acquire); }
+  void Set(const uint8_t* address) const { address_.store(address, std::memory_order_release); }
+
+ private:
+  mutable std::atomic<const uint8_t*> address_ = nullptr;
+};
+
 // What a query needs of a run, packed closely.
 struct RunSlot {
-  FileRange bytes;
+  FileRange bytes;  // of a joined run, only the size
   uint32_t count = 0;
   const float* anchor = nullptr;  // null if it is the partition's centroid
+  const JoinedRun* joined = nullptr;
+  VerifiedAddress address;
 };
 
 // The parts of a run whose bytes have been read.
@@ -35,13 +54,15 @@ class VectorIndex {
   // Cached in the snapshot.
   static Result<std::shared_ptr<const VectorIndex>> Open(const Snapshot& snapshot,
                                                          const IndexRecord& record);
-  // Of a table whose runs are written, though it need not be saved or committed.
+  // Of a table whose runs are written, though it need not be saved or committed. Up to
+  // `joined_bytes` of memory go to joined runs, as queries meet them.
   static Result<std::shared_ptr<const VectorIndex>> Make(const Snapshot& snapshot,
-                                                         PartitionTable table);
+                                                         PartitionTable table,
+                                                         size_t joined_bytes = 0);
 
   const PartitionTable& table() const { return table_; }
   const Model& model() const { return *table_.model; }
-  const Partitioner& partitioner() const { return *partitioner_; }
+  const Routing& routing() const { return *routing_; }
   int64_t count() const { return count_; }
   uint64_t serial() const { return serial_; }  // no other index in this process has it
 
@@ -56,8 +77,9 @@ class VectorIndex {
 
  private:
   PartitionTable table_;
-  std::unique_ptr<Partitioner> partitioner_;
+  std::unique_ptr<Routing> routing_;
   std::vector<std::shared_ptr<const CheckedFile>> files_;
+  std::deque<JoinedRun> joined_;
   std::vector<RunSlot> slots_;
   std::vector<uint32_t> starts_;
   int64_t count_ = 0;
@@ -65,6 +87,9 @@ class VectorIndex {
 };
 
 using VectorIndexPtr = std::shared_ptr<const VectorIndex>;
+
+// For work that does not search. It checks that the table fits its column.
+Result<PartitionTable> OpenTable(const Snapshot& snapshot, const IndexRecord& record);
 
 // NotFound, listing the indexes, if there is none of that name.
 Result<const IndexRecord*> RequireIndex(const Snapshot& snapshot, std::string_view name);

@@ -86,53 +86,62 @@ PILUM_AVX2_INLINE void AddLookups(const uint8_t* codes, const uint8_t* tables, B
   sums.odd += mean >> 8;
 }
 
-PILUM_AVX2_INLINE void AddWidened(__v16hu words, __m256i* totals) {
-  const auto lanes = reinterpret_cast<__m256i>(words);
-  totals[0] = _mm256_add_epi32(totals[0], _mm256_cvtepu16_epi32(_mm256_castsi256_si128(lanes)));
-  totals[1] =
-      _mm256_add_epi32(totals[1], _mm256_cvtepu16_epi32(_mm256_extracti128_si256(lanes, 1)));
+// Adds the sums to totals of 8 rows each.
+PILUM_AVX2_INLINE void AddWidened(const ByteSums& sums, __m256i* totals) {
+  const auto even = reinterpret_cast<__m256i>(sums.both - (sums.odd << 8));
+  const auto odd = reinterpret_cast<__m256i>(sums.odd);
+  const __m256i rows[2] = {_mm256_unpacklo_epi16(even, odd), _mm256_unpackhi_epi16(even, odd)};
+  for (size_t v = 0; v < 2; ++v) {
+    totals[v] = _mm256_add_epi32(totals[v], _mm256_cvtepu16_epi32(_mm256_castsi256_si128(rows[v])));
+    totals[v + 2] = _mm256_add_epi32(totals[v + 2],
+                                     _mm256_cvtepu16_epi32(_mm256_extracti128_si256(rows[v], 1)));
+  }
 }
 
 template <int kFactors>
-PILUM_AVX2 uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block,
-                              const uint8_t* ahead, float threshold, float* estimates) {
+PILUM_AVX2 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeBlock ahead,
+                              float threshold, float* estimates) {
   constexpr size_t kBytesPerSum = 256;  // 256 * 255 fits 16 bits
-  const size_t end = query.code_bytes * kBlockRows;
-  const uint8_t* tables = query.tables;  // a code byte's 32 rows are as long as its two tables
+  constexpr size_t kPair = 2 * kTableEntries;
+  const size_t width = block.width;
+  const uint8_t* tables = query.tables;
   __m256i totals[4] = {};
-  for (size_t at = 0; at < end;) {
-    const size_t stop = at + kBytesPerSum * kBlockRows < end ? at + kBytesPerSum * kBlockRows : end;
+  for (size_t left = query.code_bytes; left > 0;) {
+    size_t count = left < kBytesPerSum ? left : kBytesPerSum;
+    left -= count;
     ByteSums sums;
-    for (; at + 128 <= stop; at += 128) {
-      __builtin_prefetch(ahead + at);
-      __builtin_prefetch(ahead + at + 64);
-      for (size_t i = 0; i < 128; i += 32) AddLookups(block + at + i, tables + at + i, sums);
+    for (; count >= 4; count -= 4, ahead.bytes += 4 * ahead.width) {
+      __builtin_prefetch(ahead.bytes);
+      __builtin_prefetch(ahead.bytes + 2 * ahead.width);
+      for (size_t j = 0; j < 4; ++j) AddLookups(block.bytes + j * width, tables + j * kPair, sums);
+      block.bytes += 4 * width;
+      tables += 4 * kPair;
     }
-    for (; at < stop; at += 32) {
-      __builtin_prefetch(ahead + at);
-      AddLookups(block + at, tables + at, sums);
+    for (; count > 0; --count, ahead.bytes += ahead.width, block.bytes += width, tables += kPair) {
+      __builtin_prefetch(ahead.bytes);
+      AddLookups(block.bytes, tables, sums);
     }
-    AddWidened(sums.both - (sums.odd << 8), totals);
-    AddWidened(sums.odd, totals + 2);
+    AddWidened(sums, totals);
   }
-  for (int line = 0; line < 2 * kFactors; ++line) __builtin_prefetch(ahead + end + 64L * line);
+  for (size_t half = 0; half <= 2 * size_t{kFactors}; ++half) {
+    __builtin_prefetch(ahead.bytes + 2 * half * ahead.width);
+  }
 
-  const auto* factors = reinterpret_cast<const float*>(block + end);
   uint32_t below = 0;
 #pragma GCC unroll 4
-  for (size_t v = 0; v < 4; ++v, factors += 8) {
+  for (size_t v = 0; v < 4; ++v) {
+    const float* factors =
+        reinterpret_cast<const float*>(block.bytes) + (8 * v < width ? 8 * v : 0);
     __m256 value = _mm256_fmadd_ps(_mm256_cvtepi32_ps(totals[v]), _mm256_set1_ps(query.scale),
                                    _mm256_set1_ps(query.offset));
-    if constexpr (kFactors >= 2) {
-      value = _mm256_mul_ps(value, _mm256_loadu_ps(factors + kBlockRows));
-    }
+    if constexpr (kFactors >= 2) value = _mm256_mul_ps(value, _mm256_loadu_ps(factors + width));
     if constexpr (kFactors >= 1) {
       value =
           _mm256_add_ps(value, _mm256_add_ps(_mm256_loadu_ps(factors), _mm256_set1_ps(query.base)));
     }
     if constexpr (kFactors >= 3) {
-      value = _mm256_fnmadd_ps(_mm256_loadu_ps(factors + 2 * kBlockRows),
-                               _mm256_set1_ps(query.slack), value);
+      value = _mm256_fnmadd_ps(_mm256_loadu_ps(factors + 2 * width), _mm256_set1_ps(query.slack),
+                               value);
     }
     _mm256_storeu_ps(estimates + 8 * v, value);
     const __m256 hits = _mm256_cmp_ps(value, _mm256_set1_ps(threshold), _CMP_LT_OQ);
@@ -141,8 +150,8 @@ PILUM_AVX2 uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block,
   return below;
 }
 
-uint32_t FastScan(const FastScanQuery& query, const uint8_t* block, const uint8_t* ahead,
-                  float threshold, float* estimates) {
+uint32_t FastScan(const FastScanQuery& query, CodeBlock block, CodeBlock ahead, float threshold,
+                  float* estimates) {
   static constexpr decltype(&FastScan) kByFactors[] = {ScanBlock<0>, ScanBlock<1>, ScanBlock<2>,
                                                        ScanBlock<3>};
   return kByFactors[query.num_factors](query, block, ahead, threshold, estimates);

@@ -58,41 +58,62 @@ PILUM_AVX512_INLINE Int32s RowTotals(Words sums) {
       Int32s);
 }
 
+// Of 16 rows from `first`. Rows past the block's width take those of its first rows.
+PILUM_AVX512_INLINE __m512 LoadFactors(const uint8_t* factors, size_t first, size_t width) {
+  const auto offset = [&](size_t row) { return row < width ? row * sizeof(float) : 0; };
+  return _mm512_castsi512_ps(
+      Join(LoadHalf(factors + offset(first)), LoadHalf(factors + offset(first + 8))));
+}
+
 template <int kFactors>
-PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block,
-                                const uint8_t* ahead, float threshold, float* estimates) {
+PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeBlock ahead,
+                                float threshold, float* estimates) {
   constexpr size_t kBytesPerSum = 256;  // 256 * 255 fits 16 bits
-  const size_t end = query.code_bytes * kBlockRows;
-  const uint8_t* tables = query.tables;  // a code byte's 32 rows are as long as its two tables
-  Int32s totals[2] = {};
-  for (size_t at = 0; at < end;) {
-    const size_t stop = std::min(at + kBytesPerSum * kBlockRows, end);
+  constexpr size_t kPair = 2 * kTableEntries;
+  const size_t width = block.width;
+  const uint8_t* tables = query.tables;
+  Int32s even = {};
+  Int32s odd = {};
+  for (size_t left = query.code_bytes; left > 0;) {
+    size_t count = std::min(left, kBytesPerSum);
+    left -= count;
     ByteSums sums;
 #pragma GCC unroll 2
-    for (; at + 64 <= stop; at += 64) {
-      __builtin_prefetch(ahead + at);
-      AddLookups(_mm512_loadu_si512(block + at), _mm512_loadu_si512(tables + at), sums);
+    for (; count >= 2; count -= 2, ahead.bytes += 2 * ahead.width) {
+      __builtin_prefetch(ahead.bytes);
+      AddLookups(Join(LoadHalf(block.bytes), LoadHalf(block.bytes + width)),
+                 _mm512_loadu_si512(tables), sums);
+      block.bytes += 2 * width;
+      tables += 2 * kPair;
     }
-    if (at < stop) {
-      __builtin_prefetch(ahead + at);
-      AddLookups(LoadPadded(block + at), LoadPadded(tables + at), sums);
-      at = stop;
+    if (count == 1) {
+      __builtin_prefetch(ahead.bytes);
+      AddLookups(LoadPadded(block.bytes), LoadPadded(tables), sums);
+      block.bytes += width;
+      ahead.bytes += ahead.width;
     }
-    totals[0] += RowTotals(sums.both - (sums.odd << 8));
-    totals[1] += RowTotals(sums.odd);
+    even += RowTotals(sums.both - (sums.odd << 8));
+    odd += RowTotals(sums.odd);
   }
-  for (int line = 0; line < 2 * kFactors; ++line) __builtin_prefetch(ahead + end + 64L * line);
+  for (size_t half = 0; half <= 2 * size_t{kFactors}; ++half) {
+    __builtin_prefetch(ahead.bytes + 2 * half * ahead.width);
+  }
 
-  const auto* factors = reinterpret_cast<const float*>(block + end);
+  constexpr Int32s kTurns = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+  const size_t stride = width * sizeof(float);
   uint32_t below = 0;
 #pragma GCC unroll 2
-  for (size_t v = 0; v < 2; ++v, factors += 16) {
-    __m512 value = _mm512_fmadd_ps(ToFloats(totals[v]), _mm512_set1_ps(query.scale),
-                                   _mm512_set1_ps(query.offset));
-    if constexpr (kFactors >= 2) value *= _mm512_loadu_ps(factors + kBlockRows);
-    if constexpr (kFactors >= 1) value += _mm512_loadu_ps(factors) + query.base;
+  for (size_t v = 0; v < 2; ++v) {
+    const Int32s turns = kTurns + static_cast<int32_t>(8 * v);
+    const __m512i totals =
+        _mm512_permutex2var_epi32(reinterpret_cast<__m512i>(even), reinterpret_cast<__m512i>(turns),
+                                  reinterpret_cast<__m512i>(odd));
+    __m512 value = _mm512_fmadd_ps(ToFloats(reinterpret_cast<Int32s>(totals)),
+                                   _mm512_set1_ps(query.scale), _mm512_set1_ps(query.offset));
+    if constexpr (kFactors >= 2) value *= LoadFactors(block.bytes + stride, 16 * v, width);
+    if constexpr (kFactors >= 1) value += LoadFactors(block.bytes, 16 * v, width) + query.base;
     if constexpr (kFactors >= 3) {
-      value = _mm512_fnmadd_ps(_mm512_loadu_ps(factors + 2 * kBlockRows),
+      value = _mm512_fnmadd_ps(LoadFactors(block.bytes + 2 * stride, 16 * v, width),
                                _mm512_set1_ps(query.slack), value);
     }
     _mm512_storeu_ps(estimates + 16 * v, value);
@@ -102,8 +123,8 @@ PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block
   return below;
 }
 
-uint32_t FastScan(const FastScanQuery& query, const uint8_t* block, const uint8_t* ahead,
-                  float threshold, float* estimates) {
+uint32_t FastScan(const FastScanQuery& query, CodeBlock block, CodeBlock ahead, float threshold,
+                  float* estimates) {
   static constexpr decltype(&FastScan) kByFactors[] = {ScanBlock<0>, ScanBlock<1>, ScanBlock<2>,
                                                        ScanBlock<3>};
   return kByFactors[query.num_factors](query, block, ahead, threshold, estimates);

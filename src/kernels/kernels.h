@@ -13,6 +13,7 @@ namespace pilum {
 
 inline constexpr size_t kPanelPoints = 8;  // points in a panel
 inline constexpr size_t kBlockRows = 32;   // rows in a FastScan block, and in a tile of columns
+inline constexpr size_t kBlockStep = 8;    // a narrower block has a multiple of this
 inline constexpr size_t kTableEntries = 16;
 
 // A vector as int16 values times `scale`. Its integer norm is below 2^15, so the product of two
@@ -48,9 +49,15 @@ struct BytePanelView {
   size_t quads = 0;  // a quarter of the dimension, rounded up
 };
 
-// What one query needs to scan blocks of 4-bit codes (FastScan: André, Kermarrec and Le Scouarnec,
-// 2015). A block is (code_bytes, kBlockRows) code bytes, then (num_factors, kBlockRows) floats.
-// Row r has byte column BlockColumn(r), and float column r.
+// Rows of 4-bit codes, laid out for FastScan (André, Kermarrec and Le Scouarnec, 2015):
+// (code_bytes, width) code bytes, then (num_factors, width) floats. A kernel may read up to
+// kBlockRows - width bytes past the codes.
+struct CodeBlock {
+  const uint8_t* bytes = nullptr;
+  size_t width = kBlockRows;  // a multiple of kBlockStep, up to kBlockRows
+};
+
+// What one query needs to scan such blocks.
 //
 // A row's `sum` adds, for each of its bytes j, the mean (rounded up) of tables[2j][low nibble] and
 // tables[2j + 1][high nibble]. With v = scale * sum + offset and its factors f, its estimate is
@@ -65,8 +72,6 @@ struct FastScanQuery {
   float base = 0;
   float slack = 0;
 };
-
-constexpr size_t BlockColumn(size_t row) { return 2 * (row % 16) + row / 16; }
 
 // Rows of unsigned `width`-bit integers, packed from the lowest bit up, and a query for them. The
 // query is padded with zeros to whole groups of 32 code bytes and stored in PackedSlot order. A
@@ -132,9 +137,9 @@ struct Kernels {
   void (*bit_tables)(const float* query, size_t tables, float* out);
   // Rounds each entry, less its table's minimum, to 0..255 on one common scale.
   TableScale (*quantize_tables)(const float* values, size_t tables, uint8_t* out);
-  // Writes a block's estimates and returns a bit for each that is below `threshold`. Meanwhile it
-  // prefetches a block's worth of bytes from `ahead`, which need not be readable.
-  uint32_t (*fast_scan)(const FastScanQuery& query, const uint8_t* block, const uint8_t* ahead,
+  // Writes kBlockRows estimates and returns a bit for each that is below `threshold`; those past
+  // the block's width mean nothing. Meanwhile it prefetches `ahead`, which need not be readable.
+  uint32_t (*fast_scan)(const FastScanQuery& query, CodeBlock block, CodeBlock ahead,
                         float threshold, float* estimates);
   // out[i] = the product of the query with row positions[i]
   void (*packed_dots)(const PackedRows& rows, const uint32_t* positions, size_t count,

@@ -68,25 +68,21 @@ TableScale QuantizeTables(const float* values, size_t tables, uint8_t* out) {
   return {range / 255, offset};
 }
 
-// Adds up the look-ups of block[begin .. end) for each row. The even bytes of a half block belong
-// to 8 of the first 16 rows, and the odd bytes to 8 of the others.
-inline void AddLookups(const uint8_t* tables, const uint8_t* block, const uint8_t* ahead,
-                       size_t begin, size_t end, uint32x4_t* totals) {
-  uint16x8_t both[2] = {};  // the even bytes, and the odd ones times 256
-  uint16x8_t odd[2] = {};
-  for (size_t at = begin; at < end; at += kBlockRows) {
-    __builtin_prefetch(ahead + at);
-    const uint8x16_t low = vld1q_u8(tables + at);
-    const uint8x16_t high = vld1q_u8(tables + at + kTableEntries);
+// Adds up each row's look-ups of code bytes [begin, end).
+inline void AddLookups(const uint8_t* tables, CodeBlock block, CodeBlock ahead, size_t begin,
+                       size_t end, uint32x4_t* totals) {
+  uint16x8_t sums[4] = {};
+  for (size_t j = begin; j < end; ++j) {
+    __builtin_prefetch(ahead.bytes + j * ahead.width);
+    const uint8x16_t low = vld1q_u8(tables + 2 * j * kTableEntries);
+    const uint8x16_t high = vld1q_u8(tables + (2 * j + 1) * kTableEntries);
     for (size_t half = 0; half < 2; ++half) {
-      const uint8x16_t bytes = vld1q_u8(block + at + 16 * half);
-      const uint16x8_t mean = vreinterpretq_u16_u8(
-          vrhaddq_u8(vqtbl1q_u8(low, bytes & 15), vqtbl1q_u8(high, bytes >> 4)));
-      both[half] += mean;
-      odd[half] = vsraq_n_u16(odd[half], mean, 8);
+      const uint8x16_t bytes = vld1q_u8(block.bytes + j * block.width + 16 * half);
+      const uint8x16_t mean = vrhaddq_u8(vqtbl1q_u8(low, bytes & 15), vqtbl1q_u8(high, bytes >> 4));
+      sums[2 * half] = vaddw_u8(sums[2 * half], vget_low_u8(mean));
+      sums[2 * half + 1] = vaddw_high_u8(sums[2 * half + 1], mean);
     }
   }
-  const uint16x8_t sums[4] = {both[0] - (odd[0] << 8), both[1] - (odd[1] << 8), odd[0], odd[1]};
   for (size_t v = 0; v < 4; ++v) {
     totals[2 * v] = vaddw_u16(totals[2 * v], vget_low_u16(sums[v]));
     totals[2 * v + 1] = vaddw_high_u16(totals[2 * v + 1], sums[v]);
@@ -94,22 +90,27 @@ inline void AddLookups(const uint8_t* tables, const uint8_t* block, const uint8_
 }
 
 template <int kFactors>
-uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block, const uint8_t* ahead,
-                   float threshold, float* estimates) {
-  constexpr size_t kSpan = 256 * kBlockRows;  // 256 * 255 fits 16 bits
-  const size_t end = query.code_bytes * kBlockRows;
+uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeBlock ahead, float threshold,
+                   float* estimates) {
+  constexpr size_t kBytesPerSum = 256;  // 256 * 255 fits 16 bits
+  const size_t end = query.code_bytes;
   uint32x4_t totals[8] = {};
-  for (size_t at = 0; at < end; at += kSpan) {
-    AddLookups(query.tables, block, ahead, at, std::min(at + kSpan, end), totals);
+  for (size_t j = 0; j < end; j += kBytesPerSum) {
+    AddLookups(query.tables, block, ahead, j, std::min(j + kBytesPerSum, end), totals);
   }
-  for (int line = 0; line < 2 * kFactors; ++line) __builtin_prefetch(ahead + end + 64L * line);
+  ahead.bytes += end * ahead.width;
+  for (size_t half = 0; half <= 2 * size_t{kFactors}; ++half) {
+    __builtin_prefetch(ahead.bytes + 2 * half * ahead.width);
+  }
 
   const FastScanQuery terms = query;  // which the stores below cannot change
+  const uint8_t* factors = block.bytes + end * block.width;
   uint32x4_t below = {};
 #pragma GCC unroll 8
   for (size_t v = 0; v < 8; ++v) {
+    const size_t row = 4 * v < block.width ? 4 * v : 0;
     const auto factor = [&](size_t f) {
-      return LoadFloats(block + end + (f * kBlockRows + 4 * v) * sizeof(float));
+      return LoadFloats(factors + (f * block.width + row) * sizeof(float));
     };
     float32x4_t value =
         vfmaq_n_f32(vdupq_n_f32(terms.offset), vcvtq_f32_u32(totals[v]), terms.scale);
@@ -122,8 +123,8 @@ uint32_t ScanBlock(const FastScanQuery& query, const uint8_t* block, const uint8
   return vaddvq_u32(below);
 }
 
-uint32_t FastScan(const FastScanQuery& query, const uint8_t* block, const uint8_t* ahead,
-                  float threshold, float* estimates) {
+uint32_t FastScan(const FastScanQuery& query, CodeBlock block, CodeBlock ahead, float threshold,
+                  float* estimates) {
   static constexpr decltype(&FastScan) kByFactors[] = {ScanBlock<0>, ScanBlock<1>, ScanBlock<2>,
                                                        ScanBlock<3>};
   return kByFactors[query.num_factors](query, block, ahead, threshold, estimates);

@@ -199,22 +199,24 @@ TableScale QuantizeTables(const float* values, size_t tables, uint8_t* out) {
   return scale;
 }
 
-uint32_t FastScan(const FastScanQuery& query, const uint8_t* block, const uint8_t* /*ahead*/,
-                  float threshold, float* estimates) {
+uint32_t FastScan(const FastScanQuery& query, CodeBlock block, CodeBlock /*ahead*/, float threshold,
+                  float* estimates) {
   std::array<uint32_t, kBlockRows> sums = {};
-  for (size_t j = 0; j < query.code_bytes; ++j, block += kBlockRows) {
+  const uint8_t* bytes = block.bytes;
+  for (size_t j = 0; j < query.code_bytes; ++j, bytes += block.width) {
     const uint8_t* low = query.tables + 2 * j * kTableEntries;
     const uint8_t* high = low + kTableEntries;
-    for (size_t c = 0; c < kBlockRows; ++c) {
-      sums[c] += (low[block[c] & 15] + high[block[c] >> 4] + 1) / 2;
+    for (size_t r = 0; r < block.width; ++r) {
+      sums[r] += (low[bytes[r] & 15] + high[bytes[r] >> 4] + 1) / 2;
     }
   }
   uint32_t below = 0;
-  for (size_t r = 0; r < kBlockRows; ++r) {
+  std::fill_n(estimates, kBlockRows, 0.0F);
+  for (size_t r = 0; r < block.width; ++r) {
     const auto factor = [&](size_t f) {
-      return LoadUnaligned<float>(block + (f * kBlockRows + r) * sizeof(float));
+      return LoadUnaligned<float>(bytes + (f * block.width + r) * sizeof(float));
     };
-    float estimate = query.scale * static_cast<float>(sums[BlockColumn(r)]) + query.offset;
+    float estimate = query.scale * static_cast<float>(sums[r]) + query.offset;
     if (query.num_factors >= 2) estimate *= factor(1);
     if (query.num_factors >= 1) estimate += query.base + factor(0);
     if (query.num_factors >= 3) estimate -= query.slack * factor(2);

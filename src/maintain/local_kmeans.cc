@@ -19,9 +19,17 @@ constexpr int kMaxRounds = 5;         // while some partitions are still far too
 constexpr double kFarTooLarge = 2.5;  // times the target size, as is the next
 constexpr double kSplitAgainAbove = 1.5;
 // A neighbour or a delta is released if this share of its entries is nearer to a new centroid.
-constexpr double kLeavingShare = 0.15;
+constexpr double kLeavingShare = 0.1;
 
 enum class Role : uint8_t { kFixed, kFree, kDropped };
+
+// In a wide region, every other row of a neighbour is enough to tell whether it loses many.
+uint32_t OneWatchedIn(const Region& region) {
+  constexpr double kWideShare = 0.16;  // of the partitions
+  const auto read = std::count(region.portions.begin(), region.portions.end(), Portion::kAll);
+  return static_cast<double>(read) > kWideShare * static_cast<double>(region.portions.size()) ? 2
+                                                                                              : 1;
+}
 
 Result<Matrix> Divide(Rows rows, size_t dimension, size_t pieces, uint64_t seed) {
   constexpr size_t kFewPieces = 32;
@@ -43,6 +51,7 @@ class LocalKMeans {
         dimension_(table.model->dimension()),
         seed_(Hash(table.model->spec().seed, table.next_point)),
         threads_(threads),
+        one_watched_in_(OneWatchedIn(region)),
         labels_(region.partitions),
         centres_(ClusteringOf(table)) {
     for (const int64_t pieces : plan.pieces) {
@@ -73,6 +82,11 @@ class LocalKMeans {
  private:
   size_t size() const { return roles_.size(); }
   bool IsFree(size_t c) const { return roles_[c] == Role::kFree; }
+  // Such a row stays where it is, and only shows whether its partition should be freed.
+  bool IsOnlyWatched(size_t row) const {
+    return roles_[region_.partitions[row]] == Role::kFixed &&
+           region_.tenures[row] == Tenure::kMainRun;
+  }
   double Entries(const Buckets& members, size_t c) const {
     return static_cast<double>(members[c].size()) / region_.rate;
   }
@@ -137,10 +151,15 @@ class LocalKMeans {
       centroids.push_back(centres_.centroids[c]);
       groups.push_back(centres_.groups[c]);
     }
-    partitioner_ = MakeIvfPartitioner(centroids, groups, dimension_, Geometry::kL2);
-    ARROW_ASSIGN_OR_RAISE(labels_,
-                          AssignOnThreads(*partitioner_, region_.vectors, dimension_, threads_));
-    for (int32_t& label : labels_) label = kept_[label];
+    routing_ = MakeIvfRouting(centroids, groups, dimension_);
+    std::vector<uint32_t> asked;
+    for (uint32_t row = 0; row < labels_.size(); ++row) {
+      if (!IsOnlyWatched(row) || row % one_watched_in_ == 0) asked.push_back(row);
+    }
+    ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> nearest,
+                          CentroidTree(centroids, groups, dimension_)
+                              .AssignAll(Gather(region_.vectors, asked), threads_));
+    for (size_t i = 0; i < asked.size(); ++i) labels_[asked[i]] = kept_[nearest[i]];
     return Status::OK();
   }
 
@@ -150,7 +169,7 @@ class LocalKMeans {
     Rivals rivals(size());
     ARROW_RETURN_NOT_OK(
         ParallelForRanges(threads_, std::ssize(rivals), kGrain, [&](int64_t begin, int64_t end) {
-          const std::unique_ptr<Router> router = partitioner_->MakeRouter();
+          const std::unique_ptr<Router> router = routing_->MakeRouter();
           for (auto c = static_cast<int32_t>(begin); c < end; ++c) {
             if (!IsFree(c)) continue;
             rivals[c] = {c};
@@ -192,7 +211,9 @@ class LocalKMeans {
         return region_.tenures[row] == Tenure::kMainRun && IsFree(labels_[row]);
       });
       if (leaving == 0) continue;
-      losers.emplace(static_cast<double>(leaving) / static_cast<double>(members[c].size()), c);
+      losers.emplace(
+          static_cast<double>(leaving * one_watched_in_) / static_cast<double>(members[c].size()),
+          c);
     }
     double spare = plan_.spare;
     for (; !losers.empty() && (losers.top().first >= kLeavingShare || spare > 0); losers.pop()) {
@@ -204,10 +225,9 @@ class LocalKMeans {
   void ForgetRowsThatStay() {
     size_t kept = 0;
     for (size_t i = 0; i < labels_.size(); ++i) {
-      const int32_t home = region_.partitions[i];
-      if (roles_[home] == Role::kFixed && region_.tenures[i] == Tenure::kMainRun) continue;
+      if (IsOnlyWatched(i)) continue;
       region_.vectors[kept] = region_.vectors[i];
-      region_.partitions[kept] = home;
+      region_.partitions[kept] = region_.partitions[i];
       region_.tenures[kept] = region_.tenures[i];
       labels_[kept++] = labels_[i];
     }
@@ -296,13 +316,14 @@ class LocalKMeans {
   size_t dimension_;
   uint64_t seed_;
   int threads_;
+  uint32_t one_watched_in_;
   std::vector<int32_t> labels_;  // each row's centre
   Clustering centres_;
   std::vector<Role> roles_;
   size_t first_seed_ = 0;  // the centres that Sow added
   size_t end_seed_ = 0;
-  std::unique_ptr<Partitioner> partitioner_;  // of the last Assign
-  std::vector<int32_t> kept_;                 // the centre of each of its partitions
+  std::unique_ptr<Routing> routing_;  // of the last Assign
+  std::vector<int32_t> kept_;         // the centre of each of its partitions
 };
 
 }  // namespace

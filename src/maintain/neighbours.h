@@ -38,7 +38,7 @@ class Neighbours {
  public:
   // The table must outlive it.
   explicit Neighbours(const PartitionTable& table)
-      : table_(table), partitioner_(MakeByDistance(table)), router_(partitioner_->MakeRouter()) {}
+      : table_(table), routing_(MakeByDistance(table)), router_(routing_->MakeRouter()) {}
 
   void Start(size_t partition) {
     own_ = static_cast<int32_t>(partition);
@@ -52,14 +52,13 @@ class Neighbours {
   }
 
  private:
-  static std::unique_ptr<Partitioner> MakeByDistance(const PartitionTable& table) {
+  static std::unique_ptr<Routing> MakeByDistance(const PartitionTable& table) {
     const Clustering clustering = ClusteringOf(table);
-    return MakeIvfPartitioner(clustering.centroids.rows(), clustering.groups,
-                              table.model->dimension(), Geometry::kL2);
+    return MakeIvfRouting(clustering.centroids.rows(), clustering.groups, table.model->dimension());
   }
 
   const PartitionTable& table_;
-  std::unique_ptr<Partitioner> partitioner_;
+  std::unique_ptr<Routing> routing_;
   std::unique_ptr<Router> router_;
   int32_t own_ = 0;
 };

@@ -3,6 +3,8 @@
 namespace pilum {
 namespace {
 
+constexpr size_t kLeadBytes = 2048;
+
 // The kernel sums rounded-up means of pairs, so a unit of its sum is two steps, and each pair is
 // half a step too high on average.
 FastScanQuery MakeQuery(const uint8_t* tables, size_t code_bytes, TableScale scale, float offset) {
@@ -16,14 +18,15 @@ FastScanQuery MakeQuery(const uint8_t* tables, size_t code_bytes, TableScale sca
 }  // namespace
 
 void BlockLayout::Pack(const uint8_t* codes, size_t stride, size_t count, uint8_t* blocks) const {
-  std::fill(blocks + count / kBlockRows * block_size(), blocks + Size(count), 0);
+  std::fill(blocks + Size(count - count % kBlockRows), blocks + Size(count), 0);
   const size_t bytes = code_bytes;
   for (size_t i = 0; i < count; ++i, codes += stride) {
-    uint8_t* block = blocks + i / kBlockRows * block_size();
-    uint8_t* column = block + BlockColumn(i % kBlockRows);
-    for (size_t j = 0; j < bytes; ++j) column[j * kBlockRows] = codes[j];
+    const size_t row = i % kBlockRows;
+    const size_t width = Width(i - row, count);
+    uint8_t* block = blocks + Size(i - row);
+    for (size_t j = 0; j < bytes; ++j) block[j * width + row] = codes[j];
     for (size_t at = bytes; at < row_size(); at += sizeof(float)) {
-      std::memcpy(block + at * kBlockRows + i % kBlockRows * sizeof(float), codes + at, 4);
+      std::memcpy(block + at * width + row * sizeof(float), codes + at, sizeof(float));
     }
   }
 }
@@ -31,17 +34,19 @@ void BlockLayout::Pack(const uint8_t* codes, size_t stride, size_t count, uint8_
 void BlockLayout::Unpack(const uint8_t* blocks, size_t count, uint8_t* codes, size_t stride) const {
   const size_t bytes = code_bytes;
   for (size_t i = 0; i < count; ++i, codes += stride) {
-    const uint8_t* block = blocks + i / kBlockRows * block_size();
-    const uint8_t* column = block + BlockColumn(i % kBlockRows);
-    for (size_t j = 0; j < bytes; ++j) codes[j] = column[j * kBlockRows];
+    const size_t row = i % kBlockRows;
+    const size_t width = Width(i - row, count);
+    const uint8_t* block = blocks + Size(i - row);
+    for (size_t j = 0; j < bytes; ++j) codes[j] = block[j * width + row];
     for (size_t at = bytes; at < row_size(); at += sizeof(float)) {
-      std::memcpy(codes + at, block + at * kBlockRows + i % kBlockRows * sizeof(float), 4);
+      std::memcpy(codes + at, block + at * width + row * sizeof(float), sizeof(float));
     }
   }
 }
 
 BlockScanner::BlockScanner(BlockLayout layout)
     : layout_(layout),
+      lead_rows_(RoundUp(CeilDiv(kLeadBytes, layout.row_size()), kBlockRows)),
       tables_(2 * layout.code_bytes * kTableEntries, 0.0F),
       bytes_(tables_.size()) {}
 
@@ -71,18 +76,20 @@ void BlockScanner::PreparePreciseTables() {
   precise_ready_ = true;
 }
 
-uint32_t BlockScanner::ScanPrecisely(const uint8_t* block, float threshold, float* estimates) {
+uint32_t BlockScanner::ScanPrecisely(CodeBlock block, CodeBlock ahead, float threshold,
+                                     float* estimates) {
   if (!precise_ready_) PreparePreciseTables();
   std::array<float, kBlockRows> rest;
-  kernels_.fast_scan(coarse_, block, block + layout_.block_size(), 0, estimates);
+  kernels_.fast_scan(coarse_, block, ahead, 0, estimates);
   kernels_.fast_scan(fine_, block, block, 0, rest.data());
-  const auto* factors = reinterpret_cast<const float*>(block + layout_.code_bytes * kBlockRows);
+  const auto* factors =
+      reinterpret_cast<const float*>(block.bytes + layout_.code_bytes * block.width);
   uint32_t below = 0;
-  for (size_t r = 0; r < kBlockRows; ++r) {
+  for (size_t r = 0; r < block.width; ++r) {
     float estimate = estimates[r] + rest[r];
-    if (layout_.num_factors >= 2) estimate *= factors[kBlockRows + r];
+    if (layout_.num_factors >= 2) estimate *= factors[block.width + r];
     estimate = estimate + factors[r] + query_.base;
-    if (layout_.num_factors >= 3) estimate -= query_.slack * factors[2 * kBlockRows + r];
+    if (layout_.num_factors >= 3) estimate -= query_.slack * factors[2 * block.width + r];
     estimates[r] = estimate;
     below |= static_cast<uint32_t>(estimate < threshold) << r;
   }

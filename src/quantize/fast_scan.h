@@ -1,6 +1,7 @@
-// The blocked layout of 4-bit codes, and scanning it. See FastScanQuery for the format.
+// The blocked layout of 4-bit codes, and scanning it. See CodeBlock for the format.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -11,14 +12,19 @@
 
 namespace pilum {
 
-// For codes that begin with `code_bytes` bytes of nibbles and then `num_factors` floats.
+// For codes that begin with `code_bytes` bytes of nibbles and then `num_factors` floats. The last
+// block is no wider than it must be, since a scan is bound by the bytes that it reads.
 struct BlockLayout {
   size_t code_bytes = 0;
   size_t num_factors = 0;
 
   size_t row_size() const { return code_bytes + num_factors * sizeof(float); }
-  size_t block_size() const { return kBlockRows * row_size(); }
-  size_t Size(size_t count) const { return CeilDiv(count, kBlockRows) * block_size(); }
+  size_t Size(size_t count) const { return RoundUp(count, kBlockStep) * row_size(); }
+
+  // Of the block that starts at row `first` of `count`; 0 if there is none.
+  static size_t Width(size_t first, size_t count) {
+    return std::min(RoundUp(count - std::min(first, count), kBlockStep), kBlockRows);
+  }
 
   // `stride` is the distance between codes, of which only the first row_size bytes are touched.
   void Pack(const uint8_t* codes, size_t stride, size_t count, uint8_t* blocks) const;
@@ -39,22 +45,27 @@ class BlockScanner {
   // Calls hit(position, estimate) for each allowed row whose estimate is below best.threshold().
   template <typename Hit>
   void Scan(const RunCodes& run, RunMask mask, float slack, const Candidates& best, Hit hit) {
-    constexpr size_t kAheadBytes = 2048;
     query_.base = run.anchor_distance;
     query_.slack = slack;
     const bool precise = run.anchor_distance < precise_below_;
-    const size_t size = layout_.Size(run.count);
-    const size_t lead = std::min(size, RoundUp(kAheadBytes, layout_.block_size()));
+    const size_t row_size = layout_.row_size();
+    const size_t end = RoundUp(run.count, kBlockRows);
+    const size_t lead = std::min(end, lead_rows_);
     const uint8_t* next = run.next != nullptr ? run.next : run.data;
     std::array<float, kBlockRows> estimates;
-    for (size_t first = 0, at = 0; at < size; first += kBlockRows, at += layout_.block_size()) {
+    for (size_t first = 0; first < end; first += kBlockRows) {
+      const size_t rows = std::min(run.count - first, kBlockRows);
       uint32_t allowed = mask != nullptr ? mask[first / kBlockRows] : ~0U;
-      if (run.count - first < kBlockRows) allowed &= (1U << (run.count - first)) - 1;
+      allowed &= ~0U >> (kBlockRows - rows);
       if (allowed == 0) continue;
-      const uint8_t* ahead = at + lead < size ? run.data + at + lead : next + (at + lead - size);
-      allowed &= precise ? ScanPrecisely(run.data + at, best.threshold(), estimates.data())
-                         : kernels_.fast_scan(query_, run.data + at, ahead, best.threshold(),
-                                              estimates.data());
+      const CodeBlock block = {run.data + first * row_size, RoundUp(rows, kBlockStep)};
+      const bool own = first + lead < end;
+      const size_t later = first + lead - (own ? 0 : end);
+      const size_t width = BlockLayout::Width(later, own ? run.count : run.next_count);
+      const CodeBlock ahead = {(own ? run.data : next) + (width > 0 ? later * row_size : 0), width};
+      allowed &= precise
+                     ? ScanPrecisely(block, ahead, best.threshold(), estimates.data())
+                     : kernels_.fast_scan(query_, block, ahead, best.threshold(), estimates.data());
       for (; allowed != 0; allowed &= allowed - 1) {
         const int row = std::countr_zero(allowed);
         hit(static_cast<uint32_t>(first + row), estimates[row]);
@@ -64,11 +75,12 @@ class BlockScanner {
 
  private:
   // Scans twice, for about 14 bits of each table entry: coarse tables, then their rounding errors.
-  uint32_t ScanPrecisely(const uint8_t* block, float threshold, float* estimates);
+  uint32_t ScanPrecisely(CodeBlock block, CodeBlock ahead, float threshold, float* estimates);
   void PreparePreciseTables();
 
   const Kernels& kernels_ = kernels();
   BlockLayout layout_;
+  size_t lead_rows_;  // how far ahead it prefetches
   Buffer<float> tables_;
   Buffer<uint8_t> bytes_;
   FastScanQuery query_;

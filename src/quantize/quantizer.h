@@ -36,6 +36,7 @@ struct RunCodes {
   size_t count = 0;
   float anchor_distance = 0;      // from the query to the run's anchor
   const uint8_t* next = nullptr;  // the codes that will be scanned next, to prefetch
+  size_t next_count = 0;
 };
 
 // One bit for each position of a run, set if it may be returned. Null allows all.

@@ -143,18 +143,19 @@ Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> row
                           RowReader& reader) {
   reader.refs.resize(rows.size());
   ARROW_RETURN_NOT_OK(column.Fetch(rows, reader.refs, reader.pins));
-  // Touching each row's first line well ahead overlaps the page walks; the rest follows closer.
-  constexpr size_t kFirstLinesAhead = 32;
+  // Touching the start of many rows at once overlaps their page walks; the rest follows closer.
+  constexpr size_t kStartsAhead = 512;
   const size_t bytes = column.type().vector_bytes();
+  const size_t start = std::min<size_t>(bytes, 128);
   const size_t ahead = std::min<size_t>(CeilDiv(4096, bytes), 8);
   const size_t prefetched = std::min<size_t>(bytes, 4096);
   const std::span<const VectorRef> refs = reader.refs;
-  for (size_t i = 0; i < std::min(kFirstLinesAhead, refs.size()); ++i) {
-    Prefetch(refs[i].data, i < ahead ? prefetched : 1);
+  for (size_t i = 0; i < std::min(kStartsAhead, refs.size()); ++i) {
+    Prefetch(refs[i].data, i < ahead ? prefetched : start);
   }
   size_t vectors = 0;
   for (size_t i = 0; i < refs.size(); ++i) {
-    if (i + kFirstLinesAhead < refs.size()) Prefetch(refs[i + kFirstLinesAhead].data, 1);
+    if (i + kStartsAhead < refs.size()) Prefetch(refs[i + kStartsAhead].data, start);
     if (i + ahead < refs.size()) Prefetch(refs[i + ahead].data, prefetched);
     for (size_t q = 0; q < queries.size(); ++q)
       hits[q].Offer({queries[q].DistanceTo(refs[i]), rows[i]});

@@ -1,6 +1,7 @@
 #include "search/prober.h"
 
 #include <cmath>
+#include <utility>
 
 #include "cluster/panels.h"
 
@@ -34,14 +35,12 @@ bool IsMostlyHidden(size_t entries, size_t allowed, double share) {
 }  // namespace
 
 Prober::Prober(const VectorIndex& index)
-    : router_(index.partitioner().MakeRouter()),
+    : router_(index.routing().MakeRouter()),
       scorer_(index.model().quantizer().MakeScorer()),
       run_searcher_(index.model().sub_index().MakeSearcher()) {}
 
 Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float* query,
-                                             const Effort& given, SearchWork& work) {
-  Effort effort = given;
-  if (view.share() < kLeastShareForReach) effort.reach = 0;
+                                             const Effort& effort, SearchWork& work) {
   router_->Start(query);
   scorer_->SetQuery(query);
   run_searcher_->BeginQuery();
@@ -51,15 +50,17 @@ Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float*
   scanned_.clear();
   first_ordinals_.clear();
   pins_.clear();
-  Tally tally;
+  ordinals_ = 0;
+  Tally tally = {.uses_reach = effort.reach > 0 && view.share() >= kLeastShareForReach};
   // A wave of partitions is read in one round trip. One is enough unless rows are masked or scarce.
   for (double least = 1; !IsDone(view.index(), effort, tally); least *= 2) {
     Route(view, query, effort, least, tally);
     if (visits_.empty()) break;
-    ARROW_RETURN_NOT_OK(Admit(view, effort, tally));
+    ARROW_RETURN_NOT_OK(Read());
+    Admit(view, effort, tally);
     // A run of one block, such as a delta, is over before the next can arrive, so these go apart.
-    ARROW_RETURN_NOT_OK(ScanRuns(long_runs_, 1, effort, tally, work));
-    ARROW_RETURN_NOT_OK(ScanRuns(short_runs_, 2, effort, tally, work));
+    ARROW_RETURN_NOT_OK(ScanRuns(long_runs_, 1, effort, work));
+    ARROW_RETURN_NOT_OK(ScanRuns(short_runs_, 2, effort, work));
   }
   scorer_->FinishScans(best_);
   work.partitions_probed += tally.probed;
@@ -95,8 +96,26 @@ bool Prober::Reaches(const VectorIndex& index, const Effort& effort, int64_t pro
 bool Prober::IsDone(const VectorIndex& index, const Effort& effort, const Tally& tally) {
   if (tally.probed >= effort.max_probes) return true;
   if (tally.allowed < effort.min_entries) return false;
-  return tally.GoesByReach(effort) ? !Reaches(index, effort, tally.probed, tally.weight)
-                                   : tally.weight >= tally.Goal(effort);
+  return tally.GoesByReach() ? !Reaches(index, effort, tally.probed, tally.weight)
+                             : tally.weight >= tally.Goal(effort);
+}
+
+// Routing leaves the memory idle, so it starts each run's page walk, and fetches the short ones.
+void Prober::AddVisits(const VectorIndex& index, const float* query, Probe routed, int64_t probe) {
+  constexpr size_t kOfLongRun = 256;
+  constexpr size_t kOfShortRun = 2048;
+  const VectorSpace& space = index.model().space();
+  for (const RunSlot& slot : index.SlotsOf(routed.partition)) {
+    const float distance = slot.anchor == nullptr
+                               ? routed.distance
+                               : Distance(space.geometry(), query, slot.anchor, space.dimension());
+    const Visit& visit = visits_.emplace_back(
+        Visit{&slot, slot.address.Get(), distance, static_cast<uint32_t>(probe)});
+    if (visit.bytes == nullptr) continue;
+    const std::span<const uint8_t> body = visit.body().bytes;
+    Prefetch(body.data(),
+             slot.count > kBlockRows ? kOfLongRun : std::min(body.size(), kOfShortRun));
+  }
 }
 
 void Prober::Route(const IndexView& view, const float* query, const Effort& effort, double least,
@@ -104,39 +123,49 @@ void Prober::Route(const IndexView& view, const float* query, const Effort& effo
   const VectorIndex& index = view.index();
   // What a probe can be expected to weigh, erring towards a single wave.
   const double weight = effort.weigh_probes && view.masked() ? view.share() / 1.2 : 1;
-  const bool by_reach = tally.GoesByReach(effort);
+  const bool by_reach = tally.GoesByReach();
   const double wanted =
       by_reach ? least : std::max((tally.Goal(effort) - tally.weight) / weight, least);
-  routed_.clear();
-  for (int64_t probe = tally.probed; probe < effort.max_probes; ++probe) {
-    const auto count = static_cast<double>(routed_.size());
+  visits_.clear();
+  std::optional<Probe> last;  // its slots arrive while the router finds the next
+  int64_t probe = tally.probed;
+  for (; probe < effort.max_probes; ++probe) {
+    const auto count = static_cast<double>(probe - tally.probed);
     const bool more = count < wanted ||
                       (by_reach && Reaches(index, effort, probe, tally.weight + count * weight));
     if (!more || !Peek(index)) break;
-    routed_.push_back(*next_);
-    next_.reset();
+    if (last) AddVisits(index, query, *last, probe - 1);
+    last = std::exchange(next_, std::nullopt);
   }
-
-  visits_.clear();
-  ranges_.clear();
-  const VectorSpace& space = index.model().space();
-  auto probe = static_cast<uint32_t>(tally.probed);
-  for (const Probe& routed : routed_) {
-    for (const RunSlot& slot : index.SlotsOf(routed.partition)) {
-      const float distance = slot.anchor == nullptr ? routed.distance
-                                                    : Distance(space.geometry(), query, slot.anchor,
-                                                               space.dimension());
-      visits_.push_back({&slot, distance, probe});
-      ranges_.push_back(slot.bytes);
-    }
-    ++probe;
-  }
+  if (last) AddVisits(index, query, *last, probe - 1);
 }
 
-// Reads the wave, and keeps the runs that have allowed entries until the effort is met.
-Status Prober::Admit(const IndexView& view, const Effort& effort, Tally& tally) {
+// Reads the wave in one round trip.
+Status Prober::Read() {
+  ranges_.clear();
+  for (Visit& visit : visits_) {
+    if (visit.bytes != nullptr) continue;
+    if (visit.slot->joined == nullptr) {
+      ranges_.push_back(visit.slot->bytes);
+      continue;
+    }
+    ARROW_ASSIGN_OR_RAISE(visit.bytes, visit.slot->joined->Bytes());
+    visit.slot->address.Set(visit.bytes);
+  }
+  if (ranges_.empty()) return Status::OK();
   bytes_.resize(ranges_.size());
   ARROW_RETURN_NOT_OK(ReadRanges(ranges_, bytes_, pins_, Access::kIndex));
+  size_t read = 0;
+  for (Visit& visit : visits_) {
+    if (visit.bytes != nullptr) continue;
+    visit.bytes = bytes_[read++];
+    if (visit.slot->bytes.file->mapped()) visit.slot->address.Set(visit.bytes);
+  }
+  return Status::OK();
+}
+
+// Keeps the runs that have allowed entries, until the effort is met.
+void Prober::Admit(const IndexView& view, const Effort& effort, Tally& tally) {
   long_runs_.clear();
   short_runs_.clear();
   for (size_t v = 0; v < visits_.size() && !IsDone(view.index(), effort, tally); ++tally.probed) {
@@ -144,13 +173,11 @@ Status Prober::Admit(const IndexView& view, const Effort& effort, Tally& tally) 
     size_t allowed = 0;
     for (; v < visits_.size() && visits_[v].probe == tally.probed; ++v) {
       Visit& visit = visits_[v];
-      visit.ids = IdsOf(bytes_[v], visit.slot->count).data();
-      visit.body = BodyOf(bytes_[v], ranges_[v].range, visit.slot->count);
-      visit.mask = view.MaskOf(*visit.slot, bytes_[v]);
-      entries += visit.body.count;
+      visit.mask = view.MaskOf(*visit.slot, visit.bytes);
+      entries += visit.slot->count;
       allowed += visit.mask.allowed;
       if (visit.mask.allowed == 0) continue;
-      (visit.body.count > kBlockRows ? long_runs_ : short_runs_).push_back(&visit);
+      (visit.slot->count > kBlockRows ? long_runs_ : short_runs_).push_back(&visit);
     }
     if (tally.probed == 0) tally.displaced = IsMostlyHidden(entries, allowed, view.share());
     tally.allowed += allowed;
@@ -158,37 +185,30 @@ Status Prober::Admit(const IndexView& view, const Effort& effort, Tally& tally) 
     tally.weight +=
         effort.weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
   }
-  return Status::OK();
 }
 
 // Each run's scan prefetches the start of the one `lead` places on.
 Status Prober::ScanRuns(std::span<const Visit* const> runs, size_t lead, const Effort& effort,
-                        Tally& tally, SearchWork& work) {
-  const auto start = [&](size_t r) {
-    return r < runs.size() ? runs[r]->body.bytes.data() : nullptr;
-  };
-  // A run's first lines also start its page walk, so they are asked for further ahead still.
-  const size_t touched = lead + 2;
-  for (size_t r = 0; r < std::min(touched, runs.size()); ++r) {
-    Prefetch(start(r), r < lead ? 1024 : 128);
-  }
+                        SearchWork& work) {
+  for (size_t r = 0; r < std::min(lead, runs.size()); ++r)
+    Prefetch(runs[r]->body().bytes.data(), 1024);
   for (size_t r = 0; r < runs.size(); ++r) {
-    if (r + touched < runs.size()) Prefetch(start(r + touched), 128);
     const Visit& run = *runs[r];
-    if (tally.ordinals + run.body.count > UINT32_MAX) {
+    const std::span<const EntryId> ids = IdsOf(run.bytes, run.slot->count);
+    if (ordinals_ + ids.size() > UINT32_MAX) {
       return InvalidInput("a query may scan at most ", UINT32_MAX, " entries; lower nprobes");
     }
-    best_.BeginRun(static_cast<uint32_t>(tally.ordinals));
-    first_ordinals_.push_back(static_cast<uint32_t>(tally.ordinals));
-    scanned_.push_back({run.ids, run.probe});
-    tally.ordinals += run.body.count;
-    const RunVisit visit = {.body = run.body,
+    best_.BeginRun(static_cast<uint32_t>(ordinals_));
+    first_ordinals_.push_back(static_cast<uint32_t>(ordinals_));
+    scanned_.push_back({ids.data(), run.probe});
+    ordinals_ += ids.size();
+    const RunVisit visit = {.body = run.body(),
                             .anchor_distance = run.anchor_distance,
-                            .next = start(r + lead),
+                            .next = r + lead < runs.size() ? runs[r + lead]->body() : RunBody(),
                             .mask = run.mask.bits,
                             .allowed = run.mask.allowed,
                             .ef = effort.ef,
-                            .hidden = PositionOf({run.ids, run.body.count}, effort.hidden)};
+                            .hidden = PositionOf(ids, effort.hidden)};
     const RunWork done = run_searcher_->Search(visit, *scorer_, best_);
     work.rows_scanned += static_cast<int64_t>(done.entries);
     work.bytes_read += static_cast<int64_t>(done.bytes);

@@ -34,12 +34,12 @@ class Prober {
  private:
   struct Visit {
     const RunSlot* slot;
+    const uint8_t* bytes;  // null until it is read
     float anchor_distance;
     uint32_t probe;
-    // Once it is read:
-    const EntryId* ids = nullptr;
-    RunBody body;
-    IndexView::Mask mask;
+    IndexView::Mask mask;  // once it is admitted
+
+    RunBody body() const { return BodyOf(bytes, slot->bytes.range, slot->count); }
   };
   struct Scanned {
     const EntryId* ids;
@@ -49,7 +49,7 @@ class Prober {
     int64_t probed = 0;
     double weight = 0;
     size_t allowed = 0;
-    uint64_t ordinals = 0;
+    bool uses_reach = false;
     int64_t without_match = 0;
     bool displaced = false;  // see Effort::displaced_probes
 
@@ -63,8 +63,8 @@ class Prober {
     }
 
     // Reach was calibrated with all rows allowed, and says little where many are not.
-    bool GoesByReach(const Effort& effort) const {
-      return effort.reach > 0 && !displaced &&
+    bool GoesByReach() const {
+      return uses_reach && !displaced &&
              weight >= kLeastShareForReach * static_cast<double>(probed);
     }
   };
@@ -74,11 +74,13 @@ class Prober {
   bool Peek(const VectorIndex& index);
   bool Reaches(const VectorIndex& index, const Effort& effort, int64_t probe, double weight);
   bool IsDone(const VectorIndex& index, const Effort& effort, const Tally& tally);
+  void AddVisits(const VectorIndex& index, const float* query, Probe routed, int64_t probe);
   void Route(const IndexView& view, const float* query, const Effort& effort, double least,
              const Tally& tally);
-  Status Admit(const IndexView& view, const Effort& effort, Tally& tally);
+  Status Read();
+  void Admit(const IndexView& view, const Effort& effort, Tally& tally);
   Status ScanRuns(std::span<const Visit* const> runs, size_t lead, const Effort& effort,
-                  Tally& tally, SearchWork& work);
+                  SearchWork& work);
   std::span<Candidate> Resolve();
 
   std::unique_ptr<Router> router_;
@@ -88,13 +90,13 @@ class Prober {
   float nearest_distance_ = 0;
   std::vector<float> stretches_;
   Candidates best_;
-  std::vector<Probe> routed_;
   std::vector<Visit> visits_;
   std::vector<const Visit*> long_runs_;
   std::vector<const Visit*> short_runs_;
   std::vector<FileRange> ranges_;
   std::vector<const uint8_t*> bytes_;
   Pins pins_;
+  uint64_t ordinals_ = 0;  // given out so far
   std::vector<Scanned> scanned_;
   std::vector<uint32_t> first_ordinals_;  // of scanned_
   std::vector<const EntryId*> id_addresses_;

@@ -113,7 +113,7 @@ Result<std::vector<int64_t>> SearchPlan::OrderOf(const Queries& queries) const {
               space_.FromFloats(&queries.values[(begin + i) * dimension], scratch[i]);
           if (row != nullptr) rows[i] = row;
         }
-        view_->index().partitioner().Locate(rows, std::span(keys).subspan(begin, rows.size()));
+        view_->index().routing().Locate(rows, std::span(keys).subspan(begin, rows.size()));
         return Status::OK();
       }));
   std::stable_sort(order.begin(), order.end(),

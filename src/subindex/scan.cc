@@ -9,7 +9,8 @@ namespace {
 class ScanSearcher final : public RunSearcher {
  public:
   RunWork Search(const RunVisit& visit, Scorer& scorer, Candidates& best) override {
-    scorer.Scan({visit.body.bytes.data(), visit.body.count, visit.anchor_distance, visit.next},
+    scorer.Scan({visit.body.bytes.data(), visit.body.count, visit.anchor_distance,
+                 visit.next.bytes.data(), visit.next.count},
                 visit.mask, best);
     return {visit.body.count, visit.body.bytes.size()};
   }

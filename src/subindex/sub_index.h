@@ -43,7 +43,7 @@ struct BodyInput {
 struct RunVisit {
   RunBody body;
   float anchor_distance = 0;
-  const uint8_t* next = nullptr;  // the body that will be searched next, to prefetch
+  RunBody next;  // the body that will be searched next, to prefetch
   RunMask mask = nullptr;
   size_t allowed = 0;            // how many positions the mask allows
   size_t ef = 0;                 // the beam width, for a sub-index that has one

@@ -223,16 +223,22 @@ TEST_P(KernelsTest, FastScan) {
       // Full tables are the worst case for 16-bit sums.
       const auto tables =
           factors == 0 ? Buffer<uint8_t>(32 * code_bytes, 255) : Bytes(32 * code_bytes);
-      auto block = Bytes((code_bytes + 12) * kBlockRows);
-      std::memcpy(&block[code_bytes * kBlockRows], Floats(3 * kBlockRows).data(), 12 * kBlockRows);
       const FastScanQuery query = {tables.data(), code_bytes, factors, 0.001F, -0.5F, 0.25F, 2};
-      ExpectSame<float>(kBlockRows, 1e-4, [&](const Kernels& k, float* out) {
-        k.fast_scan(query, block.data(), block.data(), 0, out);
-        const float threshold = out[5];
-        const uint32_t below = k.fast_scan(query, block.data(), block.data(), threshold, out);
-        for (size_t r = 0; r < kBlockRows; ++r)
-          EXPECT_EQ((below >> r & 1) != 0, out[r] < threshold);
-      });
+      for (size_t width = kBlockStep; width <= kBlockRows; width += kBlockStep) {
+        auto bytes = Bytes((code_bytes + 12) * width);
+        std::memcpy(&bytes[code_bytes * width], Floats(3 * width).data(), 12 * width);
+        const CodeBlock block = {bytes.data(), width};
+        ExpectSame<float>(width, 1e-4, [&](const Kernels& k, float* out) {
+          std::array<float, kBlockRows> all;
+          k.fast_scan(query, block, block, 0, all.data());
+          const float threshold = all[5];
+          const uint32_t below = k.fast_scan(query, block, block, threshold, all.data());
+          for (size_t r = 0; r < width; ++r) {
+            EXPECT_EQ((below >> r & 1) != 0, all[r] < threshold);
+            out[r] = all[r];
+          }
+        });
+      }
     }
   }
 }

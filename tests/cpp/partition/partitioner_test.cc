@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cluster/kmeans.h"
+#include "partition/routing.h"
 #include "support/random_values.h"
 #include "support/status_macros.h"
 
@@ -19,9 +20,8 @@ class PartitionerTest : public ::testing::Test {
                          GroupCentroids(testing::RandomMatrix(random_, 20000, kDimension), 0, 2));
   }
 
-  std::unique_ptr<Partitioner> Make(Geometry geometry) const {
-    return MakeIvfPartitioner(clustering_.centroids.rows(), clustering_.groups, kDimension,
-                              geometry);
+  std::unique_ptr<Routing> Make(Metric metric) const {
+    return MakeIvfRouting(clustering_.centroids.rows(), clustering_.groups, kDimension, {metric});
   }
 
   int32_t Nearest(const float* row, Geometry geometry) const {
@@ -38,7 +38,8 @@ class PartitionerTest : public ::testing::Test {
 };
 
 TEST_F(PartitionerTest, AssignsNearlyAllRowsToTheNearestOfManyCentroids) {
-  const auto partitioner = Make(Geometry::kL2);
+  const auto partitioner =
+      MakeIvfPartitioner(clustering_.centroids.rows(), clustering_.groups, kDimension);
   const std::vector<const float*> rows = rows_.rows();
   std::vector<int32_t> partitions(rows.size());
   partitioner->Assign(rows, partitions);
@@ -53,9 +54,10 @@ TEST_F(PartitionerTest, AssignsNearlyAllRowsToTheNearestOfManyCentroids) {
 }
 
 TEST_F(PartitionerTest, RoutesToEveryPartitionOnceStartingWithTheNearest) {
-  for (const Geometry geometry : {Geometry::kL2, Geometry::kDot}) {
-    const auto partitioner = Make(geometry);
-    const auto router = partitioner->MakeRouter();
+  for (const Metric metric : {Metric::kL2, Metric::kDot}) {
+    const Geometry geometry = GeometryOf(metric);
+    const auto routing = Make(metric);
+    const auto router = routing->MakeRouter();
     int right = 0;
     for (const float* query : rows_.rows()) {
       router->Start(query);
@@ -74,6 +76,21 @@ TEST_F(PartitionerTest, RoutesToEveryPartitionOnceStartingWithTheNearest) {
   }
 }
 
+TEST(RoutingTest, RanksByAngleUnderCosineAndStillGivesDistances) {
+  // The short centroid is nearest; the others are zero, opposite, and longer than any mean.
+  const Matrix centroids(std::vector<float>{0.5F, 0.3F, 0.2F, 0.02F, 0, 0, -1, 0, 0, 3}, 2);
+  const auto routing =
+      MakeIvfRouting(centroids.rows(), std::vector<int32_t>(5), 2, {Metric::kCosine});
+  const auto router = routing->MakeRouter();
+  const std::vector<float> query = {1, 0};
+  router->Start(query.data());
+  for (const int32_t expected : {1, 0, 2, 3, 4}) {
+    const Probe probe = router->Next().value();
+    EXPECT_EQ(probe.partition, expected);
+    EXPECT_NEAR(probe.distance, kernels().l2(query.data(), centroids[expected], 2), 1e-3);
+  }
+}
+
 TEST_F(PartitionerTest, ErrsNoMoreThanCodesOfTheGivenCoarseness) {
   // Tight clusters far apart are where bytes must give way to int16.
   for (const float spread : {1.0F, 0.03F}) {
@@ -84,9 +101,9 @@ TEST_F(PartitionerTest, ErrsNoMoreThanCodesOfTheGivenCoarseness) {
       }
     }
     ASSERT_OK_AND_ASSIGN(const Clustering grouped, GroupCentroids(centroids, 0, 1));
-    const auto partitioner = MakeIvfPartitioner(centroids.rows(), grouped.groups, kDimension,
-                                                Geometry::kL2, {.coarseness = 0.1F});
-    const auto router = partitioner->MakeRouter();
+    const auto routing =
+        MakeIvfRouting(centroids.rows(), grouped.groups, kDimension, {.coarseness = 0.1F});
+    const auto router = routing->MakeRouter();
     for (size_t q = 0; q < 50; ++q) {
       router->Start(rows_[q]);
       for (int probes = 0; probes < 5; ++probes) {

@@ -3,7 +3,7 @@
 
 #include "cluster/centroid_tree.h"
 #include "partition/byte_panels.h"
-#include "partition/partitioner.h"
+#include "partition/routing.h"
 
 namespace pilum {
 namespace {
@@ -20,12 +20,20 @@ struct ByteTree {
   float tolerance;
 };
 
+// How a unit query's distance to a centroid follows from that to the centroid's direction.
+struct FromDirection {
+  float scale = 1;
+  float offset = 0;
+};
+
 // Opens groups nearest first, always keeping several times as many centroids in view as it has
 // handed out, and hands out the nearest one in view.
 class IvfRouter final : public Router {
  public:
-  IvfRouter(const CentroidTree& tree, const ByteTree* bytes, Geometry geometry)
+  IvfRouter(const CentroidTree& tree, const ByteTree* bytes, Geometry geometry,
+            std::span<const FromDirection> lines)
       : tree_(tree),
+        lines_(lines),
         bytes_(bytes),
         geometry_(geometry),
         closed_(tree.centres().padded_size()),
@@ -65,7 +73,11 @@ class IvfRouter final : public Router {
     ++taken_;
     const size_t slot = kernels_.argmin(nearest_.data(), RoundUp(open_.size(), kPanelPoints));
     OpenGroup& open = open_[slot];
-    const Probe probe = {open.group->members[open.nearest], nearest_[slot]};
+    Probe probe = {open.group->members[open.nearest], nearest_[slot]};
+    if (!lines_.empty()) {
+      const FromDirection line = lines_[probe.partition];
+      probe.distance = line.scale * probe.distance + line.offset;
+    }
     open.scores[open.nearest] = INFINITY;
     FindNearest(slot);
     return probe;
@@ -129,7 +141,8 @@ class IvfRouter final : public Router {
 
   const Kernels& kernels_ = kernels();
   const CentroidTree& tree_;
-  const ByteTree* bytes_;  // or null
+  std::span<const FromDirection> lines_;  // by centroid, if the tree holds directions
+  const ByteTree* bytes_;                 // or null
   Geometry geometry_;
   const float* query_ = nullptr;
   QuantizedRows quantized_;
@@ -145,27 +158,21 @@ class IvfRouter final : public Router {
   size_t taken_ = 0;
 };
 
-class IvfPartitioner final : public Partitioner {
+class IvfRouting final : public Routing {
  public:
-  IvfPartitioner(Rows centroids, std::span<const int32_t> groups, size_t dimension,
-                 Geometry geometry, IvfOptions options)
-      : geometry_(geometry), by_distance_(centroids, groups, dimension, options.breadth) {
-    if (geometry == Geometry::kDot) {
-      by_product_.emplace(centroids, groups, dimension, options.breadth, geometry);
-    }
-    if (geometry == Geometry::kL2 && options.coarseness > 0) {
+  IvfRouting(Rows points, std::span<const int32_t> groups, size_t dimension, IvfOptions options,
+             std::vector<FromDirection> lines)
+      : geometry_(GeometryOf(options.metric)),
+        tree_(points, groups, dimension, options.breadth, geometry_),
+        lines_(std::move(lines)) {
+    if (geometry_ == Geometry::kL2 && options.coarseness > 0) {
       // A code's error meets the query's residual at random, and counts twice in a distance.
-      bytes_.emplace(by_distance_,
-                     2 * options.coarseness / std::sqrt(static_cast<float>(dimension)));
+      bytes_.emplace(tree_, 2 * options.coarseness / std::sqrt(static_cast<float>(dimension)));
     }
-  }
-
-  void Assign(Rows rows, std::span<int32_t> partitions) const override {
-    by_distance_.Assign(rows, partitions);
   }
 
   void Locate(Rows queries, std::span<int32_t> keys) const override {
-    const PointSet& centres = routing_tree().centres();
+    const PointSet& centres = tree_.centres();
     QuantizedRows quantized;
     quantized.Assign(queries, centres.origin());
     Buffer<float> distances(queries.size() * centres.padded_size());
@@ -173,24 +180,35 @@ class IvfPartitioner final : public Partitioner {
   }
 
   std::unique_ptr<Router> MakeRouter() const override {
-    return std::make_unique<IvfRouter>(routing_tree(), bytes_ ? &*bytes_ : nullptr, geometry_);
+    return std::make_unique<IvfRouter>(tree_, bytes_ ? &*bytes_ : nullptr, geometry_, lines_);
   }
 
  private:
-  const CentroidTree& routing_tree() const { return by_product_ ? *by_product_ : by_distance_; }
-
   Geometry geometry_;
-  CentroidTree by_distance_;
-  std::optional<CentroidTree> by_product_;
+  CentroidTree tree_;
+  std::vector<FromDirection> lines_;
   std::optional<ByteTree> bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Partitioner> MakeIvfPartitioner(Rows centroids, std::span<const int32_t> groups,
-                                                size_t dimension, Geometry geometry,
-                                                IvfOptions options) {
-  return std::make_unique<IvfPartitioner>(centroids, groups, dimension, geometry, options);
+std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t> groups,
+                                        size_t dimension, IvfOptions options) {
+  if (options.metric != Metric::kCosine) {
+    return std::make_unique<IvfRouting>(centroids, groups, dimension, options,
+                                        std::vector<FromDirection>());
+  }
+  constexpr float kLeastLength = 0.05F;  // a shorter centroid has little direction to go by
+  Matrix directions(centroids.size(), dimension);
+  std::vector<FromDirection> lines;
+  for (size_t c = 0; c < centroids.size(); ++c) {
+    const float squared = kernels().dot(centroids[c], centroids[c], dimension);
+    const float length = std::clamp(std::sqrt(squared), kLeastLength, 1.0F);
+    for (size_t j = 0; j < dimension; ++j) directions[c][j] = centroids[c][j] / length;
+    lines.push_back({length, (1 - length) * (1 - squared / length)});
+  }
+  return std::make_unique<IvfRouting>(directions.rows(), groups, dimension, options,
+                                      std::move(lines));
 }
 
 }  // namespace pilum

@@ -1,0 +1,55 @@
+// Routing ranks the partitions for a query.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/matrix.h"
+#include "base/metric.h"
+
+namespace pilum {
+
+struct Probe {
+  int32_t partition = 0;
+  float distance = 0;  // from the query to the partition's centroid
+};
+
+// For one query at a time, on one thread. It does not allocate once it is warm.
+class Router {
+ public:
+  virtual ~Router() = default;
+
+  // The query must stay valid until the next one starts.
+  virtual void Start(const float* query) = 0;
+
+  // Every partition once, about best first. The order does not depend on how many are taken.
+  virtual std::optional<Probe> Next() = 0;
+};
+
+// What the routers of an index share. Immutable and thread-safe.
+class Routing {
+ public:
+  virtual ~Routing() = default;
+
+  // A cheap key for each query. Queries that are close in its order probe many of the same
+  // partitions, so a batch that runs in that order finds them in cache.
+  virtual void Locate(Rows queries, std::span<int32_t> keys) const = 0;
+
+  // The router must not outlive this.
+  virtual std::unique_ptr<Router> MakeRouter() const = 0;
+};
+
+struct IvfOptions {
+  Metric metric = Metric::kL2;  // under kCosine, queries have unit length
+  size_t breadth = 0;           // see CentroidTree
+  float coarseness = 0;  // a probe's distance may err as much as such codes do; see Quantizer
+};
+
+// Ranks centroids by the metric's geometry, or under cosine by angle. A centroid is the shorter the
+// more its rows are spread, so distance would put loose partitions before tight and likelier ones.
+std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t> groups,
+                                        size_t dimension, IvfOptions options = {});
+
+}  // namespace pilum
