@@ -1,7 +1,9 @@
 #include "cluster/kmeans.h"
 
 #include <cmath>
+#include <numeric>
 #include <queue>
+#include <tuple>
 #include <utility>
 
 #include "base/hash.h"
@@ -140,7 +142,8 @@ Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
   ARROW_ASSIGN_OR_RAISE(std::vector<int32_t> labels, steps.Label(centres));
   std::vector<size_t> sizes(num_centres);
   for (const int32_t label : labels) ++sizes[label];
-  const std::vector<size_t> shares = ShareCentroids(sizes, options.k);
+  const std::vector<size_t> shares =
+      ShareCentroids(sizes, options.k, options.warm_start != nullptr);
   ARROW_ASSIGN_OR_RAISE(Matrix centroids, steps.Subtrees(Buckets(labels, num_centres), shares));
   ARROW_ASSIGN_OR_RAISE(Clustering clustering,
                         GroupCentroids(std::move(centroids), options.seed, options.threads));
@@ -189,19 +192,24 @@ Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptio
 
 size_t CentresSampleSize(size_t k) { return NumCentres(k) * kMaxRowsPerCentroid; }
 
-std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k) {
+std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k, bool warm) {
   // Highest averages: a centre earns its first centroid at a quarter of the mean partition size,
   // its second at 1.5 times that size, its third at 2.5 times, and so on.
+  const double mean = static_cast<double>(std::accumulate(sizes.begin(), sizes.end(), size_t{0})) /
+                      static_cast<double>(k);
   std::vector<size_t> shares(sizes.size(), 0);
-  std::priority_queue<std::pair<double, size_t>> claims;
+  std::priority_queue<std::tuple<double, size_t, size_t>> claims;  // (claim, size, centre)
   for (size_t c = 0; c < sizes.size(); ++c) {
-    if (sizes[c] > 0) claims.emplace(static_cast<double>(sizes[c]) / 0.25, c);
+    const auto size = static_cast<double>(sizes[c]);
+    // Old centroids are so many that their first claims would leave too little for the new rows.
+    const double most = warm ? std::max(size, mean) : INFINITY;
+    if (size > 0) claims.emplace(std::min(size / 0.25, most), sizes[c], c);
   }
   for (; k > 0 && !claims.empty(); --k) {
-    const size_t c = claims.top().second;
+    const auto [claim, size, c] = claims.top();
     claims.pop();
-    if (++shares[c] < sizes[c]) {
-      claims.emplace(static_cast<double>(sizes[c]) / (static_cast<double>(shares[c]) + 0.5), c);
+    if (++shares[c] < size) {
+      claims.emplace(static_cast<double>(size) / (static_cast<double>(shares[c]) + 0.5), size, c);
     }
   }
   return shares;

@@ -54,8 +54,9 @@ Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads);
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options);
 size_t CentresSampleSize(size_t k);  // how many it reads
 
-// How many of k centroids each centre gets, given its number of rows.
-std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k);
+// How many of k centroids each centre gets, given its number of rows. In a warm start, small
+// centres yield to those that have the rows for more.
+std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k, bool warm);
 
 // The centroids for one centre's rows.
 Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre, uint64_t seed);

@@ -12,20 +12,26 @@ namespace pilum {
 namespace {
 
 // Times the target size.
-constexpr double kSplitAbove = 1.35;
-constexpr double kSplitGladlyAbove = 1.1;  // if it is rewritten anyway, and more are wanted
+constexpr double kSplitAbove = 1.25;
+constexpr double kSplitGladlyAbove = 1;    // if it is rewritten anyway, and more are wanted
 constexpr double kSplitTopicAbove = 0.75;  // where a new topic gathers
 // A partition has changed once this share of it came or went.
 constexpr double kChangedShare = 0.3;
 constexpr int64_t kLeastChanges = 8;
 // It is recentred if that would save this share of its loss.
 constexpr double kOffsetShare = 0.05;
-// The number of partitions may fall behind the data's size, or stay ahead of it, by these factors.
-constexpr double kCountBehind = 1.12;
-constexpr double kCountAhead = 1.25;
-// It is then brought to these, as a little ahead is best.
-constexpr double kCountAfterSplits = 1.05;
-constexpr double kCountAfterJoins = 1.15;
+
+// For the number of partitions, times what a fresh build would choose.
+struct CountRules {
+  double least;
+  double least_under_way;  // if some partitions are replaced anyway
+  double after_splits;
+  double after_joins;
+  double most;
+};
+constexpr CountRules kAsAsked = {0.89, 0.89, 1.05, 1.15, 1.25};
+// A lead makes up for centroids that are placed a few at a time.
+constexpr CountRules kWithLead = {0.89, 1.11, 1.25, 1.15, 1.4};
 
 bool HasChanged(const PartitionHealth& health, double share) {
   return static_cast<double>(health.changes) >= share * static_cast<double>(health.size);
@@ -52,6 +58,7 @@ class Balancer {
   Balancer(const Survey& survey, const Merges& merges)
       : survey_(survey), merges_(merges), health_(survey.partitions), count_(std::ssize(health_)) {
     const IndexSpec& spec = survey.table.model->spec();
+    rules_ = spec.num_partitions || spec.target_partition_size ? kAsAsked : kWithLead;
     wanted_ = std::max(spec.PartitionsFor(survey.size),
                        std::min(count_, spec.num_partitions.value_or(0)));
     const double target = static_cast<double>(survey.size) / static_cast<double>(wanted_);
@@ -73,9 +80,9 @@ class Balancer {
       UndoSplits(wanted_);
       SplitLargest(IsBehind() ? wanted_ : before, /*any=*/!IsBehind());
     } else if (IsBehind()) {
-      SplitLargest(Times(kCountAfterSplits, Reachable()), /*any=*/false);
-    } else if (static_cast<double>(count_) > kCountAhead * static_cast<double>(wanted_)) {
-      JoinSmallest(Times(kCountAfterJoins, wanted_));
+      SplitLargest(Times(rules_.after_splits, Reachable()), /*any=*/false);
+    } else if (static_cast<double>(count_) > rules_.most * static_cast<double>(wanted_)) {
+      JoinSmallest(Times(rules_.after_joins, wanted_));
     }
     SpendBudget();
     for (const int64_t pieces : plan_.pieces) {
@@ -156,7 +163,7 @@ class Balancer {
       if (IsPlanned(p) || !IsDivisible(p) || !HasChanged(health, kWorthwhileShare)) continue;
       changed.emplace(static_cast<double>(health.changes) / static_cast<double>(health.size), p);
     }
-    const int64_t enough = Times(kCountAfterSplits, Reachable());
+    const int64_t enough = Times(rules_.after_splits, Reachable());
     double spent = 0;
     for (; !changed.empty(); changed.pop()) {
       const size_t p = changed.top().second;
@@ -197,7 +204,11 @@ class Balancer {
   }
 
   bool IsBehind() const {
-    return kCountBehind * static_cast<double>(count_) < static_cast<double>(Reachable());
+    const bool under_way =
+        std::any_of(plan_.pieces.begin(), plan_.pieces.end(),
+                    [](int64_t pieces) { return pieces != Rebalancing::kUntouched; });
+    const double least = under_way ? rules_.least_under_way : rules_.least;
+    return static_cast<double>(count_) < least * static_cast<double>(Reachable());
   }
 
   void SplitLargest(int64_t count, bool any) {
@@ -258,6 +269,7 @@ class Balancer {
   std::span<const PartitionHealth> health_;
   int64_t count_;  // of partitions, under the plan so far
   int64_t wanted_ = 0;
+  CountRules rules_ = {};
   double change_rate_ = 0;  // changes per entry, over the index
   Rebalancing plan_;
   std::optional<Neighbours> neighbours_;

@@ -9,7 +9,7 @@ namespace pilum {
 namespace {
 
 // A partition becomes one run again once its deltas, or its deleted entries, are this share of it.
-constexpr double kDeltaShare = 0.25;
+constexpr double kDeltaShare = 0.18;
 constexpr double kDeadShare = 0.1;
 // A file is given up when less than the first share of it is in use, and less than the second of
 // all files, unless that frees next to nothing.

@@ -10,7 +10,7 @@
 
 namespace pilum {
 
-inline constexpr size_t kMaxSegments = 10;
+inline constexpr size_t kMaxSegments = 32;
 
 // The segments that have runs, oldest first.
 std::vector<int64_t> SegmentsOf(const PartitionTable& table);

@@ -40,10 +40,9 @@ int64_t BytesOfNewFiles(const IndexRecord& record, const IndexRecord& old) {
 Result<OptimizedIndex> OptimizeVectorIndex(const SnapshotPtr& snapshot, const IndexRecord& old,
                                            const OptimizeOptions& options,
                                            const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(*snapshot, old));
-  ARROW_ASSIGN_OR_RAISE(const BuildContext context,
-                        ContextFor(snapshot, old, index->table(), resources));
-  ARROW_ASSIGN_OR_RAISE(Survey survey, SurveyIndex(context, index->table()));
+  ARROW_ASSIGN_OR_RAISE(PartitionTable table, OpenTable(*snapshot, old));
+  ARROW_ASSIGN_OR_RAISE(const BuildContext context, ContextFor(snapshot, old, table, resources));
+  ARROW_ASSIGN_OR_RAISE(Survey survey, SurveyIndex(context, std::move(table)));
   const Plan plan = MakePlan(survey, options);
   OptimizeReport report = {.index_name = old.name,
                            .action = ActionName(plan.action),

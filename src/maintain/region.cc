@@ -37,9 +37,11 @@ int64_t CountOf(const Partition& partition, Portion portion) {
 // The more there is to spare, the more neighbours are worth a look.
 std::vector<Portion> WithNeighbours(const PartitionTable& table, const Rebalancing& plan) {
   constexpr double kSeenPerReplaced = 3;
+  constexpr double kLeastSeenShare = 0.12;  // of the partitions
   std::vector<Portion> portions(table.partitions.size());
-  const double affordable = kSeenPerReplaced * plan.spare / plan.target_size /
-                            static_cast<double>(plan.splits + plan.recentres + plan.joins);
+  const double seen = std::max(kSeenPerReplaced * plan.spare / plan.target_size,
+                               kLeastSeenShare * static_cast<double>(portions.size()));
+  const double affordable = seen / static_cast<double>(plan.splits + plan.recentres + plan.joins);
   const int64_t each =
       std::clamp<int64_t>(std::llround(affordable), kLeastNeighbours, kMostNeighbours);
   Neighbours neighbours(table);

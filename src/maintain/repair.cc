@@ -15,27 +15,7 @@ namespace pilum {
 namespace {
 
 // An index is calibrated again once this share of its entries came or went.
-constexpr double kRecalibrationShare = 0.15;
-
-// A warm start lets nearly every old centroid live on, and the new rows get only what is left of
-// the count. So those that would have less than half a share are left out, up to half of them.
-Clustering WithoutSmallPartitions(const Survey& survey) {
-  std::vector<int64_t> sizes;
-  sizes.reserve(survey.partitions.size());
-  for (const PartitionHealth& health : survey.partitions) sizes.push_back(health.size);
-  std::sort(sizes.begin(), sizes.end());
-  const Model& model = *survey.table.model;
-  const int64_t least =
-      std::min(sizes[sizes.size() / 2], survey.size / model.spec().PartitionsFor(survey.size) / 2);
-  Clustering clustering = {.centroids = Matrix(0, model.dimension())};
-  for (size_t p = 0; p < sizes.size(); ++p) {
-    if (survey.partitions[p].size < least) continue;
-    const Point& centroid = survey.table.partitions[p].centroid;
-    clustering.centroids.Append(centroid.values.get());
-    clustering.groups.push_back(centroid.group);
-  }
-  return clustering;
-}
+constexpr double kRecalibrationShare = 0.2;
 
 TrainingStart StartOfRetraining(const Survey& survey, const Plan& plan) {
   const PartitionTable& table = survey.table;
@@ -50,8 +30,7 @@ TrainingStart StartOfRetraining(const Survey& survey, const Plan& plan) {
   const bool cold =
       plan.full || model.parts().provisional || survey.size < MinTrainingEntries(model.spec());
   if (cold) return {};
-  return {.clustering = WithoutSmallPartitions(survey),
-          .quantizer_state = model.parts().quantizer_state};
+  return {.clustering = ClusteringOf(table), .quantizer_state = model.parts().quantizer_state};
 }
 
 Result<Repaired> Rebuild(const BuildContext& context, const Survey& survey,

@@ -81,7 +81,7 @@ Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Surv
 double Survey::loss_ratio() const { return LossRatio(average_loss, table.baseline_loss); }
 
 double Survey::budget() const {
-  constexpr double kShareOfIndex = 0.1;
+  constexpr double kShareOfIndex = 0.125;
   constexpr double kPerChange = 100;
   constexpr double kLaterWrites = 3;  // that each change will bring about, in merges
   const auto changes = static_cast<double>(added + deleted);

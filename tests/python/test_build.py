@@ -233,3 +233,15 @@ def test_writes_during_a_build_all_land(uri, ds, vectors):
     stats = index_stats(ds.create_index("vector", progress_callback=write_meanwhile))
     assert (stats["num_indexed_rows"], stats["num_unindexed_rows"]) == (700, 1)
     assert sorted(ds.search(vectors[0], k=2000)["id"].to_pylist()) == list(range(300, 1001))
+
+
+def test_a_warm_start_gives_new_rows_their_share_of_the_centroids(uri):
+    rng = np.random.default_rng(0)
+    old, new = rng.normal(size=(8000, 8)), rng.normal(20, size=(4000, 8))
+    ds = pilum.write_dataset(old.astype(np.float32), uri)
+    start = ds.train_index_model("vector", "IVF_FLAT", num_partitions=120).centroids
+    ds.insert(new.astype(np.float32))
+    options = {"ivf_centroids": start, "warm_start": True, "num_partitions": 120}
+    centroids = np.asarray(ds.train_index_model("vector", "IVF_FLAT", **options).centroids)
+    assert len(centroids) == 120
+    assert 37 <= (centroids.mean(axis=1) > 10).sum() <= 43

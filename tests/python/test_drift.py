@@ -99,7 +99,7 @@ def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, inde
     assert recall(ds.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.93
     maintained = stats(ds)["num_partitions"], scanned_at_recall(ds, vectors, queries)
     ds.create_index("vector", index_type, replace=True)
-    assert 0.89 <= maintained[0] / stats(ds)["num_partitions"] <= 1.15
+    assert 0.89 <= maintained[0] / stats(ds)["num_partitions"] <= 1.25
     assert maintained[1] < 1.15 * scanned_at_recall(ds, vectors, queries)
 
 

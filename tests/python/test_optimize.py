@@ -8,9 +8,10 @@ import pyarrow as pa
 import pytest
 
 import pilum
-from helpers import clustered, exact_neighbors, files_under, recall
+from helpers import SCAN_TYPES, clustered, exact_neighbors, files_under, recall
 
 TYPES = ["IVF_FLAT", "IVF_SQ", "IVF_PQ", "IVF_RQ", "IVF_HNSW_SQ"]
+MOST_SEGMENTS = 32
 
 
 def rows(vectors, first=0):
@@ -86,7 +87,7 @@ def test_many_small_appends_stay_in_few_segments(uri, index_type):
     for first in range(5000, 6000, 10):
         ds.insert(rows(vectors[first : first + 10], first))
         rewritten += optimize(ds)["rows_rewritten"]
-        assert stats(ds)["num_segments"] <= 10
+        assert stats(ds)["num_segments"] <= MOST_SEGMENTS
     # With one graph there is one delta, which each call extends: 10 + 20 + ... + 1,000 rows.
     assert rewritten == 50_500 if "HNSW" in index_type else rewritten < 0.1 * 100 * 5000
     reopened = pilum.dataset(uri)
@@ -112,10 +113,28 @@ def test_num_indices_to_merge_takes_the_newest_segments(uri, count, segments):
     assert stats(ds)["avg_loss"] == pytest.approx(before["avg_loss"])
 
 
+@pytest.mark.parametrize("index_type", SCAN_TYPES)
+@pytest.mark.parametrize("where", [None, "id % 3 = 1"])
+def test_deltas_answer_as_they_do_once_merged(uri, index_type, where):
+    ds = with_deltas(uri, 3, index_type)
+    ds.delete("id % 7 = 0")
+    queries = clustered(200, seed=9)
+    options = {"nprobes": 8, "refine_factor": 0, "filter": where, "num_threads": 2}
+    cold, prewarmed = pilum.dataset(uri), pilum.dataset(uri)
+    prewarmed.prewarm_index("vector_idx")
+    answers = [each.searcher(**options).search(queries) for each in (cold, prewarmed)]
+    optimize(ds, num_indices_to_merge=4)
+    assert stats(ds)["num_segments"] == 1
+    merged_distances, merged_ids = ds.searcher(**options).search(queries)
+    for distances, ids in answers:
+        np.testing.assert_allclose(distances, merged_distances, rtol=1e-5)
+        assert recall(ids, merged_ids) > 0.99  # equal estimates may come in either order
+
+
 def test_the_policy_catches_up_after_plain_appends(uri):
-    ds = with_deltas(uri, 12)
+    ds = with_deltas(uri, MOST_SEGMENTS + 2)
     assert optimize(ds)["action"] != "none"
-    assert stats(ds)["num_segments"] <= 10
+    assert stats(ds)["num_segments"] <= MOST_SEGMENTS
     assert optimize(ds)["action"] == "none"
 
 
