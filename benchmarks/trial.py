@@ -43,7 +43,7 @@ _Answerer: TypeAlias = Callable[[Floats], tuple[Doubles, list[Ints]]]
 
 
 class Trial:
-    """The modes are one query a call ("single"), all in one ("batch"), and "callers"."""
+    """The modes are one query a call ("single") and all in one ("batch")."""
 
     def __init__(
         self, spec: str, name: str, rows: int | None, queries: int, threads: int, folder: Path
@@ -89,23 +89,26 @@ class Trial:
             return {}
         return {mode: self._fastest(k, finalists, mode) for mode in MODES}
 
-    def run(self, k: int, setting: Setting, mode: str, threads: int) -> Run:
-        search = self._engine.searcher(k, setting, 1 if mode == "callers" else threads)
-        if mode != "callers":
-            return self._judge([_repeat(_answerer(search, mode), self._queries)], k)
-        # Each caller has queries of its own, and keeps asking for the same length of time.
-        with ThreadPoolExecutor(threads) as pool:
-            shares = np.array_split(self._queries, threads)
-            passes = list(pool.map(partial(_repeat, _answerer(search, "single")), shares))
-        return self._judge(passes, k)
+    def run(self, k: int, setting: Setting, mode: str) -> Run:
+        passes = _repeat(_answerer(self._engine.searcher(k, setting, 1), mode), self._queries)
+        recall = self._data.judge(k).recall(_stack(passes.answers, k))
+        return Run(passes.queries_per_second, recall, passes.latencies)
 
-    def _judge(self, callers: list[_Passes], k: int) -> Run:
-        answers = [answer for passes in callers for answer in passes.answers]
-        return Run(
-            sum(passes.queries_per_second for passes in callers),
-            self._data.judge(k).recall(_stack(answers, k)),
-            np.concatenate([passes.latencies for passes in callers]),
-        )
+    def speed_up(self, k: int, setting: Setting, mode: str, repeats: int) -> float:
+        """All threads against one, in pairs of runs, since the machine's speed wanders."""
+        rate = partial(self._batch_rate if mode == "batch" else self._callers_rate, k, setting)
+        return float(np.median([rate(self._threads) / rate(1) for _ in range(repeats)]))
+
+    def _batch_rate(self, k: int, setting: Setting, threads: int) -> float:
+        answer = _answerer(self._engine.searcher(k, setting, threads), "batch")
+        return _repeat(answer, self._queries).queries_per_second
+
+    def _callers_rate(self, k: int, setting: Setting, callers: int) -> float:
+        """Each caller has queries of its own, and keeps asking for the same length of time."""
+        ask = partial(_repeat, _answerer(self._engine.searcher(k, setting, 1), "single"))
+        with ThreadPoolExecutor(callers) as pool:
+            shares = np.array_split(self._queries, callers)
+            return sum(passes.queries_per_second for passes in pool.map(ask, shares))
 
     def _fastest(self, k: int, finalists: list[Setting], mode: str) -> Setting:
         sample = self._queries[:_CHOOSING_QUERIES]

@@ -60,7 +60,6 @@ class _Case(NamedTuple):
     k: int
     target: float
     mode: str
-    threads: int = 1
 
 
 @dataclass
@@ -149,7 +148,7 @@ def _compare(
             {"set": data.name, "k": k, **builds[str(row["engine"])], **row} for row in rows
         ]
     if _MAIN_TARGET in args.targets and args.threads > 1:
-        rows = [_scaling_row(each, args.k[0], args.threads) for each in entrants]
+        rows = [_scaling_row(each, args.k[0], 2 * args.repeats + 1) for each in entrants]
         yield Table(f"{label}: speed-up on {args.threads} threads at recall {_MAIN_TARGET}", rows)
 
 
@@ -178,9 +177,6 @@ def _enter(
         for target in _targets(args, k):
             for mode, setting in worker.call("best_settings", k, target).items():
                 entrant.settings[_Case(k, target, mode)] = setting
-                if (k, target) == (args.k[0], _MAIN_TARGET):
-                    parallel = "batch" if mode == "batch" else "callers"
-                    entrant.settings[_Case(k, target, parallel, args.threads)] = setting
     return entrant
 
 
@@ -191,7 +187,7 @@ def _time_in_turns(entrants: list[_Entrant], repeats: int) -> None:
         for case in cases:
             for entrant in entrants:
                 if case in entrant.settings:
-                    arguments = case.k, entrant.settings[case], case.mode, case.threads
+                    arguments = case.k, entrant.settings[case], case.mode
                     entrant.runs[case].append(entrant.worker.call("run", *arguments))
 
 
@@ -212,10 +208,9 @@ def _search_row(entrant: _Entrant, first: _Entrant, k: int, target: float) -> Ro
     return row | {f"p{share} µs": float(np.percentile(latencies, share)) for share in (50, 99)}
 
 
-def _scaling_row(entrant: _Entrant, k: int, threads: int) -> Row:
+def _scaling_row(entrant: _Entrant, k: int, repeats: int) -> Row:
     row: Row = {"engine": entrant.spec}
-    for parallel, serial in (("batch", "batch"), ("callers", "single")):
-        case = _Case(k, _MAIN_TARGET, parallel, threads)
-        if case in entrant.settings:
-            row[parallel] = entrant.speed(case) / entrant.speed(_Case(k, _MAIN_TARGET, serial))
+    for label, mode in (("batch", "batch"), ("callers", "single")):
+        if setting := entrant.settings.get(_Case(k, _MAIN_TARGET, mode)):
+            row[label] = entrant.worker.call("speed_up", k, setting, mode, repeats)
     return row

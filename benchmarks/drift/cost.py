@@ -12,7 +12,7 @@ from benchmarks.drift.arrivals import QUERY_KINDS, Queries
 from benchmarks.engines import Search
 
 RECALL = 0.95
-_TIMED_QUERIES = 200
+_TIMED_QUERIES = 500
 _QUERIES_A_TURN = 25
 _REPEATS = 3
 _MAX_PROBES = 4096
