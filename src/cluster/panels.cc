@@ -31,7 +31,7 @@ void QuantizedRows::Assign(Rows rows, std::span<const float> origin) {
   rows_.resize(rows.size());
   squared_norms_.resize(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + 2 < rows.size()) Prefetch(rows[i + 2], std::min<size_t>(dimension * 4, 1024));
+    if (i + 2 < rows.size()) Prefetch(rows[i + 2], std::min<size_t>(dimension * 4, 4096));
     int16_t* values = values_.data() + i * stride;
     squared_norms_[i] = kernels().l2(rows[i], origin.data(), dimension);
     rows_[i] = {values, Quantize(rows[i], origin.data(), dimension, squared_norms_[i], values)};

@@ -1,6 +1,7 @@
 // AVX2 kernels that build look-up tables and scan codes.
 #ifdef __x86_64__
 
+#include "base/matrix.h"
 #include "kernels/avx2.h"
 
 namespace pilum::avx2 {
@@ -111,20 +112,20 @@ PILUM_AVX2 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeB
     left -= count;
     ByteSums sums;
     for (; count >= 4; count -= 4, ahead.bytes += 4 * ahead.width) {
-      __builtin_prefetch(ahead.bytes);
-      __builtin_prefetch(ahead.bytes + 2 * ahead.width);
+      PrefetchLine(ahead.bytes);
+      PrefetchLine(ahead.bytes + 2 * ahead.width);
       for (size_t j = 0; j < 4; ++j) AddLookups(block.bytes + j * width, tables + j * kPair, sums);
       block.bytes += 4 * width;
       tables += 4 * kPair;
     }
     for (; count > 0; --count, ahead.bytes += ahead.width, block.bytes += width, tables += kPair) {
-      __builtin_prefetch(ahead.bytes);
+      PrefetchLine(ahead.bytes);
       AddLookups(block.bytes, tables, sums);
     }
     AddWidened(sums, totals);
   }
   for (size_t half = 0; half <= 2 * size_t{kFactors}; ++half) {
-    __builtin_prefetch(ahead.bytes + 2 * half * ahead.width);
+    PrefetchLine(ahead.bytes + 2 * half * ahead.width);
   }
 
   uint32_t below = 0;

@@ -27,6 +27,8 @@ void AddRowKernels(Kernels& table);
 using Int32s = int32_t __attribute__((vector_size(64)));
 using Words = uint16_t __attribute__((vector_size(64)));
 
+inline constexpr Int32s kLanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 PILUM_AVX512_INLINE __m256i LoadHalf(const void* bytes) {
   return _mm256_loadu_si256(static_cast<const __m256i*>(bytes));
 }
@@ -42,6 +44,13 @@ PILUM_AVX512_INLINE __m512i LoadPadded(const void* bytes) {
 
 PILUM_AVX512_INLINE __m512 ToFloats(Int32s integers) {
   return __builtin_convertvector(integers, __m512);
+}
+
+// The lowest byte of each lane.
+PILUM_AVX512_INLINE void StoreLowBytes(uint8_t* out, __m512i lanes) {
+  const auto picks = reinterpret_cast<__m512i>((kLanes & 3) * 0x10101010 + 0x0c080400);
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(out),
+                   _mm512_castsi512_si128(_mm512_permutexvar_epi8(picks, lanes)));
 }
 
 // Adds to each lane the products of its two int16 values in `a` and `b`.

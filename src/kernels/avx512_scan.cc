@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/matrix.h"
 #include "kernels/avx512.h"
 
 namespace pilum::avx512 {
@@ -20,6 +21,45 @@ PILUM_AVX512 void ProductTables(const float* query, const uint32_t* bounds, size
       _mm512_storeu_ps(out, sums);
     }
   }
+}
+
+PILUM_AVX512 void BitTables(const float* query, size_t tables, float* out) {
+  const __m512 bits[] = {ToFloats(kLanes & 1), ToFloats((kLanes >> 1) & 1),
+                         ToFloats((kLanes >> 2) & 1), ToFloats(kLanes >> 3)};
+  for (size_t t = 0; t < tables; ++t, query += 4, out += kTableEntries) {
+    __m512 sums = _mm512_set1_ps(query[0]) * bits[0];
+    for (size_t b = 1; b < 4; ++b) sums = _mm512_fmadd_ps(_mm512_set1_ps(query[b]), bits[b], sums);
+    _mm512_storeu_ps(out, sums);
+  }
+}
+
+PILUM_AVX512_INLINE __m512 MinOfLanes(__m512 values) {
+#pragma GCC unroll 4
+  for (int apart = 8; apart > 0; apart /= 2) {
+    const auto partners = reinterpret_cast<__m512i>(kLanes ^ apart);
+    values = _mm512_min_ps(values, _mm512_permutexvar_ps(partners, values));
+  }
+  return values;
+}
+
+PILUM_AVX512 TableScale QuantizeTables(const float* values, size_t tables, uint8_t* out) {
+  __m512 widest = _mm512_setzero_ps();
+  float offset = 0;
+  for (size_t t = 0; t < tables; ++t) {
+    const __m512 table = _mm512_loadu_ps(values + t * kTableEntries);
+    const __m512 minimum = MinOfLanes(table);
+    widest = _mm512_max_ps(widest, table - minimum);
+    offset += minimum[0];
+    StoreUnaligned<float>(out + t * kTableEntries, minimum[0]);  // until the table is written
+  }
+  const float range = -MinOfLanes(-widest)[0];
+  const float factor = range > 1e-30F ? 255 / range : 0;
+  for (size_t t = 0; t < tables; ++t, values += kTableEntries, out += kTableEntries) {
+    constexpr float kRounder = 0x1p23F;  // adding it leaves the nearest integer in the lowest bits
+    const __m512 scaled = (_mm512_loadu_ps(values) - LoadUnaligned<float>(out)) * factor;
+    StoreLowBytes(out, _mm512_castps_si512(scaled + kRounder));
+  }
+  return {range / 255, offset};
 }
 
 // Sums of bytes in 16-bit lanes: `both` also gets each odd byte times 256, which `odd` takes out.
@@ -48,68 +88,68 @@ PILUM_AVX512_INLINE void AddLookups(__m512i codes, __m512i tables, ByteSums& sum
   sums.odd += mean >> 8;
 }
 
-// Both halves hold sums of the same 16 rows.
-PILUM_AVX512_INLINE Int32s RowTotals(Words sums) {
-  using HalfWords = uint16_t __attribute__((vector_size(32)));
-  const auto lanes = reinterpret_cast<__m512i>(sums);
-  return __builtin_convertvector(
-      reinterpret_cast<HalfWords>(_mm512_castsi512_si256(lanes)) +
-          reinterpret_cast<HalfWords>(_mm512_extracti64x4_epi64(lanes, 1)),
-      Int32s);
+// Adds the sums to totals of 16 rows each. Both halves of a register hold sums of the same rows.
+PILUM_AVX512_INLINE void AddWidened(const ByteSums& sums, Int32s* totals) {
+  const auto even = reinterpret_cast<__m512i>(sums.both - (sums.odd << 8));
+  const auto odd = reinterpret_cast<__m512i>(sums.odd);
+  const Int32s lower = kLanes + (kLanes & 8);
+  const __m512i rows = _mm512_add_epi16(  // the even ones, then the odd ones
+      _mm512_permutex2var_epi32(even, reinterpret_cast<__m512i>(lower), odd),
+      _mm512_permutex2var_epi32(even, reinterpret_cast<__m512i>(lower + 8), odd));
+  for (int v = 0; v < 2; ++v) {
+    const Int32s word = (kLanes & 1) * 16 + (kLanes >> 1) + 8 * v;
+    const auto picks = reinterpret_cast<__m512i>(word * 0x0202 + 0x0100);
+    totals[v] += reinterpret_cast<Int32s>(_mm512_permutexvar_epi8(picks, rows)) & 0xffff;
+  }
 }
 
 // Of 16 rows from `first`. Rows past the block's width take those of its first rows.
 PILUM_AVX512_INLINE __m512 LoadFactors(const uint8_t* factors, size_t first, size_t width) {
+  if (width == kBlockRows) return _mm512_loadu_ps(factors + first * sizeof(float));
   const auto offset = [&](size_t row) { return row < width ? row * sizeof(float) : 0; };
   return _mm512_castsi512_ps(
       Join(LoadHalf(factors + offset(first)), LoadHalf(factors + offset(first + 8))));
 }
 
-template <int kFactors>
+template <int kFactors, bool kFull>
 PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeBlock ahead,
                                 float threshold, float* estimates) {
   constexpr size_t kBytesPerSum = 256;  // 256 * 255 fits 16 bits
   constexpr size_t kPair = 2 * kTableEntries;
-  const size_t width = block.width;
+  const size_t width = kFull ? kBlockRows : block.width;
   const uint8_t* tables = query.tables;
-  Int32s even = {};
-  Int32s odd = {};
+  Int32s totals[2] = {};
   for (size_t left = query.code_bytes; left > 0;) {
     size_t count = std::min(left, kBytesPerSum);
     left -= count;
     ByteSums sums;
 #pragma GCC unroll 2
     for (; count >= 2; count -= 2, ahead.bytes += 2 * ahead.width) {
-      __builtin_prefetch(ahead.bytes);
-      AddLookups(Join(LoadHalf(block.bytes), LoadHalf(block.bytes + width)),
+      PrefetchLine(ahead.bytes);
+      AddLookups(kFull ? _mm512_loadu_si512(block.bytes)
+                       : Join(LoadHalf(block.bytes), LoadHalf(block.bytes + width)),
                  _mm512_loadu_si512(tables), sums);
       block.bytes += 2 * width;
       tables += 2 * kPair;
     }
     if (count == 1) {
-      __builtin_prefetch(ahead.bytes);
+      PrefetchLine(ahead.bytes);
       AddLookups(LoadPadded(block.bytes), LoadPadded(tables), sums);
       block.bytes += width;
       ahead.bytes += ahead.width;
     }
-    even += RowTotals(sums.both - (sums.odd << 8));
-    odd += RowTotals(sums.odd);
+    AddWidened(sums, totals);
   }
   for (size_t half = 0; half <= 2 * size_t{kFactors}; ++half) {
-    __builtin_prefetch(ahead.bytes + 2 * half * ahead.width);
+    PrefetchLine(ahead.bytes + 2 * half * ahead.width);
   }
 
-  constexpr Int32s kTurns = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
   const size_t stride = width * sizeof(float);
   uint32_t below = 0;
 #pragma GCC unroll 2
   for (size_t v = 0; v < 2; ++v) {
-    const Int32s turns = kTurns + static_cast<int32_t>(8 * v);
-    const __m512i totals =
-        _mm512_permutex2var_epi32(reinterpret_cast<__m512i>(even), reinterpret_cast<__m512i>(turns),
-                                  reinterpret_cast<__m512i>(odd));
-    __m512 value = _mm512_fmadd_ps(ToFloats(reinterpret_cast<Int32s>(totals)),
-                                   _mm512_set1_ps(query.scale), _mm512_set1_ps(query.offset));
+    __m512 value = _mm512_fmadd_ps(ToFloats(totals[v]), _mm512_set1_ps(query.scale),
+                                   _mm512_set1_ps(query.offset));
     if constexpr (kFactors >= 2) value *= LoadFactors(block.bytes + stride, 16 * v, width);
     if constexpr (kFactors >= 1) value += LoadFactors(block.bytes, 16 * v, width) + query.base;
     if constexpr (kFactors >= 3) {
@@ -125,15 +165,21 @@ PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, Cod
 
 uint32_t FastScan(const FastScanQuery& query, CodeBlock block, CodeBlock ahead, float threshold,
                   float* estimates) {
-  static constexpr decltype(&FastScan) kByFactors[] = {ScanBlock<0>, ScanBlock<1>, ScanBlock<2>,
-                                                       ScanBlock<3>};
-  return kByFactors[query.num_factors](query, block, ahead, threshold, estimates);
+  static constexpr decltype(&FastScan) kByFactors[][2] = {
+      {ScanBlock<0, false>, ScanBlock<0, true>},
+      {ScanBlock<1, false>, ScanBlock<1, true>},
+      {ScanBlock<2, false>, ScanBlock<2, true>},
+      {ScanBlock<3, false>, ScanBlock<3, true>}};
+  const size_t full = block.width / kBlockRows;
+  return kByFactors[query.num_factors][full](query, block, ahead, threshold, estimates);
 }
 
 }  // namespace
 
 void AddScanKernels(Kernels& table) {
   table.product_tables = ProductTables;
+  table.bit_tables = BitTables;
+  table.quantize_tables = QuantizeTables;
   table.fast_scan = FastScan;
 }
 

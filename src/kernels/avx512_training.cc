@@ -1,6 +1,7 @@
 // AVX-512 kernels that find nearest centroids and encode rows, and the AVX-512 table.
 #ifdef __x86_64__
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/matrix.h"
@@ -69,6 +70,17 @@ void PanelScores(const QuantizedRow* rows, size_t count, const PanelView& panels
 
 // A register holds two quads of one panel.
 template <size_t kPanels>
+PILUM_AVX512_INLINE void AddQuads(const uint8_t* quads, const uint8_t* values, size_t panel_size,
+                                  Int32s* sums) {
+  const __m512i two = Join(_mm256_set1_epi32(LoadUnaligned<int32_t>(quads)),
+                           _mm256_set1_epi32(LoadUnaligned<int32_t>(quads + 4)));
+#pragma GCC unroll 4
+  for (size_t p = 0; p < kPanels; ++p) {
+    AddByteProducts(_mm512_loadu_si512(values + p * panel_size), two, sums[p]);
+  }
+}
+
+template <size_t kPanels>
 PILUM_AVX512 void ScoreBytes(const ByteRow& row, const BytePanelView& panels, size_t panel,
                              float* out) {
   const size_t panel_size = panels.quads * 4 * kPanelPoints;
@@ -76,13 +88,16 @@ PILUM_AVX512 void ScoreBytes(const ByteRow& row, const BytePanelView& panels, si
   for (; panel + kPanels <= panels.num_panels; panel += kPanels) {
     const uint8_t* values = panels.values + panel * panel_size;
     Int32s sums[kPanels] = {};
+    Int32s others[kPanels] = {};  // so that more products are under way at once
     size_t j = 0;
-    for (; j + 2 <= panels.quads; j += 2, values += 8 * kPanelPoints) {
-      const __m512i two = Join(_mm256_set1_epi32(LoadUnaligned<int32_t>(quads + 4 * j)),
-                               _mm256_set1_epi32(LoadUnaligned<int32_t>(quads + 4 * j + 4)));
-      for (size_t p = 0; p < kPanels; ++p) {
-        AddByteProducts(_mm512_loadu_si512(values + p * panel_size), two, sums[p]);
-      }
+    for (; j + 4 <= panels.quads; j += 4, values += 16 * kPanelPoints) {
+      AddQuads<kPanels>(quads + 4 * j, values, panel_size, sums);
+      AddQuads<kPanels>(quads + 4 * j + 8, values + 8 * kPanelPoints, panel_size, others);
+    }
+    if (j + 2 <= panels.quads) {
+      AddQuads<kPanels>(quads + 4 * j, values, panel_size, sums);
+      j += 2;
+      values += 8 * kPanelPoints;
     }
 #pragma GCC unroll 4
     for (size_t p = 0; p < kPanels; ++p) {
@@ -92,7 +107,7 @@ PILUM_AVX512 void ScoreBytes(const ByteRow& row, const BytePanelView& panels, si
       }
       const size_t first = (panel + p) * kPanelPoints;
       const __m256i centred =
-          _mm256_sub_epi32(SumOfHalves(sums[p]), _mm256_set1_epi32(128 * row.sum));
+          _mm256_sub_epi32(SumOfHalves(sums[p] + others[p]), _mm256_set1_epi32(128 * row.sum));
       const __m256 product = _mm256_mul_ps(_mm256_cvtepi32_ps(centred), _mm256_set1_ps(row.scale));
       _mm256_storeu_ps(out + first, _mm256_fmadd_ps(product, _mm256_loadu_ps(panels.scales + first),
                                                     _mm256_loadu_ps(panels.biases + first)));
@@ -128,11 +143,7 @@ PILUM_AVX512 void NearestOfWidth(const float* tile, size_t width, const float* c
       best[v] = _mm512_min_ps(scores[v], best[v]);
     }
   }
-  using Codes = uint8_t __attribute__((vector_size(16)));
-  for (size_t v = 0; v < 2; ++v) {
-    StoreUnaligned(codes + 16 * v,
-                   __builtin_convertvector(reinterpret_cast<Int32s>(best_code[v]), Codes));
-  }
+  for (size_t v = 0; v < 2; ++v) StoreLowBytes(codes + 16 * v, best_code[v]);
 }
 
 void NearestCodewords(const float* tile, size_t width, const float* codebook,
@@ -145,30 +156,48 @@ void NearestCodewords(const float* tile, size_t width, const float* codebook,
 
 // The four butterfly stages that stay inside one register.
 PILUM_AVX512_INLINE __m512 HadamardOfLanes(__m512 x) {
-  const Int32s lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 #pragma GCC unroll 4
   for (int stage = 0; stage < 4; ++stage) {
-    const auto partners = reinterpret_cast<__m512i>(lanes ^ (1 << stage));
-    const __m512 signs = ToFloats(1 - 2 * ((lanes >> stage) & 1));
+    const auto partners = reinterpret_cast<__m512i>(kLanes ^ (1 << stage));
+    const __m512 signs = ToFloats(1 - 2 * ((kLanes >> stage) & 1));
     x = _mm512_fmadd_ps(x, signs, _mm512_permutexvar_ps(partners, x));
   }
   return x;
 }
 
-PILUM_AVX512 void Hadamard(float* x, const float* factors, size_t n) {
-  for (size_t i = 0; i < n; i += 16) {
-    const __m512 scaled = _mm512_mul_ps(_mm512_loadu_ps(x + i), _mm512_loadu_ps(factors + i));
-    _mm512_storeu_ps(x + i, HadamardOfLanes(scaled));
-  }
-  for (size_t step = 16; step < n; step *= 2) {
-    for (size_t first = 0; first < n; first += 2 * step) {
-      for (float* at = x + first; at < x + first + step; at += 16) {
-        const __m512 a = _mm512_loadu_ps(at);
-        const __m512 b = _mm512_loadu_ps(at + step);
-        _mm512_storeu_ps(at, _mm512_add_ps(a, b));
-        _mm512_storeu_ps(at + step, _mm512_sub_ps(a, b));
+// The stages among kCount registers that lie `step` values apart. The first pass has factors.
+template <size_t kCount>
+PILUM_AVX512 void HadamardPass(float* x, const float* factors, size_t n, size_t step) {
+  for (size_t first = 0; first < n; first += kCount * step) {
+    for (size_t at = first; at < first + step; at += 16) {
+      __m512 values[kCount];
+#pragma GCC unroll 8
+      for (size_t v = 0; v < kCount; ++v) {
+        values[v] = _mm512_loadu_ps(x + at + v * step);
+        if (factors == nullptr) continue;
+        values[v] = HadamardOfLanes(values[v] * _mm512_loadu_ps(factors + at + v * step));
       }
+#pragma GCC unroll 3
+      for (size_t apart = 1; apart < kCount; apart *= 2) {
+#pragma GCC unroll 8
+        for (size_t v = 0; v < kCount; ++v) {
+          if ((v & apart) != 0) continue;
+          const __m512 difference = values[v] - values[v + apart];
+          values[v] += values[v + apart];
+          values[v + apart] = difference;
+        }
+      }
+#pragma GCC unroll 8
+      for (size_t v = 0; v < kCount; ++v) _mm512_storeu_ps(x + at + v * step, values[v]);
     }
+  }
+}
+
+void Hadamard(float* x, const float* factors, size_t n) {
+  static constexpr decltype(&HadamardPass<1>) kByStages[] = {HadamardPass<1>, HadamardPass<2>,
+                                                             HadamardPass<4>, HadamardPass<8>};
+  for (size_t step = 16; step < n || factors != nullptr; step *= 8, factors = nullptr) {
+    kByStages[std::min(__builtin_ctzll(n / step), 3)](x, factors, n, step);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/matrix.h"
 #include "kernels/neon.h"
 
 namespace pilum::neon {
@@ -73,7 +74,7 @@ inline void AddLookups(const uint8_t* tables, CodeBlock block, CodeBlock ahead, 
                        size_t end, uint32x4_t* totals) {
   uint16x8_t sums[4] = {};
   for (size_t j = begin; j < end; ++j) {
-    __builtin_prefetch(ahead.bytes + j * ahead.width);
+    PrefetchLine(ahead.bytes + j * ahead.width);
     const uint8x16_t low = vld1q_u8(tables + 2 * j * kTableEntries);
     const uint8x16_t high = vld1q_u8(tables + (2 * j + 1) * kTableEntries);
     for (size_t half = 0; half < 2; ++half) {
@@ -100,7 +101,7 @@ uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeBlock ahead,
   }
   ahead.bytes += end * ahead.width;
   for (size_t half = 0; half <= 2 * size_t{kFactors}; ++half) {
-    __builtin_prefetch(ahead.bytes + 2 * half * ahead.width);
+    PrefetchLine(ahead.bytes + 2 * half * ahead.width);
   }
 
   const FastScanQuery terms = query;  // which the stores below cannot change

@@ -3,7 +3,7 @@
 namespace pilum {
 namespace {
 
-constexpr size_t kLeadBytes = 2048;
+constexpr size_t kLeadBytes = 6144;
 
 // The kernel sums rounded-up means of pairs, so a unit of its sum is two steps, and each pair is
 // half a step too high on average.

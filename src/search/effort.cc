@@ -19,6 +19,23 @@ MissShares SharesFor(const VectorIndex& index) {
   return index.table().partitions.size() == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
 }
 
+// Long vectors are dear to re-rank, so a scan then leaves more of the misses to the depth.
+MissShares CheapestScanShares(const VectorIndex& index, int64_t k, double miss) {
+  constexpr double kCostOfScatteredByte = 2.5;  // times that of a byte of a run
+  const Calibration& calibration = index.table().calibration;
+  const double probe_cost =
+      static_cast<double>(index.count() * index.model().quantizer().scan_size()) /
+      static_cast<double>(index.table().partitions.size());
+  const double row_cost =
+      kCostOfScatteredByte * static_cast<double>(index.model().space().type().vector_bytes());
+  const auto cost = [&](const MissShares& shares) {
+    return probe_cost * calibration.probes.EffortFor(k, miss * shares.probes) +
+           row_cost * calibration.depth.EffortFor(k, miss * shares.depth);
+  };
+  return std::ranges::min({SharesFor(index), MissShares{0.8, 0, 0.2}, MissShares{0.65, 0, 0.35}},
+                          {}, cost);
+}
+
 // A whole number of probes, rounded up, leaves a margin that a reach lacks. So a reach aims higher,
 // and is not used for a scan that costs little beside the rest of a query.
 double ChooseReach(const VectorIndex& index, int64_t k, double miss, double probes) {
@@ -50,7 +67,7 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
   const auto bounded = [&](double count) {
     return static_cast<size_t>(std::min(std::ceil(std::max(count, rows)), entries));
   };
-  const MissShares shares = SharesFor(index);
+  MissShares shares = SharesFor(index);
 
   // Effort that is given takes the place of the default target: the rest is chosen to match it.
   double miss = 1 - options.recall.value_or(kDefaultRecall);
@@ -63,6 +80,8 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
     const double implied =
         probes >= partitions ? 0 : calibration.probes.MissAt(k, probes) / shares.probes;
     miss = options.nprobes ? implied : std::min(miss, implied);
+  } else if (shares.beam == 0 && !given_probes && !options.refine_factor) {
+    shares = CheapestScanShares(index, k, miss);
   }
 
   Effort effort = {.weigh_probes = !options.nprobes,

@@ -147,7 +147,7 @@ Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> row
   constexpr size_t kStartsAhead = 512;
   const size_t bytes = column.type().vector_bytes();
   const size_t start = std::min<size_t>(bytes, 128);
-  const size_t ahead = std::min<size_t>(CeilDiv(4096, bytes), 8);
+  const size_t ahead = std::min<size_t>(CeilDiv(4096, bytes), 16);
   const size_t prefetched = std::min<size_t>(bytes, 4096);
   const std::span<const VectorRef> refs = reader.refs;
   for (size_t i = 0; i < std::min(kStartsAhead, refs.size()); ++i) {
