@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "index/sample.h"
+
 namespace pilum {
 namespace {
 
@@ -19,10 +21,12 @@ MissShares SharesFor(const VectorIndex& index) {
   return index.table().partitions.size() == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
 }
 
-// Long vectors are dear to re-rank, so a scan then leaves more of the misses to the depth.
+// Long vectors are dear to re-rank, so a scan then leaves more of the misses to the depth. On the
+// few queries that a small index holds out, the cheapest shares would be those with the most luck.
 MissShares CheapestScanShares(const VectorIndex& index, int64_t k, double miss) {
   constexpr double kCostOfScatteredByte = 2.5;  // times that of a byte of a run
   const Calibration& calibration = index.table().calibration;
+  if (HeldOut(calibration.num_entries) < kMaxHeldOut) return SharesFor(index);
   const double probe_cost =
       static_cast<double>(index.count() * index.model().quantizer().scan_size()) /
       static_cast<double>(index.table().partitions.size());
