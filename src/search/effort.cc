@@ -36,8 +36,8 @@ MissShares CheapestScanShares(const VectorIndex& index, int64_t k, double miss) 
     return probe_cost * calibration.probes.EffortFor(k, miss * shares.probes) +
            row_cost * calibration.depth.EffortFor(k, miss * shares.depth);
   };
-  return std::ranges::min({SharesFor(index), MissShares{0.8, 0, 0.2}, MissShares{0.65, 0, 0.35}},
-                          {}, cost);
+  return std::min({SharesFor(index), MissShares{0.8, 0, 0.2}, MissShares{0.65, 0, 0.35}},
+                  [&](const MissShares& a, const MissShares& b) { return cost(a) < cost(b); });
 }
 
 // A whole number of probes, rounded up, leaves a margin that a reach lacks. So a reach aims higher,
