@@ -156,4 +156,10 @@ Status ParallelForRanges(int threads, int64_t count, int64_t grain,
                      [&](int64_t i) { return body(i * grain, std::min(count, (i + 1) * grain)); });
 }
 
+int64_t GrainFor(int threads, int64_t count, int64_t largest) {
+  constexpr int64_t kSmallestShare = 8;  // of the largest grain
+  const int64_t ranges = threads == 1 ? 1 : 2 * int64_t{threads};
+  return std::clamp((count + ranges - 1) / ranges, (largest - 1) / kSmallestShare + 1, largest);
+}
+
 }  // namespace pilum

@@ -23,4 +23,8 @@ Status ParallelFor(int threads, int64_t count, const std::function<Status(int64_
 Status ParallelForRanges(int threads, int64_t count, int64_t grain,
                          const std::function<Status(int64_t begin, int64_t end)>& body);
 
+// A grain of at most `largest` that shares even a short loop among the threads. It is for loops
+// whose result does not depend on the cuts.
+int64_t GrainFor(int threads, int64_t count, int64_t largest);
+
 }  // namespace pilum

@@ -66,7 +66,8 @@ class Mapper {
 
  private:
   Status MapRanks(int64_t first, int64_t count) {
-    const auto grain = static_cast<int64_t>(context_.source.batch_rows());
+    const int64_t grain =
+        GrainFor(context_.threads, count, static_cast<int64_t>(context_.source.batch_rows()));
     std::vector<EncodedBatch> encoded(CeilDiv(count, grain));
     std::vector<RowSet> skipped(encoded.size());
     ARROW_RETURN_NOT_OK(ParallelForRanges(

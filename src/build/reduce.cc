@@ -49,17 +49,17 @@ class Reducer {
   Result<int64_t> Reduce(NewFiles& new_files) {
     // Ranges of partitions, each small enough to stay in cache unless one partition is not.
     constexpr size_t kRangeBytes = size_t{1} << 19;
+    std::vector<int64_t> counts(table_.partitions.size());
+    for (size_t p = 0; p < counts.size(); ++p) counts[p] = InputCount(p);
+    const int64_t total = std::accumulate(counts.begin(), counts.end(), int64_t{0});
+    const auto most = static_cast<int64_t>(CeilDiv(kRangeBytes, code_size_ + sizeof(EntryId)));
+    const int64_t grain = GrainFor(context_.threads, total, most);
     std::vector<size_t> cuts = {0};
-    int64_t total = 0;
-    size_t in_range = 0;
-    size_t largest = 0;
-    for (size_t p = 0; p < table_.partitions.size(); ++p) {
-      const int64_t count = InputCount(p);
-      total += count;
-      largest = std::max(largest, in_range += count);
-      if (in_range * (code_size_ + sizeof(EntryId)) < kRangeBytes &&
-          p + 1 < table_.partitions.size())
-        continue;
+    int64_t in_range = 0;
+    int64_t largest = 0;
+    for (size_t p = 0; p < counts.size(); ++p) {
+      largest = std::max(largest, in_range += counts[p]);
+      if (in_range < grain && p + 1 < counts.size()) continue;
       cuts.push_back(p + 1);
       in_range = 0;
     }

@@ -39,15 +39,15 @@ int64_t PutPoints(const std::map<int64_t, const Point*>& points, int64_t first, 
                   RecordWriter& record) {
   std::vector<int64_t> ids;
   std::vector<int32_t> groups;
-  Matrix values(0, dimension);
+  std::vector<const float*> values;
   for (auto at = points.lower_bound(first); at != points.end(); ++at) {
     ids.push_back(at->first);
     groups.push_back(at->second->group);
-    values.Append(at->second->values.get());
+    values.push_back(at->second->values.get());
   }
   record.Put<int64_t>("point_ids", ids);
   record.Put<int32_t>("point_groups", groups);
-  record.Put<float>("point_values", values.values());
+  record.PutRows("point_values", values, dimension);
   return std::ssize(ids);
 }
 
@@ -56,7 +56,7 @@ int64_t PutRuns(const PartitionTable& table, int64_t first, RecordWriter& record
   std::map<std::string, int64_t> file_numbers;
   std::vector<int64_t> fields;
   std::vector<double> squares;
-  Matrix sums(0, table.model->dimension());
+  std::vector<const float*> sums;
   for (const Partition& partition : table.partitions) {
     for (const Run& run : partition.runs) {
       if (run.id < first) continue;
@@ -67,13 +67,13 @@ int64_t PutRuns(const PartitionTable& table, int64_t first, RecordWriter& record
                      run.range.offset, run.range.size, run.count, static_cast<int64_t>(run.digest),
                      run.moments.count, partition.changes});
       squares.push_back(run.moments.squares);
-      sums.Append(run.moments.sum.get());
+      sums.push_back(run.moments.sum.get());
     }
   }
   PutFileRefs(record, "run_file", files);
   record.Put<int64_t>("runs", fields);
   record.Put<double>("run_squares", squares);
-  record.Put<float>("run_sums", sums.values());
+  record.PutRows("run_sums", sums, table.model->dimension());
   return std::ssize(squares);
 }
 

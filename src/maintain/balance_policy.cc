@@ -253,7 +253,7 @@ class Balancer {
   }
 
   bool TryJoin(size_t p) {
-    if (!neighbours_) neighbours_.emplace(survey_.table);
+    if (!neighbours_) neighbours_.emplace(survey_.table, *survey_.partitioner);
     neighbours_->Start(p);
     std::optional<Probe> heir = neighbours_->Next();
     while (heir && Pieces(heir->partition) == 0) heir = neighbours_->Next();

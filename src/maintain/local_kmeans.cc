@@ -31,14 +31,15 @@ uint32_t OneWatchedIn(const Region& region) {
                                                                                               : 1;
 }
 
-Result<Matrix> Divide(Rows rows, size_t dimension, size_t pieces, uint64_t seed) {
+Result<Matrix> Divide(Rows rows, size_t dimension, size_t pieces, uint64_t seed, int threads = 1) {
   constexpr size_t kFewPieces = 32;
   constexpr int kSplitIterations = 3;
   if (pieces <= kFewPieces) {
-    return Lloyd(rows, dimension, {.k = pieces, .iterations = kSplitIterations, .seed = seed});
+    return Lloyd(rows, dimension,
+                 {.k = pieces, .iterations = kSplitIterations, .seed = seed, .threads = threads});
   }
   ARROW_ASSIGN_OR_RAISE(Clustering clustering,
-                        KMeans(rows, dimension, {.k = pieces, .seed = seed}));
+                        KMeans(rows, dimension, {.k = pieces, .seed = seed, .threads = threads}));
   return std::move(clustering.centroids);
 }
 
@@ -70,7 +71,7 @@ class LocalKMeans {
         ForgetRowsThatStay();
       }
       ARROW_RETURN_NOT_OK(Refine());
-      JoinNearestGroups();
+      ARROW_RETURN_NOT_OK(JoinNearestGroups());
       const Buckets members(labels_, size());
       const bool last = round == kMaxRounds || (round >= rounds && !HasFarTooLarge(members));
       const int64_t dropped = last && plan_.fixed_count ? 0 : DropSmall(members);
@@ -131,7 +132,8 @@ class LocalKMeans {
     }
     const auto count = static_cast<size_t>(static_cast<double>(rows.size()) / each);
     if (count == 0) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const Matrix seeds, Divide(rows, dimension_, count, Mix(seed_)));
+    ARROW_ASSIGN_OR_RAISE(const Matrix seeds,
+                          Divide(rows, dimension_, count, Mix(seed_), threads_));
     first_seed_ = size();
     end_seed_ = first_seed_ + seeds.size();
     for (size_t i = 0; i < seeds.size(); ++i) {
@@ -151,14 +153,14 @@ class LocalKMeans {
       centroids.push_back(centres_.centroids[c]);
       groups.push_back(centres_.groups[c]);
     }
-    routing_ = MakeIvfRouting(centroids, groups, dimension_);
+    partitioner_ = MakeIvfPartitioner(centroids, groups, dimension_);
     std::vector<uint32_t> asked;
     for (uint32_t row = 0; row < labels_.size(); ++row) {
       if (!IsOnlyWatched(row) || row % one_watched_in_ == 0) asked.push_back(row);
     }
-    ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> nearest,
-                          CentroidTree(centroids, groups, dimension_)
-                              .AssignAll(Gather(region_.vectors, asked), threads_));
+    ARROW_ASSIGN_OR_RAISE(
+        const std::vector<int32_t> nearest,
+        AssignOnThreads(*partitioner_, Gather(region_.vectors, asked), dimension_, threads_));
     for (size_t i = 0; i < asked.size(); ++i) labels_[asked[i]] = kept_[nearest[i]];
     return Status::OK();
   }
@@ -169,7 +171,7 @@ class LocalKMeans {
     Rivals rivals(size());
     ARROW_RETURN_NOT_OK(
         ParallelForRanges(threads_, std::ssize(rivals), kGrain, [&](int64_t begin, int64_t end) {
-          const std::unique_ptr<Router> router = routing_->MakeRouter();
+          const std::unique_ptr<Router> router = partitioner_->MakeRouter();
           for (auto c = static_cast<int32_t>(begin); c < end; ++c) {
             if (!IsFree(c)) continue;
             rivals[c] = {c};
@@ -185,19 +187,25 @@ class LocalKMeans {
   }
 
   // The router looks for a centroid in the groups that are nearest to the query.
-  void JoinNearestGroups() {
+  Status JoinNearestGroups() {
     std::map<int32_t, std::vector<const float*>> groups;
     for (const int32_t c : kept_) groups[centres_.groups[c]].push_back(centres_.centroids[c]);
-    std::vector<float> nearest(size(), INFINITY);
-    for (const auto& [group, members] : groups) {
-      const std::vector<float> middle = MeanOf(members, dimension_);
-      for (const int32_t c : kept_) {
-        if (!IsFree(c)) continue;
-        const float distance = kernels().l2(centres_.centroids[c], middle.data(), dimension_);
-        if (distance < nearest[c]) centres_.groups[c] = group;
-        nearest[c] = std::min(nearest[c], distance);
+    const std::vector<std::pair<int32_t, std::vector<const float*>>> listed(groups.begin(),
+                                                                            groups.end());
+    Matrix middles(listed.size(), dimension_);
+    ARROW_RETURN_NOT_OK(ParallelFor(threads_, std::ssize(listed), [&](int64_t g) {
+      middles.Set(g, MeanOf(listed[g].second, dimension_).data());
+      return Status::OK();
+    }));
+    return ParallelFor(threads_, std::ssize(roles_), [&](int64_t c) {
+      float nearest = INFINITY;
+      for (size_t g = 0; IsFree(c) && g < listed.size(); ++g) {
+        const float distance = kernels().l2(centres_.centroids[c], middles[g], dimension_);
+        if (distance < nearest) centres_.groups[c] = listed[g].first;
+        nearest = std::min(nearest, distance);
       }
-    }
+      return Status::OK();
+    });
   }
 
   // Frees the neighbours that lose the largest shares of their rows: some in any case, and more
@@ -322,8 +330,8 @@ class LocalKMeans {
   std::vector<Role> roles_;
   size_t first_seed_ = 0;  // the centres that Sow added
   size_t end_seed_ = 0;
-  std::unique_ptr<Routing> routing_;  // of the last Assign
-  std::vector<int32_t> kept_;         // the centre of each of its partitions
+  std::unique_ptr<Partitioner> partitioner_;  // of the last Assign
+  std::vector<int32_t> kept_;                 // the centre of each of its partitions
 };
 
 }  // namespace

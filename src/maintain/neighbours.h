@@ -23,7 +23,8 @@ inline Clustering ClusteringOf(const PartitionTable& table) {
 inline Result<std::vector<int32_t>> AssignOnThreads(const Partitioner& partitioner, Rows rows,
                                                     size_t dimension, int threads) {
   std::vector<int32_t> partitions(rows.size());
-  const auto grain = static_cast<int64_t>(AssignChunkRows(dimension));
+  const int64_t grain =
+      GrainFor(threads, std::ssize(rows), static_cast<int64_t>(AssignChunkRows(dimension)));
   ARROW_RETURN_NOT_OK(
       ParallelForRanges(threads, std::ssize(rows), grain, [&](int64_t begin, int64_t end) {
         partitioner.Assign(rows.subspan(begin, end - begin),
@@ -36,9 +37,9 @@ inline Result<std::vector<int32_t>> AssignOnThreads(const Partitioner& partition
 // By squared distance between centroids, whatever the index's metric. For one thread.
 class Neighbours {
  public:
-  // The table must outlive it.
-  explicit Neighbours(const PartitionTable& table)
-      : table_(table), routing_(MakeByDistance(table)), router_(routing_->MakeRouter()) {}
+  // The table and its partitioner must outlive it.
+  Neighbours(const PartitionTable& table, const Partitioner& partitioner)
+      : table_(table), router_(partitioner.MakeRouter()) {}
 
   void Start(size_t partition) {
     own_ = static_cast<int32_t>(partition);
@@ -52,13 +53,7 @@ class Neighbours {
   }
 
  private:
-  static std::unique_ptr<Routing> MakeByDistance(const PartitionTable& table) {
-    const Clustering clustering = ClusteringOf(table);
-    return MakeIvfRouting(clustering.centroids.rows(), clustering.groups, table.model->dimension());
-  }
-
   const PartitionTable& table_;
-  std::unique_ptr<Routing> routing_;
   std::unique_ptr<Router> router_;
   int32_t own_ = 0;
 };

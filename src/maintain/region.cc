@@ -35,16 +35,16 @@ int64_t CountOf(const Partition& partition, Portion portion) {
 }
 
 // The more there is to spare, the more neighbours are worth a look.
-std::vector<Portion> WithNeighbours(const PartitionTable& table, const Rebalancing& plan) {
+std::vector<Portion> WithNeighbours(const Survey& survey, const Rebalancing& plan) {
   constexpr double kSeenPerReplaced = 3;
   constexpr double kLeastSeenShare = 0.12;  // of the partitions
-  std::vector<Portion> portions(table.partitions.size());
+  std::vector<Portion> portions(survey.table.partitions.size());
   const double seen = std::max(kSeenPerReplaced * plan.spare / plan.target_size,
                                kLeastSeenShare * static_cast<double>(portions.size()));
   const double affordable = seen / static_cast<double>(plan.splits + plan.recentres + plan.joins);
   const int64_t each =
       std::clamp<int64_t>(std::llround(affordable), kLeastNeighbours, kMostNeighbours);
-  Neighbours neighbours(table);
+  Neighbours neighbours(survey.table, *survey.partitioner);
   for (size_t p = 0; p < portions.size(); ++p) {
     if (plan.pieces[p] == Rebalancing::kUntouched) continue;
     portions[p] = Portion::kAll;
@@ -72,11 +72,11 @@ void AddDeltas(const PartitionTable& table, const Rebalancing& plan, std::span<P
   }
 }
 
-// Calls visit(partition, tenure, id) for the live entries in the portions.
+// Calls visit(partition, tenure, id) for the live entries in the portions, from `threads` threads.
 Status VisitEntries(const BuildContext& context, const Survey& survey,
-                    std::span<const Portion> portions,
+                    std::span<const Portion> portions, int threads,
                     const std::function<void(int32_t, Tenure, EntryId)>& visit) {
-  constexpr size_t kRunsAtOnce = 64;
+  constexpr int64_t kRunsAtOnce = 64;
   std::vector<Run> runs;
   std::vector<std::pair<int32_t, Tenure>> owners;
   for (size_t p = 0; p < portions.size(); ++p) {
@@ -87,8 +87,8 @@ Status VisitEntries(const BuildContext& context, const Survey& survey,
     }
   }
   const int shift = context.source.space().entry_shift();
-  for (size_t first = 0; first < runs.size(); first += kRunsAtOnce) {
-    const auto some = std::span(runs).subspan(first, std::min(kRunsAtOnce, runs.size() - first));
+  const auto visit_runs = [&](int64_t first, int64_t end) -> Status {
+    const auto some = std::span(runs).subspan(first, end - first);
     ARROW_ASSIGN_OR_RAISE(const auto ids, ReadRunIds(*context.snapshot, some));
     for (size_t r = 0; r < ids.size(); ++r) {
       const auto [partition, tenure] = owners[first + r];
@@ -96,8 +96,9 @@ Status VisitEntries(const BuildContext& context, const Survey& survey,
         if (survey.live.Contains(id >> shift)) visit(partition, tenure, id);
       }
     }
-  }
-  return Status::OK();
+    return Status::OK();
+  };
+  return ParallelForRanges(threads, std::ssize(runs), kRunsAtOnce, visit_runs);
 }
 
 // As densely as a build would.
@@ -132,11 +133,14 @@ std::vector<SampledEntry> WithoutHeldOut(const Survey& survey, const Sample& sam
 
 Status PlaceOldEntries(const BuildContext& context, const Survey& survey,
                        std::span<const Portion> portions, std::span<SampledEntry> entries) {
-  return VisitEntries(context, survey, portions, [&](int32_t partition, Tenure tenure, EntryId id) {
+  const auto place = [&](int32_t partition, Tenure tenure, EntryId id) {
     const auto at = std::partition_point(entries.begin(), entries.end(),
                                          [&](const SampledEntry& entry) { return entry.id < id; });
-    if (at != entries.end() && at->id == id) *at = {id, at->vector, partition, tenure};
-  });
+    if (at == entries.end() || at->id != id) return;
+    at->partition = partition;
+    at->tenure = tenure;
+  };
+  return VisitEntries(context, survey, portions, context.threads, place);
 }
 
 Status PlaceNewEntries(const BuildContext& context, const Survey& survey,
@@ -160,7 +164,7 @@ Status PlaceNewEntries(const BuildContext& context, const Survey& survey,
 
 Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
                             const Rebalancing& plan) {
-  std::vector<Portion> portions = WithNeighbours(survey.table, plan);
+  std::vector<Portion> portions = WithNeighbours(survey, plan);
   AddDeltas(survey.table, plan, portions);
   ARROW_ASSIGN_OR_RAISE(const RowSet old_rows, RowsOfPortions(context, survey, portions));
   ARROW_ASSIGN_OR_RAISE(
@@ -192,7 +196,7 @@ Result<RowSet> RowsOfPortions(const BuildContext& context, const Survey& survey,
   RowSet rows;
   std::vector<RowId> pending;
   const auto flush = [&] { rows = rows.Union(RowSet::FromUnsorted(std::exchange(pending, {}))); };
-  ARROW_RETURN_NOT_OK(VisitEntries(context, survey, portions, [&](int32_t, Tenure, EntryId id) {
+  ARROW_RETURN_NOT_OK(VisitEntries(context, survey, portions, 1, [&](int32_t, Tenure, EntryId id) {
     pending.push_back(id >> shift);
     if (pending.size() == kRowsAtOnce) flush();
   }));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "base/parallel.h"
 #include "index/vector_index.h"
 #include "maintain/retire.h"
 
@@ -38,6 +39,21 @@ PartitionHealth HealthOf(const Partition& partition, const Moments& added, size_
     recent_loss += run.moments.squares;
   }
   if (recent_loss > 0) health.recent_bias = OffsetLoss(added, deltas, dimension) / recent_loss;
+  return health;
+}
+
+Result<std::vector<PartitionHealth>> HealthOfPartitions(const Survey& survey, int threads) {
+  constexpr int64_t kGrain = 64;
+  const PartitionTable& table = survey.table;
+  std::vector<PartitionHealth> health(table.partitions.size());
+  ARROW_RETURN_NOT_OK(
+      ParallelForRanges(threads, std::ssize(health), kGrain, [&](int64_t begin, int64_t end) {
+        for (int64_t p = begin; p < end; ++p) {
+          health[p] =
+              HealthOf(table.partitions[p], survey.mapped.moments.Get(p), table.model->dimension());
+        }
+        return Status::OK();
+      }));
   return health;
 }
 
@@ -105,9 +121,8 @@ Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table) {
                    .deleted = deleted};
   const Model& model = *survey.table.model;
   double loss = 0;
-  for (size_t p = 0; p < survey.table.partitions.size(); ++p) {
-    const PartitionHealth& health = survey.partitions.emplace_back(
-        HealthOf(survey.table.partitions[p], survey.mapped.moments.Get(p), model.dimension()));
+  ARROW_ASSIGN_OR_RAISE(survey.partitions, HealthOfPartitions(survey, context.threads));
+  for (const PartitionHealth& health : survey.partitions) {
     survey.added += health.added;
     survey.size += health.size;
     loss += health.loss;

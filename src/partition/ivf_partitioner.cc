@@ -14,6 +14,8 @@ class IvfPartitioner final : public Partitioner {
     tree_.Assign(rows, partitions);
   }
 
+  std::unique_ptr<Router> MakeRouter() const override { return MakeIvfRouter(tree_); }
+
  private:
   CentroidTree tree_;
 };

@@ -211,4 +211,8 @@ std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t>
                                       std::move(lines));
 }
 
+std::unique_ptr<Router> MakeIvfRouter(const CentroidTree& tree) {
+  return std::make_unique<IvfRouter>(tree, nullptr, Geometry::kL2, std::span<FromDirection>());
+}
+
 }  // namespace pilum

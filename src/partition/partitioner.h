@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/matrix.h"
+#include "partition/routing.h"
 
 namespace pilum {
 
@@ -16,6 +17,9 @@ class Partitioner {
 
   // A row's partition depends on no other row.
   virtual void Assign(Rows rows, std::span<int32_t> partitions) const = 0;
+
+  // Ranks partitions by the distance that Assign goes by. The router must not outlive this.
+  virtual std::unique_ptr<Router> MakeRouter() const = 0;
 };
 
 // By nearest centroid, through a CentroidTree with these groups and this breadth. Whatever the

@@ -11,6 +11,8 @@
 
 namespace pilum {
 
+class CentroidTree;
+
 struct Probe {
   int32_t partition = 0;
   float distance = 0;  // from the query to the partition's centroid
@@ -51,5 +53,8 @@ struct IvfOptions {
 // more its rows are spread, so distance would put loose partitions before tight and likelier ones.
 std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t> groups,
                                         size_t dimension, IvfOptions options = {});
+
+// Ranks the centroids of a kL2 tree, which must outlive it.
+std::unique_ptr<Router> MakeIvfRouter(const CentroidTree& tree);
 
 }  // namespace pilum

@@ -125,6 +125,17 @@ void RecordWriter::Put(std::string name, std::span<const T> values) {
       {std::move(name), RecordTypeOf<T>(), std::move(bytes), {}, std::ssize(values)});
 }
 
+void RecordWriter::PutRows(std::string name, Rows rows, size_t dimension) {
+  const size_t count = rows.size() * dimension;
+  std::string bytes;
+  bytes.reserve(count * sizeof(float));
+  for (const float* row : rows) {
+    bytes.append(reinterpret_cast<const char*>(row), dimension * sizeof(float));
+  }
+  entries_.push_back(
+      {std::move(name), RecordType::kFloat, std::move(bytes), {}, static_cast<int64_t>(count)});
+}
+
 void RecordWriter::PutInt(std::string name, int64_t value) {
   Put<int64_t>(std::move(name), {&value, 1});
 }

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/matrix.h"
 #include "store/store.h"
 
 namespace pilum {
@@ -21,7 +22,8 @@ class RecordWriter {
   explicit RecordWriter(std::string kind) : kind_(std::move(kind)) {}
 
   template <typename T>
-  void Put(std::string name, std::span<const T> values);  // copies
+  void Put(std::string name, std::span<const T> values);        // copies
+  void PutRows(std::string name, Rows rows, size_t dimension);  // as one array of floats
   void PutInt(std::string name, int64_t value);
   void PutDouble(std::string name, double value);
   void PutString(std::string name, std::string_view value);  // any bytes

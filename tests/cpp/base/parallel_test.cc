@@ -41,6 +41,14 @@ TEST(ParallelFor, StopsWhenInterrupted) {
   EXPECT_ERROR(ParallelFor(2, 100000, body), kInterrupted, "interrupted");
 }
 
+TEST(GrainFor, SharesAShortLoopAndKeepsRangesWorthATask) {
+  EXPECT_EQ(GrainFor(2, 100000, 800), 800);
+  EXPECT_EQ(GrainFor(2, 801, 800), 201);
+  EXPECT_EQ(GrainFor(1, 700, 800), 700);
+  EXPECT_EQ(GrainFor(64, 801, 800), 100);
+  EXPECT_EQ(GrainFor(2, 0, 1), 1);
+}
+
 TEST(ParallelFor, WorksInAForkedChild) {
   const int64_t expected = NestedSum(3);
   const pid_t child = fork();
