@@ -131,4 +131,5 @@ check-install: build
 	scripts/check_install.sh $(python) $(BUILD) $(KINDS)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-sanitize $(BUILD)-fuzz python/pilum/_core.*.so
+	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz \
+		python/pilum/_core.*.so
