@@ -15,10 +15,11 @@ STEPS = 100
 K = 10
 QUERY_KINDS = ("all", "newest")
 # Rows scanned hang on the 5% of neighbours that are missed, so they take many queries to measure.
-# More of the newest kind would no longer be new.
-_QUERIES = {"all": 2000, "newest": 500}
-_HELD_OUT = 12  # One row in this many is never inserted, and serves as a query.
-_SIFT_ROWS = 300_000
+_MOST_QUERIES = 2000
+_NEWEST_ROWS = 5500
+# One row in this many is never inserted, and serves as a query. Larger sets can spare more.
+_HELD_OUT = {"fashion": 12, "text": 6, "sift": 4}
+_SIFT_ROWS = 400_000  # 300,000 of them arrive.
 _TROUSERS, _BAGS = 1, 8
 
 
@@ -36,7 +37,8 @@ class Arrival:
     name: str
     metric: str
     rows: Floats
-    held_out: Floats  # The i-th is like the rows around i * (_HELD_OUT - 1).
+    held_out: Floats  # The i-th is like the rows around i * spacing.
+    spacing: int
     first: int
     replacing: bool
 
@@ -47,7 +49,7 @@ class Arrival:
     def queries(self, steps: list[int]) -> dict[tuple[int, str], Queries]:
         """By step and kind. Their exact neighbours are cached."""
         chosen = {(s, kind): self._choose(s, kind) for s in steps for kind in QUERY_KINDS}
-        name = "-".join([self.name, str(_QUERIES["all"]), *map(str, steps)])
+        name = "-".join([self.name, *map(str, [_MOST_QUERIES, self.spacing, *steps])])
         path = datasets.cache_folder() / "drift" / f"{name}.npy"
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
@@ -62,13 +64,14 @@ class Arrival:
     def _choose(self, step: int, kind: str) -> Ints:
         """Held-out rows like all the live rows, or like the newest. Steps share most of theirs."""
         live = self.live(step)
-        start, stop, first = (n // (_HELD_OUT - 1) for n in (live.start, live.stop, self.first))
+        start, stop, first = (n // self.spacing for n in (live.start, live.stop, self.first))
         if kind == "newest":
             # While few rows have arrived, those about to arrive make up the number.
-            start = max(stop - _QUERIES[kind], first + 1)
-            stop = start + _QUERIES[kind]
+            count = _NEWEST_ROWS // self.spacing
+            start = max(stop - count, first + 1)
+            stop = start + count
         order = np.random.default_rng(0).permutation(len(self.held_out))
-        return order[(start <= order) & (order < stop)][: _QUERIES[kind]]
+        return order[(start <= order) & (order < stop)][:_MOST_QUERIES]
 
     def _neighbours(self, chosen: dict[tuple[int, str], Ints]) -> list[Ints]:
         """Each stretch of rows is searched once, for the queries of all steps that have it."""
@@ -116,7 +119,7 @@ ARRIVALS: dict[str, tuple[str, Callable[[Ints], tuple[Ints, int]]]] = {
     "bags": ("fashion", partial(_classes, [_BAGS])),
     "classes": ("fashion", partial(_classes, list(range(2, 10)))),
     "replaced": ("fashion", partial(_classes, list(range(5, 10)))),
-    "photos": ("sift", partial(_group_by_group, 0.2, _SIFT_ROWS * _HELD_OUT // (_HELD_OUT - 1))),
+    "photos": ("sift", partial(_group_by_group, 0.2, _SIFT_ROWS)),
     "topics": ("text", partial(_group_by_group, 0.2, None)),
 }
 
@@ -125,8 +128,13 @@ def load(name: str) -> Arrival:
     set_name, arrange = ARRIVALS[name]
     data = datasets.load(set_name)
     order, first = arrange(data.groups)
-    held = np.arange(len(order)) % _HELD_OUT == 0
-    rows, held_out = data.base[order[~held]], data.base[order[held]]
+    held = np.arange(len(order)) % _HELD_OUT[set_name] == 0
     return Arrival(
-        name, data.metric, rows, held_out, int((~held[:first]).sum()), name == "replaced"
+        name,
+        data.metric,
+        rows=data.base[order[~held]],
+        held_out=data.base[order[held]],
+        spacing=_HELD_OUT[set_name] - 1,
+        first=int((~held[:first]).sum()),
+        replacing=name == "replaced",
     )
