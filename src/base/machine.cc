@@ -65,7 +65,6 @@ int64_t AvailableMemory() {
 
 void AdviseHugePages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePage = size_t{2} << 20;
   if (std::align(kHugePage, kHugePage, data, bytes) != nullptr) {
     madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   }

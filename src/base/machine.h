@@ -6,6 +6,8 @@
 
 namespace pilum {
 
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
 int AvailableCores();
 int64_t AvailableMemory();  // bytes
 

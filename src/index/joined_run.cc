@@ -1,9 +1,9 @@
 #include "index/joined_run.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
+#include "base/fork_safe_lock.h"
 #include "index/vector_index.h"
 
 namespace pilum {
@@ -20,19 +20,17 @@ size_t JoinedRun::SizeFor(const Model& model, const Partition& partition) {
   return BodyOffset(count) + model.quantizer().PackedSize(count);
 }
 
-JoinedRun::JoinedRun(const Model& model, std::vector<Part> parts)
-    : model_(model), parts_(std::move(parts)) {}
-
-JoinedRun::~JoinedRun() { delete bytes_.load(); }
+JoinedRun::JoinedRun(const Model& model, std::vector<Part> parts, Arena& arena)
+    : model_(model), parts_(std::move(parts)), arena_(arena) {}
 
 Result<const uint8_t*> JoinedRun::Bytes() const {
-  const Buffer<uint8_t>* bytes = bytes_.load();
-  if (bytes == nullptr) {
-    auto made = std::make_unique<Buffer<uint8_t>>();
-    ARROW_ASSIGN_OR_RAISE(*made, Join());
-    if (bytes_.compare_exchange_strong(bytes, made.get())) bytes = made.release();
+  if (const uint8_t* bytes = bytes_.load()) return bytes;
+  ARROW_ASSIGN_OR_RAISE(const Buffer<uint8_t> joined, Join());
+  const auto lock = ForkSafeLock(&arena_);
+  if (bytes_.load() == nullptr) {
+    ARROW_ASSIGN_OR_RAISE(bytes_, arena_.Copy(joined));
   }
-  return bytes->data();
+  return bytes_.load();
 }
 
 Result<Buffer<uint8_t>> JoinedRun::Join() const {

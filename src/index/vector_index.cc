@@ -61,10 +61,11 @@ Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTabl
     }
     if (joins) {
       joined_bytes -= size;
-      index->slots_.push_back(
-          {.bytes = {nullptr, {0, static_cast<int64_t>(size)}},
-           .count = static_cast<uint32_t>(partition.count()),
-           .joined = &index->joined_.emplace_back(index->model(), std::move(parts))});
+      index->arena_.Expect(size);
+      index->slots_.push_back({.bytes = {nullptr, {0, static_cast<int64_t>(size)}},
+                               .count = static_cast<uint32_t>(partition.count()),
+                               .joined = &index->joined_.emplace_back(
+                                   index->model(), std::move(parts), index->arena_)});
     }
     index->starts_.push_back(static_cast<uint32_t>(index->slots_.size()));
   }

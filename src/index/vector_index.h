@@ -79,6 +79,7 @@ class VectorIndex {
   PartitionTable table_;
   std::unique_ptr<Routing> routing_;
   std::vector<std::shared_ptr<const CheckedFile>> files_;
+  Arena arena_;  // of the joined runs
   std::deque<JoinedRun> joined_;
   std::vector<RunSlot> slots_;
   std::vector<uint32_t> starts_;
