@@ -31,7 +31,7 @@ struct CountRules {
 };
 constexpr CountRules kAsAsked = {0.89, 0.89, 1.05, 1.15, 1.25};
 // A lead makes up for centroids that are placed a few at a time.
-constexpr CountRules kWithLead = {0.89, 1.11, 1.25, 1.15, 1.4};
+constexpr CountRules kWithLead = {0.89, 1, 1.12, 1.15, 1.4};
 
 bool HasChanged(const PartitionHealth& health, double share) {
   return static_cast<double>(health.changes) >= share * static_cast<double>(health.size);
