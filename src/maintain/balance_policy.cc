@@ -14,7 +14,7 @@ namespace {
 // Times the target size.
 constexpr double kSplitAbove = 1.25;
 constexpr double kSplitGladlyAbove = 1;    // if it is rewritten anyway, and more are wanted
-constexpr double kSplitTopicAbove = 0.75;  // where a new topic gathers
+constexpr double kSplitTopicAbove = 0.95;  // where a new topic gathers
 // A partition has changed once this share of it came or went.
 constexpr double kChangedShare = 0.3;
 constexpr int64_t kLeastChanges = 8;
