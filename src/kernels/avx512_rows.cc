@@ -1,11 +1,38 @@
-// AVX-512 kernels for products with rows at given positions. Four rows at a time share the loads of
-// the other side, and hide each other's latency.
+// AVX-512 kernels for distances and products of rows. Of rows at given positions, four at a time
+// share the loads of the other side, and hide each other's latency.
 #ifdef __x86_64__
 
 #include "kernels/avx512.h"
+#include "kernels/instruction_sets.h"
 
 namespace pilum::avx512 {
 namespace {
+
+PILUM_AVX512_INLINE __m256 AddHalves(__m512 values) {
+  const __m512i all = _mm512_castps_si512(values);
+  return _mm256_add_ps(_mm256_castsi256_ps(_mm512_castsi512_si256(all)),
+                       _mm256_castsi256_ps(_mm512_extracti64x4_epi64(all, 1)));
+}
+
+PILUM_AVX512 float L2(const float* a, const float* b, size_t n) {
+  if (n % 8 != 0) return Avx2Kernels().l2(a, b, n);
+  __m512 sums[2] = {};
+  size_t i = 0;
+  for (; i + 32 <= n; i += 32) {
+    for (size_t v = 0; v < 2; ++v) {
+      const __m512 difference = _mm512_loadu_ps(a + i + 16 * v) - _mm512_loadu_ps(b + i + 16 * v);
+      sums[v] = _mm512_fmadd_ps(difference, difference, sums[v]);
+    }
+  }
+  __m256 sum = AddHalves(sums[0]) + AddHalves(sums[1]);
+  for (; i < n; i += 8) {
+    const __m256 difference = _mm256_loadu_ps(a + i) - _mm256_loadu_ps(b + i);
+    sum = _mm256_fmadd_ps(difference, difference, sum);
+  }
+  __m128 four = _mm256_castps256_ps128(sum) + _mm256_extractf128_ps(sum, 1);
+  four += _mm_movehl_ps(four, four);
+  return four[0] + four[1];
+}
 
 PILUM_AVX512_INLINE int32_t SumOfLanes(Int32s lanes) {
   const __m256i half = SumOfHalves(lanes);
@@ -109,6 +136,7 @@ PILUM_AVX512 void RowDots(const uint8_t* rows, size_t stride, uint32_t from,
 }  // namespace
 
 void AddRowKernels(Kernels& table) {
+  table.l2 = L2;
   table.packed_dots = PackedDots;
   table.byte_dots = RowDots<false>;
   table.word_dots = RowDots<true>;

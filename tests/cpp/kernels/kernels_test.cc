@@ -64,6 +64,8 @@ TEST_P(KernelsTest, Distances) {
     }
     EXPECT_NEAR(tested_.dot(a.data(), b.data(), n), dot, 1e-4);
     EXPECT_NEAR(tested_.l2(a.data(), b.data(), n), l2, 1e-5 * l2);
+    ExpectSame<float>(1, 1e-5 * l2,
+                      [&](const Kernels& k, float* out) { *out = k.l2(a.data(), b.data(), n); });
     EXPECT_EQ(tested_.hamming(x.data(), y.data(), n), hamming);
   }
 }
