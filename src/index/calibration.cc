@@ -31,12 +31,14 @@ EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
   std::vector<float> pooled;
   size_t done = 0;
   for (const size_t k : kCalibratedK) {
+    const auto sorted = std::ssize(pooled);
     for (const std::vector<float>& query : needs) {
       for (size_t j = done; j < std::min(k, query.size()); ++j) pooled.push_back(query[j]);
     }
     done = k;
     if (pooled.empty()) return {};
-    std::sort(pooled.begin(), pooled.end(), std::greater());
+    std::sort(pooled.begin() + sorted, pooled.end(), std::greater());
+    std::inplace_merge(pooled.begin(), pooled.begin() + sorted, pooled.end(), std::greater());
     const double observations =
         static_cast<double>(pooled.size()) / (1 + kCorrelation * static_cast<double>(k - 1));
     for (size_t level = 0; level < kLevels; ++level) {

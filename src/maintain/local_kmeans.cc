@@ -136,11 +136,12 @@ class LocalKMeans {
                           Divide(rows, dimension_, count, Mix(seed_), threads_));
     first_seed_ = size();
     end_seed_ = first_seed_ + seeds.size();
-    for (size_t i = 0; i < seeds.size(); ++i) {
-      AddCentre(seeds[i], 0);
-      centres_.groups.back() = centres_.groups[Nearest(size() - 1, first_seed_).second];
-    }
-    return Status::OK();
+    for (size_t i = 0; i < seeds.size(); ++i) AddCentre(seeds[i], 0);
+    return ParallelFor(threads_, static_cast<int64_t>(seeds.size()), [&](int64_t i) {
+      const size_t seed = first_seed_ + i;
+      centres_.groups[seed] = centres_.groups[Nearest(seed, first_seed_).second];
+      return Status::OK();
+    });
   }
 
   Status Assign() {
