@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/machine.h"
 #include "base/matrix.h"
@@ -13,6 +12,9 @@ namespace pilum {
 void Arena::Expect(size_t bytes) { capacity_ += RoundUp(bytes, kCacheLine); }
 
 Result<const uint8_t*> Arena::Copy(std::span<const uint8_t> bytes) {
+  if (bytes.size() > capacity_ - used_) {
+    return Status::CapacityError("an arena was not told to expect ", bytes.size(), " more bytes");
+  }
   if (mapping_ == nullptr) {
     // The last huge page is taken if at least half of it will be used.
     const size_t huge = (capacity_ + kHugePage / 2) / kHugePage * kHugePage;
@@ -22,11 +24,13 @@ Result<const uint8_t*> Arena::Copy(std::span<const uint8_t> bytes) {
       return Status::OutOfMemory("cannot map ", size, " bytes");
     }
     mapping_.reset(start, [size](void* mapped) { munmap(mapped, size); });
-    next_ = static_cast<uint8_t*>(std::align(kHugePage, 0, start, size));
-    AdviseHugePages(next_, huge);
+    first_ = static_cast<uint8_t*>(std::align(kHugePage, 0, start, size));
+    AdviseHugePages(first_, huge);
   }
-  std::copy(bytes.begin(), bytes.end(), next_);
-  return std::exchange(next_, next_ + RoundUp(bytes.size(), kCacheLine));
+  uint8_t* copy = first_ + used_;
+  std::copy(bytes.begin(), bytes.end(), copy);
+  used_ += RoundUp(bytes.size(), kCacheLine);
+  return copy;
 }
 
 }  // namespace pilum

@@ -28,6 +28,7 @@ TEST(Arena, KeepsEveryCopyWholeAlignedAndReadableOneLinePast) {
       EXPECT_EQ(std::count(copies[i], copies[i] + sizes[i], i + 1), sizes[i]);
     }
     EXPECT_EQ(copies.back()[sizes.back() + kCacheLine - 1], 0);
+    EXPECT_TRUE(arena.Copy(std::vector<uint8_t>(1)).status().IsCapacityError());
   }
 }
 
