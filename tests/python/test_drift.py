@@ -7,10 +7,11 @@ import pyarrow as pa
 import pytest
 
 import pilum
-from helpers import clustered, exact_neighbors, files_under, recall
-from test_optimize import TYPES, indexed, optimize, rows, stats
+from helpers import INDEX_TYPES, clustered, exact_neighbors, files_under, recall
+from test_optimize import indexed, optimize, rows, stats
 
 NO_RETRAIN = {"drift_threshold": 1e12}
+SMALL_GRAPHS = {"target_partition_size": 64}  # By default, one graph would hold all these rows.
 
 
 def append(ds, vectors):
@@ -42,7 +43,7 @@ def scanned_at_recall(ds, vectors, queries):
     pytest.fail("the recall is never reached")
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 def test_a_drift_past_the_threshold_retrains_once(uri, index_type):
     vectors = np.concatenate([clustered(3000), clustered(1000, clusters=7)])
     ds = indexed(uri, vectors[:3000], index_type, num_partitions=30)
@@ -54,6 +55,20 @@ def test_a_drift_past_the_threshold_retrains_once(uri, index_type):
     assert optimize(ds)["action"] == "none"
     queries = clustered(100, clusters=7, seed=1)
     assert recall(ds.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.92
+
+
+def test_a_retrain_starts_from_the_existing_centroids(uri):
+    ds = indexed(uri, clustered(3000), num_partitions=30)
+    start = ds.train_index_model("vector", "IVF_FLAT", num_partitions=30).centroids
+    append(ds, clustered(1000, clusters=7))
+    assert optimize(ds)["action"] == "retrain"
+    retrained = stats(ds)["partition_sizes"]
+
+    def rebuilt(**options):
+        ds.create_index("vector", "IVF_FLAT", num_partitions=30, replace=True, **options)
+        return stats(ds)["partition_sizes"]
+
+    assert retrained == rebuilt(ivf_centroids=start, warm_start=True) != rebuilt()
 
 
 def test_splitting_does_not_mask_a_drift(uri):
@@ -69,13 +84,13 @@ def test_splitting_does_not_mask_a_drift(uri):
     assert optimize(ds)["action"] == "retrain"
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 def test_only_a_stale_quantizer_retrains_under_a_high_threshold(uri, index_type):
     rng = np.random.default_rng(0)
     ds = indexed(uri, rng.uniform(0, 10, (3000, 16)).astype(np.float32), index_type)
     append(ds, rng.uniform(0, 50, (1000, 16)).astype(np.float32))
     report = optimize(ds, **NO_RETRAIN)
-    trained = index_type.endswith(("SQ", "PQ"))
+    trained = index_type.endswith(("SQ", "PQ", "RVQ"))
     assert (report["action"] == "retrain") == ("stale" in report["reason"]) == trained
     assert optimize(ds, **NO_RETRAIN)["action"] == "none"
 
@@ -86,10 +101,12 @@ def test_one_stray_row_does_not_make_the_quantizer_stale(uri):
     assert optimize(ds, **NO_RETRAIN)["action"] == "append"
 
 
-@pytest.mark.parametrize("index_type", ["IVF_SQ", "IVF_PQ"])
-def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, index_type):
+@pytest.mark.parametrize(
+    ("index_type", "options"), [("IVF_SQ", {}), ("IVF_PQ", {}), ("IVF_HNSW_SQ", SMALL_GRAPHS)]
+)
+def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, index_type, options):
     vectors, queries = clustered(20_000, clusters=3), clustered(300, clusters=3, seed=1)
-    ds = indexed(uri, vectors[:2000], index_type)
+    ds = indexed(uri, vectors[:2000], index_type, **options)
     actions = set()
     for first in range(2000, 20_000, 900):
         append(ds, vectors[first : first + 900])
@@ -98,7 +115,7 @@ def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, inde
     assert_holds_each_row_once(ds)
     assert recall(ds.searcher().search(queries)[1], exact_neighbors(vectors, queries)) > 0.93
     maintained = stats(ds)["num_partitions"], scanned_at_recall(ds, vectors, queries)
-    ds.create_index("vector", index_type, replace=True)
+    ds.create_index("vector", index_type, replace=True, **options)
     assert 0.89 <= maintained[0] / stats(ds)["num_partitions"] <= 1.25
     assert maintained[1] < 1.15 * scanned_at_recall(ds, vectors, queries)
 
@@ -122,7 +139,7 @@ def test_a_new_topic_is_as_cheap_to_search_as_after_a_fresh_build(uri):
     assert maintained < 1.15 * scanned_at_recall(ds, vectors, queries)
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 def test_one_call_splits_a_crowded_partition_to_size(uri, index_type):
     vectors = clustered(10_000)
     ds = indexed(uri, vectors, index_type, target_partition_size=100)
@@ -135,7 +152,7 @@ def test_one_call_splits_a_crowded_partition_to_size(uri, index_type):
     assert optimize(ds)["action"] == "none"
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 def test_identical_rows_are_not_tried_again(uri, index_type):
     vectors = clustered(5000)
     ds = indexed(uri, vectors, index_type, target_partition_size=100)
@@ -147,9 +164,10 @@ def test_identical_rows_are_not_tried_again(uri, index_type):
     assert optimize(ds)["action"] == "append"
 
 
-def test_a_fixed_number_of_partitions_stays_and_follows_the_rows(uri):
+@pytest.mark.parametrize("index_type", ["IVF_FLAT", "IVF_HNSW_SQ"])
+def test_a_fixed_number_of_partitions_stays_and_follows_the_rows(uri, index_type):
     vectors = clustered(6000, clusters=1)
-    ds = indexed(uri, vectors, num_partitions=60)
+    ds = indexed(uri, vectors, index_type, num_partitions=60)
     append(ds, near(vectors[0], 2000))
     assert optimize(ds, **NO_RETRAIN)["action"] == "rebalance"
     assert stats(ds)["num_partitions"] == 60
@@ -157,8 +175,11 @@ def test_a_fixed_number_of_partitions_stays_and_follows_the_rows(uri):
     assert_holds_each_row_once(ds)
 
 
-def test_partitions_are_joined_as_rows_leave(uri):
-    ds = indexed(uri, clustered(16_000, clusters=3))
+@pytest.mark.parametrize(
+    ("index_type", "options"), [("IVF_FLAT", {}), ("IVF_HNSW_SQ", SMALL_GRAPHS)]
+)
+def test_partitions_are_joined_as_rows_leave(uri, index_type, options):
+    ds = indexed(uri, clustered(16_000, clusters=3), index_type, **options)
     ds.delete("id % 4 > 0")
     assert optimize(ds)["action"] == "rebalance"
     assert stats(ds)["num_partitions"] == pytest.approx(4000 / 64, rel=0.2)

@@ -8,9 +8,8 @@ import pyarrow as pa
 import pytest
 
 import pilum
-from helpers import SCAN_TYPES, clustered, exact_neighbors, files_under, recall
+from helpers import INDEX_TYPES, SCAN_TYPES, clustered, exact_neighbors, files_under, recall
 
-TYPES = ["IVF_FLAT", "IVF_SQ", "IVF_PQ", "IVF_RQ", "IVF_HNSW_SQ"]
 MOST_SEGMENTS = 32
 
 
@@ -39,7 +38,7 @@ def with_deltas(uri, count, index_type="IVF_FLAT"):
     return ds
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 def test_new_rows_become_a_delta(uri, index_type):
     ds = indexed(uri, clustered(4000), index_type)
     new = clustered(200, seed=1)
@@ -73,8 +72,9 @@ def test_nothing_new_and_dry_runs_write_nothing(uri):
         assert planned[key] == done[key]
 
 
-def test_bytes_written_follow_the_new_rows(uri):
-    ds = indexed(uri, clustered(100_000, 32), "IVF_PQ")
+@pytest.mark.parametrize("index_type", ["IVF_PQ", "IVF_HNSW_PQ"])
+def test_bytes_written_follow_the_new_rows(uri, index_type):
+    ds = indexed(uri, clustered(100_000, 32), index_type)
     ds.insert(rows(clustered(1, 32, seed=1), 100_000))
     assert optimize(ds)["bytes_written"] < 16_000 < stats(ds)["size_bytes"] / 100
 
@@ -167,7 +167,7 @@ def test_mostly_dead_files_are_given_up(uri):
     assert stats(ds)["size_bytes"] < 0.3 * before
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 @pytest.mark.parametrize("size", [1, 3, 40, 3000])
 def test_a_full_merge_leaves_no_trace_of_deleted_rows(uri, index_type, size):
     vectors = clustered(size)
@@ -198,7 +198,7 @@ def test_only_the_new_vector_of_an_upsert_counts(uri):
     assert ds.search(vectors[7], k=1)["_distance"][0].as_py() > 0
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 @pytest.mark.parametrize("size", [0, 1, 100])
 def test_a_tiny_index_trains_itself_later(uri, index_type, size):
     vectors = clustered(4000)
@@ -209,7 +209,7 @@ def test_a_tiny_index_trains_itself_later(uri, index_type, size):
     assert optimize(ds)["action"] == "none"
 
 
-@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("index_type", INDEX_TYPES)
 @pytest.mark.parametrize("left", [0, 100])
 def test_an_index_deleted_down_answers_exactly(uri, index_type, left):
     vectors, queries = clustered(4000), clustered(200, seed=1)

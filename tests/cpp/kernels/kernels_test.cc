@@ -64,8 +64,10 @@ TEST_P(KernelsTest, Distances) {
     }
     EXPECT_NEAR(tested_.dot(a.data(), b.data(), n), dot, 1e-4);
     EXPECT_NEAR(tested_.l2(a.data(), b.data(), n), l2, 1e-5 * l2);
-    ExpectSame<float>(1, 1e-5 * l2,
-                      [&](const Kernels& k, float* out) { *out = k.l2(a.data(), b.data(), n); });
+    // Every shorter length too, since one sum in another order often has the same bits.
+    ExpectSame<float>(n, 1e-5 * l2, [&](const Kernels& k, float* out) {
+      for (size_t i = 0; i < n; ++i) out[i] = k.l2(a.data(), b.data(), i + 1);
+    });
     EXPECT_EQ(tested_.hamming(x.data(), y.data(), n), hamming);
   }
 }

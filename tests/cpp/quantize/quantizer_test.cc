@@ -33,16 +33,22 @@ std::vector<Variant> AllVariants() {
   return variants;
 }
 
+std::vector<float> Train(const QuantizerKind& kind, const QuantizerSpec& spec,
+                         const TrainingSet& set) {
+  std::vector<float> state;
+  for (size_t part = 0; part < kind.Needs(spec).num_parts; ++part) {
+    const std::vector<float> trained = kind.TrainPart(spec, part, set);
+    state.insert(state.end(), trained.begin(), trained.end());
+  }
+  return state;
+}
+
 class QuantizerTest : public ::testing::TestWithParam<Variant> {
  protected:
   void SetUp() override {
     const std::vector<const float*> anchors(kRows, points_[0]);
     const std::vector<const float*> rows = rows_.rows();
-    std::vector<float> state;
-    for (size_t part = 0; part < GetParam().kind->Needs(spec_).num_parts; ++part) {
-      const std::vector<float> trained = GetParam().kind->TrainPart(spec_, part, {rows, anchors});
-      state.insert(state.end(), trained.begin(), trained.end());
-    }
+    const std::vector<float> state = Train(*GetParam().kind, spec_, {rows, anchors});
     ASSERT_EQ(state.size(), GetParam().kind->Needs(spec_).state_size);
     quantizer_ = GetParam().kind->Make(spec_, {points_[1], spec_.dimension}, state);
     codes_.resize(kRows * quantizer_->code_size());
@@ -125,6 +131,24 @@ INSTANTIATE_TEST_SUITE_P(Kinds, QuantizerTest, ::testing::ValuesIn(AllVariants()
                            return Concat(tested.param.kind->name(), spec.num_bits.value_or(0),
                                          spec.geometry == Geometry::kL2 ? "L2" : "Dot");
                          });
+
+TEST(Codebooks, StayNearThePreviousStateWhateverTheSeed) {
+  Random random(1);
+  const Matrix points = testing::RandomMatrix(random, 2000, 16);
+  const std::vector<const float*> rows = points.rows();
+  const std::vector<const float*> anchors(rows.size(), points[0]);
+  for (const QuantizerKind* kind : {FindQuantizerKind("PQ"), FindQuantizerKind("RVQ")}) {
+    QuantizerSpec spec = {.dimension = points.dimension(), .geometry = Geometry::kL2};
+    ASSERT_TRUE(kind->Resolve(spec).ok());
+    const std::vector<float> previous = Train(*kind, spec, {rows, anchors});
+    ++spec.seed;
+    const std::vector<float> cold = Train(*kind, spec, {rows, anchors});
+    const std::vector<float> warm = Train(*kind, spec, {rows, anchors, previous});
+    EXPECT_LT(kernels().l2(warm.data(), previous.data(), previous.size()),
+              0.1 * kernels().l2(cold.data(), previous.data(), previous.size()))
+        << kind->name();
+  }
+}
 
 TEST(Candidates, KeepsTheLowestEstimatesAndBreaksTiesByOrdinal) {
   Random random(1);
