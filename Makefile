@@ -60,6 +60,8 @@ configure-tests: $(VENV)/build.ready
 	$(configure) -DPILUM_BUILD_TESTS=ON
 
 test: configure-tests $(VENV)/test.ready
+	@$(MAKE) model || echo "Without the model, the test of the semantic search example is skipped."
+	@$(MAKE) minio || echo "Without MinIO, the tests of s3:// are skipped."
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
 	$(python) -m pytest
