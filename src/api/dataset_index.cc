@@ -1,6 +1,6 @@
 // The methods of Dataset that build and describe vector indexes, and search.
 #include "api/handle.h"
-#include "build/build.h"
+#include "builder/build.h"
 #include "index/vector_index.h"
 #include "pilum/dataset.h"
 #include "search/recall.h"

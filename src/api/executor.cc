@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "build/task.h"
+#include "builder/task.h"
 #include "maintain/placement.h"
 
 namespace pilum {

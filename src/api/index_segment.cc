@@ -1,6 +1,6 @@
 // IndexSegment, and the methods of Dataset that build an index step by step.
 #include "api/handle.h"
-#include "build/segment.h"
+#include "builder/segment.h"
 #include "pilum/dataset.h"
 
 namespace pilum {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "build/workers.h"
+#include "builder/workers.h"
 #include "index/table_file.h"
 #include "maintain/region.h"
 

@@ -1,7 +1,7 @@
 // The part of a rebalancing that reads vectors: finding the new centroids.
 #pragma once
 
-#include "build/task.h"
+#include "builder/task.h"
 #include "maintain/local_kmeans.h"
 
 namespace pilum {

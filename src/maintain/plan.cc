@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <optional>
 
-#include "build/train.h"
+#include "builder/train.h"
 
 namespace pilum {
 namespace {

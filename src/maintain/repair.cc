@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "build/build.h"
-#include "build/calibrate.h"
-#include "build/reduce.h"
-#include "build/train.h"
+#include "builder/build.h"
+#include "builder/calibrate.h"
+#include "builder/reduce.h"
+#include "builder/train.h"
 #include "maintain/neighbours.h"
 #include "maintain/rebalance.h"
 #include "maintain/scrub.h"

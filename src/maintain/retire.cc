@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/parallel.h"
-#include "build/moment_sums.h"
+#include "builder/moment_sums.h"
 #include "index/vector_index.h"
 
 namespace pilum {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "build/context.h"
+#include "builder/context.h"
 #include "index/partition_table.h"
 
 namespace pilum {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "build/train.h"
+#include "builder/train.h"
 #include "maintain/survey.h"
 
 namespace pilum {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "build/context.h"
-#include "build/map.h"
+#include "builder/context.h"
+#include "builder/map.h"
 #include "index/partition_table.h"
 
 namespace pilum {

@@ -1,0 +1,137 @@
+#include "builder/build.h"
+
+#include <utility>
+
+#include "builder/calibrate.h"
+#include "builder/map.h"
+#include "builder/reduce.h"
+#include "builder/train.h"
+#include "index/sample.h"
+#include "index/table_file.h"
+#include "table/index_commit.h"
+
+namespace pilum {
+namespace {
+
+struct Training {
+  BuildContext context;
+  IndexSpec spec;
+  TrainingStart start;
+
+  Result<ModelPtr> Run(const RowSet& rows) const {
+    return TrainModel(context, rows, context.entries, spec, start);
+  }
+};
+
+Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& column_name,
+                              const RowSet& rows, const IndexOptions& options,
+                              const Resources& resources, std::string_view purpose) {
+  ARROW_ASSIGN_OR_RAISE(const auto column, snapshot->OpenVectorColumn(column_name));
+  ARROW_ASSIGN_OR_RAISE(IndexSpec spec, IndexSpec::Resolve(options, column->type(), column_name));
+  ARROW_ASSIGN_OR_RAISE(TrainingStart start, TrainingStart::FromOptions(options, spec));
+  if (start.clustering && !spec.num_partitions && !spec.target_partition_size) {
+    spec.num_partitions = std::ssize(start.clustering->centroids);
+  }
+  const VectorSource source(column, spec.space);
+  ARROW_ASSIGN_OR_RAISE(const int64_t entries, EstimateEntries(source, rows));
+  ARROW_ASSIGN_OR_RAISE(BuildContext context,
+                        BuildContext::Make(snapshot, source, resources, spec, entries,
+                                           start.Partitions(spec, entries), purpose));
+  return Training{std::move(context), spec, std::move(start)};
+}
+
+Result<SnapshotPtr> BuildAndCommit(const BuildContext& context, ModelPtr model, const RowSet& rows,
+                                   const std::string& name, bool replace) {
+  NewFiles new_files(context.snapshot->store());
+  ARROW_ASSIGN_OR_RAISE(PartitionTable table,
+                        BuildTable(context, std::move(model), rows, new_files));
+  return CommitTable(context, table, name, replace, new_files);
+}
+
+}  // namespace
+
+Result<ModelPtr> TrainIndexModel(const SnapshotPtr& snapshot, const std::string& column,
+                                 const IndexOptions& options, const Resources& resources) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
+  ARROW_ASSIGN_OR_RAISE(const Training training,
+                        PlanTraining(snapshot, column, rows, options, resources, {}));
+  return training.Run(rows);
+}
+
+Result<BuildContext> ContextForModel(const SnapshotPtr& snapshot, const std::string& column,
+                                     const Model& model, const RowSet& rows,
+                                     const Resources& resources, std::string_view purpose) {
+  ARROW_ASSIGN_OR_RAISE(auto vectors, snapshot->OpenVectorColumn(column));
+  ARROW_RETURN_NOT_OK(model.CheckFits(vectors->type(), column));
+  const VectorSource source(std::move(vectors), model.space());
+  ARROW_ASSIGN_OR_RAISE(const int64_t entries, EstimateEntries(source, rows));
+  return BuildContext::Make(snapshot, source, resources, model.spec(), entries,
+                            std::ssize(model.centroids()), purpose);
+}
+
+Status MapAndReduce(const BuildContext& context, const RowSet& rows, PartitionTable& table,
+                    NewFiles& new_files) {
+  ARROW_ASSIGN_OR_RAISE(const MappedRows mapped,
+                        MapRows(context, table, *table.MakePartitioner(), rows));
+  table.skipped = mapped.skipped;
+  return ReduceRuns(context, {.fresh = &mapped}, table, new_files).status();
+}
+
+Status FinishTable(const BuildContext& context, const RowSet& rows, PartitionTable& table) {
+  // Counting deleted rows as covered keeps the set a plain range.
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
+  table.covered = RowSet::Range(0, context.snapshot->next_row_id()).Subtract(live.Subtract(rows));
+  table.baseline_loss = table.AverageLoss();
+  ARROW_ASSIGN_OR_RAISE(table.calibration, Calibrate(context, table));
+  return Status::OK();
+}
+
+Result<PartitionTable> BuildTable(const BuildContext& context, ModelPtr model, const RowSet& rows,
+                                  NewFiles& new_files) {
+  PartitionTable table = PartitionTable::Empty(std::move(model));
+  ARROW_RETURN_NOT_OK(MapAndReduce(context, rows, table, new_files));
+  ARROW_RETURN_NOT_OK(FinishTable(context, rows, table));
+  return table;
+}
+
+Status CheckIndexName(const Snapshot& snapshot, const std::string& name, bool replace) {
+  if (name.empty()) return InvalidInput("an index's name cannot be empty");
+  if (replace || snapshot.FindIndex(name) == nullptr) return Status::OK();
+  return InvalidInput("index '", name, "' already exists; give another name, or set replace");
+}
+
+Result<SnapshotPtr> CommitTable(const BuildContext& context, PartitionTable& table,
+                                const std::string& name, bool replace, NewFiles& new_files) {
+  ARROW_ASSIGN_OR_RAISE(const IndexRecord record,
+                        SaveTable(table, name, context.source.column().field_id(),
+                                  *context.snapshot->store(), new_files));
+  Result<SnapshotPtr> committed = CommitIndex(
+      context.snapshot, name, "create_index",
+      [&](const Snapshot&, const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
+        if (current == nullptr || replace) return record;
+        return CommitConflict("another writer created index '", name, "' during the build");
+      });
+  new_files.Settle(committed.status());
+  return committed;
+}
+
+Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& column,
+                                const CreateIndexOptions& options, const Resources& resources) {
+  const std::string name = options.name.value_or(column + "_idx");
+  ARROW_RETURN_NOT_OK(CheckIndexName(*snapshot, name, options.replace));
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
+  if (options.model) {
+    const ModelPtr& model = options.model->impl();
+    ARROW_ASSIGN_OR_RAISE(BuildContext context,
+                          ContextForModel(snapshot, column, *model, rows, resources, name));
+    ARROW_ASSIGN_OR_RAISE(context, context.Holding(rows));
+    return BuildAndCommit(context, model, rows, name, options.replace);
+  }
+  ARROW_ASSIGN_OR_RAISE(Training training,
+                        PlanTraining(snapshot, column, rows, options.index, resources, name));
+  ARROW_ASSIGN_OR_RAISE(training.context, training.context.Holding(rows));
+  ARROW_ASSIGN_OR_RAISE(ModelPtr model, training.Run(rows));
+  return BuildAndCommit(training.context, std::move(model), rows, name, options.replace);
+}
+
+}  // namespace pilum

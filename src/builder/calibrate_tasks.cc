@@ -1,0 +1,158 @@
+#include "builder/calibrate_tasks.h"
+
+#include <utility>
+
+#include "builder/task.h"
+#include "builder/workers.h"
+#include "index/table_file.h"
+
+namespace pilum {
+namespace {
+
+void PutEffort(const Effort& effort, RecordWriter& record) {
+  record.PutDouble("probes", effort.probes);
+  record.PutInt("weigh_probes", static_cast<int64_t>(effort.weigh_probes));
+  record.PutInt("min_entries", static_cast<int64_t>(effort.min_entries));
+  record.PutInt("depth", static_cast<int64_t>(effort.depth));
+  record.PutInt("ef", static_cast<int64_t>(effort.ef));
+}
+
+Result<Effort> GetEffort(const Record& record) {
+  Effort effort;
+  ARROW_ASSIGN_OR_RAISE(effort.probes, record.GetDouble("probes"));
+  ARROW_ASSIGN_OR_RAISE(effort.weigh_probes, record.GetInt("weigh_probes"));
+  ARROW_ASSIGN_OR_RAISE(effort.min_entries, record.GetInt("min_entries"));
+  ARROW_ASSIGN_OR_RAISE(effort.depth, record.GetInt("depth"));
+  ARROW_ASSIGN_OR_RAISE(effort.ef, record.GetInt("ef"));
+  ARROW_RETURN_NOT_OK(CheckRecord(record, effort.depth > 0));
+  return effort;
+}
+
+void PutNeeds(const std::string& name, const Needs& needs, RecordWriter& record) {
+  std::vector<int64_t> sizes;
+  std::vector<float> values;
+  for (const std::vector<float>& query : needs) {
+    sizes.push_back(std::ssize(query));
+    values.insert(values.end(), query.begin(), query.end());
+  }
+  record.Put<int64_t>(name + "_sizes", sizes);
+  record.Put<float>(name, values);
+}
+
+Status AppendNeeds(const Record& record, const std::string& name, Needs& needs) {
+  ARROW_ASSIGN_OR_RAISE(const auto sizes, record.Get<int64_t>(name + "_sizes"));
+  ARROW_ASSIGN_OR_RAISE(auto values, record.Get<float>(name));
+  for (const size_t size : sizes) {
+    ARROW_RETURN_NOT_OK(CheckRecord(record, size <= values.size()));
+    needs.emplace_back(values.data(), values.data() + size);
+    values = values.subspan(size);
+  }
+  return Status::OK();
+}
+
+void PutTraces(const Traces& traces, RecordWriter& result) {
+  result.PutInt("entries", traces.entries);
+  PutNeeds("probes", traces.probes, result);
+  PutNeeds("stretches", traces.stretches, result);
+  PutNeeds("depths", traces.depths, result);
+  PutNeeds("beams", traces.beams, result);
+}
+
+Status AppendTraces(const Record& result, Traces& traces) {
+  ARROW_ASSIGN_OR_RAISE(traces.entries, result.GetInt("entries"));
+  ARROW_RETURN_NOT_OK(AppendNeeds(result, "probes", traces.probes));
+  ARROW_RETURN_NOT_OK(AppendNeeds(result, "stretches", traces.stretches));
+  ARROW_RETURN_NOT_OK(AppendNeeds(result, "depths", traces.depths));
+  return AppendNeeds(result, "beams", traces.beams);
+}
+
+// ---- In the workers
+
+Result<PartitionTable> TableOfTask(const Task& task, const Record& record) {
+  ARROW_ASSIGN_OR_RAISE(ModelPtr model, task.SharedModel());
+  return GetTable(std::move(model), record);
+}
+
+Status RunCalibrateTask(Task& task) {
+  const auto make = [&](const Record& record) -> Result<std::shared_ptr<const PartitionTable>> {
+    ARROW_ASSIGN_OR_RAISE(PartitionTable table, TableOfTask(task, record));
+    return std::make_shared<const PartitionTable>(std::move(table));
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto table,
+                        task.Shared<PartitionTable>("table", kTableRecordKind, make));
+  ARROW_ASSIGN_OR_RAISE(const Traces traces, TraceInProcess(task.context(), *table));
+  PutTraces(traces, task.result());
+  return Status::OK();
+}
+
+Status RunTraceTask(Task& task) {
+  const auto open = [&](const Record& record) -> Result<std::shared_ptr<const Subject>> {
+    ARROW_ASSIGN_OR_RAISE(const PartitionTable table, TableOfTask(task, record));
+    ARROW_ASSIGN_OR_RAISE(Subject subject, OpenSubject(task.context(), table));
+    return std::make_shared<const Subject>(std::move(subject));
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto subject,
+                        task.Shared<Subject>("subject", kTableRecordKind, open));
+  ARROW_ASSIGN_OR_RAISE(const Effort effort, GetEffort(task.input()));
+  ARROW_ASSIGN_OR_RAISE(const int64_t begin, task.input().GetInt("begin"));
+  ARROW_ASSIGN_OR_RAISE(const int64_t end, task.input().GetInt("end"));
+  ARROW_ASSIGN_OR_RAISE(const Traces traces, subject->Trace(begin, end, effort));
+  PutTraces(traces, task.result());
+  return Status::OK();
+}
+
+// ---- In the driver
+
+// On object storage the candidates of a few queries lie all over a smaller column, so that every
+// task would read the whole of it.
+bool IsWorthSpreading(const BuildContext& context) {
+  constexpr size_t kLargeColumn = size_t{16} << 30;
+  return !context.source.is_remote() ||
+         context.entries * context.source.space().type().vector_bytes() >= kLargeColumn;
+}
+
+}  // namespace
+
+const TaskKind kCalibrateTask = {"calibrate", RunCalibrateTask};
+const TaskKind kTraceTask = {"trace", RunTraceTask};
+
+Result<Traces> TraceOnWorkers(const BuildContext& context, const PartitionTable& table) {
+  constexpr size_t kMostWorkers = 16;  // each opens the whole index
+  Workers& workers = *context.workers;
+  ProgressStage progress(context.progress(), "calibrate", kMaxHeldOut);
+  ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(table.model));
+  ARROW_ASSIGN_OR_RAISE(const std::string shared, workers.ShareTable(table));
+  const bool spread = IsWorthSpreading(context);
+  const auto trace = [&](size_t queries, const Effort& effort, int64_t work) -> Result<Traces> {
+    // With workers to spare, each further task would go to another one.
+    const size_t turns =
+        spread && queries > kPilotQueries && workers.count() <= kMostWorkers ? 4 : 1;
+    const std::vector<size_t> cuts =
+        Shares(spread ? std::min(workers.count(), kMostWorkers) : 1, 0, 0, turns).Cut(queries);
+    const auto describe = [&](size_t i, RecordWriter& input) {
+      input.PutString("model", model);
+      input.PutString(spread ? "subject" : "table", shared);
+      input.PutInt("version", context.snapshot->version());  // it decides which rows are live
+      PutEffort(effort, input);
+      input.PutInt("begin", static_cast<int64_t>(cuts[i]));
+      input.PutInt("end", static_cast<int64_t>(cuts[i + 1]));
+      return Status::OK();
+    };
+    Traces traces(0);
+    const auto collect = [&](size_t, const Record& result) { return AppendTraces(result, traces); };
+    const TaskKind& kind = spread ? kTraceTask : kCalibrateTask;
+    ARROW_RETURN_NOT_OK(
+        workers.Run({kind.name, cuts.size() - 1, describe, collect, &progress, work}));
+    return traces;
+  };
+  Effort wide;
+  if (spread) {
+    const auto pilot = [&](const Effort& effort) { return trace(kPilotQueries, effort, 0); };
+    ARROW_ASSIGN_OR_RAISE(wide, FindWideEffort(table, pilot));
+  }
+  ARROW_ASSIGN_OR_RAISE(Traces traces, trace(kMaxHeldOut, wide, kMaxHeldOut));
+  progress.Finish();
+  return traces;
+}
+
+}  // namespace pilum

@@ -1,0 +1,114 @@
+#include "builder/context.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/machine.h"
+#include "base/parallel.h"
+#include "builder/workers.h"
+#include "cluster/kmeans.h"
+
+namespace pilum {
+namespace {
+
+constexpr size_t kMiB = size_t{1} << 20;
+
+// Mapped files are left out: the system reclaims their pages at will.
+struct MemoryNeeds {
+  size_t fixed = 0;
+  size_t per_thread = 0;
+  size_t least_spare = 0;
+};
+
+MemoryNeeds NeedsOf(const IndexSpec& spec, size_t entries, size_t partitions) {
+  const size_t dimension = spec.space.dimension();
+  const TrainingNeeds training = spec.quantizer_kind->Needs(spec.quantizer);
+  const auto quantizer = spec.quantizer_kind->Make(spec.quantizer, std::vector<float>(dimension),
+                                                   std::vector<float>(training.state_size));
+  const auto sub_index = spec.sub_index_kind->Make(spec.sub_index, *quantizer);
+  const size_t sample =
+      std::min(entries, std::max(KMeansSampleSize(partitions), training.sample_rows));
+  // One flat k-means works on int16 copies of up to 256 rows for each of its centroids.
+  const auto flat_centroids = std::min<size_t>(partitions, std::max(64.0, std::sqrt(partitions)));
+  const size_t flat_rows = std::min(sample, 256 * flat_centroids);
+  const size_t batch = AssignChunkRows(dimension);
+  // Partitions are uneven; this allows for one of twice the mean size.
+  const size_t largest_run = std::min(entries, 2 * CeilDiv(entries, partitions));
+  return {
+      // Per partition and dimension: centroids in a few copies, routers, moments and saved sums.
+      .fixed = partitions * (32 * dimension + 512) + sample * kSampleBytesPerEntry +
+               flat_rows * 2 * dimension + 4 * training.state_size * sizeof(float) + 2 * kMiB,
+      .per_thread = batch * (6 * dimension + 2 * quantizer->code_size() + 128) +
+                    flat_rows * dimension / 2 + kMiB,
+      .least_spare =
+          std::max(kMiB, sub_index->BuildBytes(largest_run) + 3 * sizeof(EntryId) * largest_run)};
+}
+
+}  // namespace
+
+Result<BuildContext> BuildContext::Make(SnapshotPtr snapshot, VectorSource source,
+                                        const Resources& resources, const IndexSpec& spec,
+                                        int64_t entries, int64_t partitions,
+                                        std::string_view purpose) {
+  ARROW_ASSIGN_OR_RAISE(const int threads, ResolveThreads(resources.num_threads));
+  if (resources.partition_concurrency.value_or(1) < 1) {
+    return InvalidInput("partition_concurrency must be positive, not ",
+                        *resources.partition_concurrency);
+  }
+  const MemoryNeeds needs = NeedsOf(spec, entries, partitions);
+  const auto least =
+      static_cast<int64_t>(RoundUp(needs.fixed + needs.per_thread + needs.least_spare, kMiB));
+  const int64_t limit = resources.memory_limit.value_or(AvailableMemory() / 2);
+  if (limit < least) {
+    return InvalidInput("memory_limit is ", limit, " bytes, but building this ", spec.index_type(),
+                        " index with ", partitions, " partitions needs at least ", least,
+                        " bytes (", least / kMiB, " MiB)");
+  }
+  const auto per_thread = static_cast<int64_t>(needs.per_thread);
+  const int64_t more_threads = std::min<int64_t>(threads - 1, (limit - least) / per_thread);
+  BuildContext context = {
+      std::move(snapshot),
+      std::move(source),
+      resources,
+      entries,
+      static_cast<int>(1 + more_threads),
+      limit - static_cast<int64_t>(needs.fixed) - (1 + more_threads) * per_thread};
+  if (resources.executor == nullptr) return context;
+  Job job = {.column = context.source.column().name(),
+             .spec = spec,
+             .entries = entries,
+             .partitions = partitions,
+             .resources = resources};
+  ARROW_ASSIGN_OR_RAISE(
+      context.workers, Workers::Make(*context.snapshot, std::move(job),
+                                     purpose.empty() ? Concat(entries, '/', partitions) : purpose));
+  return context;
+}
+
+Result<BuildContext> BuildContext::Holding(const RowSet& rows) const {
+  const auto bytes = static_cast<int64_t>(entries * source.space().type().vector_bytes() +
+                                          rows.count() * sizeof(VectorRef));
+  BuildContext holding = *this;
+  if (workers != nullptr || !source.is_remote() || bytes > spare_bytes / 3) return holding;
+  ProgressStage download(progress(), "download", rows.count());
+  ARROW_ASSIGN_OR_RAISE(holding.source, source.Holding(rows, threads, download));
+  holding.spare_bytes -= bytes;
+  download.Finish();
+  return holding;
+}
+
+SampleOptions BuildContext::sample_options(size_t size, uint64_t seed) const {
+  return {.size = size,
+          .seed = seed,
+          .threads = threads,
+          .memory_bytes = spare_bytes * 3 / 4,
+          .scratch_dir = resources.scratch_dir};
+}
+
+// A default limit is the driver's own, and says nothing about the workers.
+size_t BuildContext::fetch_bytes() const {
+  const size_t most = kTaskBytes * resources.num_threads.value_or(1);
+  return resources.memory_limit ? std::clamp<size_t>(spare_bytes / 2, kMiB, most) : most;
+}
+
+}  // namespace pilum

@@ -1,0 +1,129 @@
+#include "builder/map.h"
+
+#include <utility>
+
+#include "base/parallel.h"
+#include "base/progress.h"
+#include "builder/map_tasks.h"
+
+namespace pilum {
+namespace {
+
+EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
+                         std::vector<int32_t> partitions, MomentSums& moments) {
+  const Quantizer& quantizer = table.model->quantizer();
+  const size_t count = batch.ids.size();
+  const size_t code_size = quantizer.code_size();
+  std::vector<const float*> anchors(count);
+  for (size_t i = 0; i < count; ++i)
+    anchors[i] = table.partitions[partitions[i]].centroid.values.get();
+  Buffer<uint8_t> codes(count * code_size);
+  quantizer.Encode(batch.vectors, anchors, codes.data());
+  moments.Add(batch.vectors, anchors, partitions);
+
+  EncodedBatch encoded = {std::move(partitions),
+                          Buffer<uint8_t>(count * (sizeof(EntryId) + code_size))};
+  uint8_t* record = encoded.records.data();
+  for (size_t i = 0; i < count; ++i, record += sizeof(EntryId) + code_size) {
+    StoreUnaligned(record, batch.ids[i]);
+    std::memcpy(record + sizeof(EntryId), &codes[i * code_size], code_size);
+  }
+  return encoded;
+}
+
+class Mapper {
+ public:
+  Mapper(const BuildContext& context, const PartitionTable& table, const Partitioner& partitioner,
+         const RowSet& rows)
+      : context_(context),
+        table_(table),
+        partitioner_(partitioner),
+        rows_(rows),
+        mapped_(*table.model, table.partitions.size()),
+        progress_(context.progress(), "encode", rows.count()) {}
+
+  Result<MappedRows> Run() {
+    Shuffle& shuffle = mapped_.shuffle;
+    // A quarter of the spare memory is left for sorting, spilling and the allocator's slack.
+    const auto budget = static_cast<size_t>(context_.spare_bytes / 4 * 3);
+    for (int64_t done = 0; done < rows_.count();) {
+      if (shuffle.held_bytes() >= budget) ARROW_RETURN_NOT_OK(Spill());
+      // How many entries multi-vector rows have shows only on reading them.
+      const size_t fit = table_.model->space().type().multi
+                             ? context_.source.batch_rows() * 8 * context_.threads
+                             : CeilDiv(budget - shuffle.held_bytes(), shuffle.bytes_per_entry());
+      const int64_t count = std::min(static_cast<int64_t>(fit), rows_.count() - done);
+      ARROW_RETURN_NOT_OK(MapRanks(done, count));
+      done += count;
+    }
+    if (static_cast<int64_t>(shuffle.held_bytes() + LargestRunBytes()) > context_.spare_bytes) {
+      ARROW_RETURN_NOT_OK(Spill());
+    }
+    shuffle.Sort();
+    progress_.Finish();
+    return std::move(mapped_);
+  }
+
+ private:
+  Status MapRanks(int64_t first, int64_t count) {
+    const int64_t grain =
+        GrainFor(context_.threads, count, static_cast<int64_t>(context_.source.batch_rows()));
+    std::vector<EncodedBatch> encoded(CeilDiv(count, grain));
+    std::vector<RowSet> skipped(encoded.size());
+    ARROW_RETURN_NOT_OK(ParallelForRanges(
+        context_.threads, count, grain, [&](int64_t begin, int64_t end) -> Status {
+          EntryBatch batch;
+          ARROW_RETURN_NOT_OK(
+              context_.source.ReadRows(RowsByRank(rows_, first + begin, first + end), batch));
+          std::vector<int32_t> partitions(batch.ids.size());
+          partitioner_.Assign(batch.vectors, partitions);
+          encoded[begin / grain] =
+              EncodeBatch(table_, batch, std::move(partitions), mapped_.moments);
+          skipped[begin / grain] = RowSet::FromSorted(batch.skipped);
+          progress_.Advance(end - begin);
+          return Status::OK();
+        }));
+    for (EncodedBatch& batch : encoded) mapped_.shuffle.Add(std::move(batch));
+    // In pairs, since a union costs as much as its larger side.
+    for (size_t step = 1; step < skipped.size(); step *= 2) {
+      for (size_t i = 0; i + step < skipped.size(); i += 2 * step) {
+        skipped[i] = skipped[i].Union(skipped[i + step]);
+      }
+    }
+    mapped_.skipped = mapped_.skipped.Union(skipped[0]);
+    return Status::OK();
+  }
+
+  Status Spill() {
+    if (scratch_ == nullptr) {
+      ARROW_ASSIGN_OR_RAISE(scratch_, OpenScratchStore(context_.resources.scratch_dir));
+    }
+    return mapped_.shuffle.Spill(scratch_, NewFilePath(kIndexFolder));
+  }
+
+  size_t LargestRunBytes() const {
+    int64_t largest = 0;
+    for (size_t p = 0; p < table_.partitions.size(); ++p) {
+      largest = std::max(largest, mapped_.shuffle.count(p));
+    }
+    return table_.model->sub_index().BuildBytes(largest);
+  }
+
+  const BuildContext& context_;
+  const PartitionTable& table_;
+  const Partitioner& partitioner_;
+  const RowSet& rows_;
+  MappedRows mapped_;
+  ProgressStage progress_;
+  std::shared_ptr<Store> scratch_;  // the spilled files keep it alive
+};
+
+}  // namespace
+
+Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
+                           const Partitioner& partitioner, const RowSet& rows) {
+  if (context.workers != nullptr) return MapOnWorkers(context, table, rows);
+  return Mapper(context, table, partitioner, rows).Run();
+}
+
+}  // namespace pilum

@@ -1,0 +1,14 @@
+// The reduce stage on workers. Each task builds the runs of a range of whole partitions, into one
+// file of the index.
+#pragma once
+
+#include "builder/reduce.h"
+
+namespace pilum {
+
+// As ReduceRuns, but the files are nobody's NewFiles: another driver of the same job may commit
+// them too, so if this one fails they are left to clean-up.
+Result<int64_t> ReduceOnWorkers(const BuildContext& context, const ReduceJob& job,
+                                PartitionTable& table);
+
+}  // namespace pilum

@@ -1,0 +1,94 @@
+#include "builder/training_sample.h"
+
+#include <utility>
+
+#include "base/parallel.h"
+#include "builder/train_tasks.h"
+#include "index/sample.h"
+
+namespace pilum {
+namespace {
+
+class SampleInProcess final : public TrainingSample {
+ public:
+  SampleInProcess(const BuildContext& context, Sample sample)
+      : context_(context), sample_(std::move(sample)) {}
+
+  size_t size() const override { return sample_.ids.size(); }
+  Rows held_out() const override { return Rows(sample_.vectors).first(HeldOut(size())); }
+
+  Result<Clustering> Cluster(size_t count, const KMeansOptions& options) const override {
+    return KMeans(First(count), context_.source.space().dimension(), options);
+  }
+
+  Result<QuantizerFit> Fit(size_t count, const QuantizerJob& job) const override {
+    return FitQuantizer(First(count), job, context_.threads);
+  }
+
+ private:
+  Rows First(size_t count) const {
+    return Rows(sample_.vectors).subspan(held_out().size(), CountOf(count));
+  }
+
+  const BuildContext& context_;
+  Sample sample_;
+};
+
+}  // namespace
+
+Result<Residuals> FindResiduals(Rows rows, const Clustering& clustering, int threads) {
+  constexpr float kWildLoss = 1e4F;  // times the typical one
+  const size_t dimension = clustering.centroids.dimension();
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> labels,
+                        clustering.Tree().AssignAll(rows, threads));
+  std::vector<float> losses(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    losses[i] = kernels().l2(rows[i], clustering.centroids[labels[i]], dimension);
+  }
+  std::vector<float> positive = losses;
+  std::erase(positive, 0.0F);
+  Residuals residuals;
+  if (positive.empty()) {
+    const float* centroid = clustering.centroids[0];
+    const float squared_norm = kernels().dot(centroid, centroid, dimension);
+    residuals.typical_loss = squared_norm > 0 ? squared_norm : 1;
+  } else {
+    float* high = positive.data() + positive.size() * 9 / 10;
+    std::nth_element(positive.data(), high, positive.data() + positive.size());
+    residuals.typical_loss = *high;
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (losses[i] > kWildLoss * residuals.typical_loss) continue;
+    residuals.rows.push_back(rows[i]);
+    residuals.anchors.push_back(clustering.centroids[labels[i]]);
+  }
+  return residuals;
+}
+
+Result<QuantizerFit> FitQuantizer(Rows rows, const QuantizerJob& job, int threads) {
+  ARROW_ASSIGN_OR_RAISE(const Residuals residuals, FindResiduals(rows, *job.clustering, threads));
+  const TrainingSet set = {residuals.rows, residuals.anchors, job.previous_state};
+  std::vector<std::vector<float>> parts(job.end_part - job.first_part);
+  ARROW_RETURN_NOT_OK(ParallelFor(threads, std::ssize(parts), [&](int64_t i) {
+    parts[i] = job.spec->quantizer_kind->TrainPart(job.spec->quantizer, job.first_part + i, set);
+    if (job.progress != nullptr) job.progress->Advance(1);
+    return Status::OK();
+  }));
+  QuantizerFit fit = {.typical_loss = residuals.typical_loss};
+  for (const std::vector<float>& part : parts) {
+    fit.state.insert(fit.state.end(), part.begin(), part.end());
+  }
+  return fit;
+}
+
+Result<std::unique_ptr<TrainingSample>> DrawTrainingSample(const BuildContext& context,
+                                                           const RowSet& rows, size_t size,
+                                                           uint64_t seed, ProgressStage& progress) {
+  if (context.workers != nullptr) return SampleOnWorkers(context, rows, size, seed, progress);
+  SampleOptions options = context.sample_options(size, seed);
+  options.progress = &progress;
+  ARROW_ASSIGN_OR_RAISE(Sample sample, DrawSample(context.source, rows, options));
+  return std::make_unique<SampleInProcess>(context, std::move(sample));
+}
+
+}  // namespace pilum
