@@ -74,7 +74,9 @@ class Calibrator {
     std::vector<std::vector<Candidate>> candidates(end - begin);
     ARROW_RETURN_NOT_OK(for_each_query([&](int64_t i, Prober& prober) {
       ARROW_ASSIGN_OR_RAISE(candidates[i], FindCandidates(begin + i, effort, prober));
-      traces.stretches[begin + i].assign(prober.stretches().begin(), prober.stretches().end());
+      for (const RoutedProbe& probe : prober.probes()) {
+        traces.stretches[begin + i].push_back(probe.stretch);
+      }
       return Status::OK();
     }));
     std::vector<std::vector<float>> distances(end - begin);

@@ -38,16 +38,6 @@ Result<int64_t> OfferRanks(const VectorColumn& column, const RowSet& rows, int64
 
 }  // namespace
 
-std::span<const Hit> NearestHits::Sorted() {
-  if (hits_.size() > k_) {
-    std::nth_element(hits_.data(), hits_.data() + k_, hits_.data() + hits_.size());
-    hits_.resize(k_);
-  }
-  std::sort(hits_.begin(), hits_.end());
-  if (hits_.size() == k_ && k_ > 0) bound_ = hits_.back().distance;
-  return hits_;
-}
-
 Status Query::Set(const VectorSpace& space, std::span<const float> values, int64_t number) {
   const auto width = static_cast<size_t>(space.type().dimension);
   space_ = space;

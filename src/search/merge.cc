@@ -1,0 +1,17 @@
+#include "search/merge.h"
+
+#include <algorithm>
+
+namespace pilum {
+
+std::span<const Hit> NearestHits::Sorted() {
+  if (hits_.size() > k_) {
+    std::nth_element(hits_.data(), hits_.data() + k_, hits_.data() + hits_.size());
+    hits_.resize(k_);
+  }
+  std::sort(hits_.begin(), hits_.end());
+  if (hits_.size() == k_ && k_ > 0) bound_ = hits_.back().distance;
+  return hits_;
+}
+
+}  // namespace pilum

@@ -1,0 +1,52 @@
+// The last step of a query: the nearest of the rows that the index and exact scans have found.
+#pragma once
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "base/row_set.h"
+#include "pilum/index_options.h"
+
+namespace pilum {
+
+struct Hit {
+  float distance = 0;
+  RowId row = 0;
+
+  bool operator<(const Hit& other) const {
+    return distance < other.distance || (distance == other.distance && row < other.row);
+  }
+};
+
+// The k nearest of the rows offered, each of which is offered once. Reusable.
+class NearestHits {
+ public:
+  void Reset(size_t k, DistanceRange range = {}) {
+    k_ = k;
+    range_ = range;
+    hits_.clear();
+    bound_ = INFINITY;
+  }
+
+  // NaN, the distance of a row that searches skip, is never kept.
+  void Offer(Hit hit) {
+    if (!(hit.distance <= bound_) || hit.distance < range_.lower) return;
+    if (hit.distance >= range_.upper && range_.upper != INFINITY) return;
+    hits_.push_back(hit);
+    if (hits_.size() >= 2 * k_ + 32) Sorted();
+  }
+
+  std::span<const Hit> Sorted();
+
+  size_t k() const { return k_; }
+  DistanceRange range() const { return range_; }
+
+ private:
+  size_t k_ = 0;
+  DistanceRange range_;
+  std::vector<Hit> hits_;
+  float bound_ = INFINITY;
+};
+
+}  // namespace pilum

@@ -1,0 +1,94 @@
+#include "search/scan.h"
+
+#include <algorithm>
+
+namespace pilum {
+namespace {
+
+// The last position whose value is at most `value`, found without branches.
+size_t LastAtMost(std::span<const uint32_t> ascending, uint32_t value) {
+  size_t first = 0;
+  for (size_t size = ascending.size(); size > 1; size -= size / 2) {
+    first += ascending[first + size / 2] <= value ? size / 2 : 0;
+  }
+  return first;
+}
+
+uint32_t PositionOf(std::span<const EntryId> ids, EntryId id) {
+  if (id < 0) return UINT32_MAX;
+  const auto found = std::lower_bound(ids.begin(), ids.end(), id);
+  return found != ids.end() && *found == id ? static_cast<uint32_t>(found - ids.begin())
+                                            : UINT32_MAX;
+}
+
+}  // namespace
+
+void RunScanner::Start(const float* query, const Effort& effort) {
+  scorer_->SetQuery(query);
+  searcher_->BeginQuery();
+  best_.Reset(effort.depth);
+  ef_ = effort.ef;
+  hidden_ = effort.hidden;
+  scanned_.clear();
+  first_ordinals_.clear();
+  ordinals_ = 0;
+}
+
+Status RunScanner::Scan(std::span<const FetchedRun> runs, SearchWork& work) {
+  long_runs_.clear();
+  short_runs_.clear();
+  for (const FetchedRun& run : runs) {
+    if (run.mask.allowed == 0) continue;
+    (run.slot->count > kBlockRows ? long_runs_ : short_runs_).push_back(&run);
+  }
+  // A run of one block, such as a delta, is over before the next can arrive, so these go apart.
+  ARROW_RETURN_NOT_OK(ScanInTurn(long_runs_, 1, work));
+  return ScanInTurn(short_runs_, 2, work);
+}
+
+// Each run's scan prefetches the start of the one `lead` places on.
+Status RunScanner::ScanInTurn(std::span<const FetchedRun* const> runs, size_t lead,
+                              SearchWork& work) {
+  for (size_t r = 0; r < std::min(lead, runs.size()); ++r)
+    Prefetch(runs[r]->body().bytes.data(), 1024);
+  for (size_t r = 0; r < runs.size(); ++r) {
+    const FetchedRun& run = *runs[r];
+    const std::span<const EntryId> ids = IdsOf(run.bytes, run.slot->count);
+    if (ordinals_ + ids.size() > UINT32_MAX) {
+      return InvalidInput("a query may scan at most ", UINT32_MAX, " entries; lower nprobes");
+    }
+    best_.BeginRun(static_cast<uint32_t>(ordinals_));
+    first_ordinals_.push_back(static_cast<uint32_t>(ordinals_));
+    scanned_.push_back({ids.data(), run.probe});
+    ordinals_ += ids.size();
+    const RunVisit visit = {.body = run.body(),
+                            .anchor_distance = run.anchor_distance,
+                            .next = r + lead < runs.size() ? runs[r + lead]->body() : RunBody(),
+                            .mask = run.mask.bits,
+                            .allowed = run.mask.allowed,
+                            .ef = ef_,
+                            .hidden = PositionOf(ids, hidden_)};
+    const RunWork done = searcher_->Search(visit, *scorer_, best_);
+    work.rows_scanned += static_cast<int64_t>(done.entries);
+    work.bytes_read += static_cast<int64_t>(done.bytes);
+  }
+  return Status::OK();
+}
+
+std::span<Candidate> RunScanner::Best() {
+  scorer_->FinishScans(best_);
+  const std::span<const Candidates::Key> keys = best_.Finish();
+  candidates_.resize(keys.size());
+  id_addresses_.resize(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const uint32_t ordinal = Candidates::OrdinalOf(keys[i]);
+    const size_t run = LastAtMost(first_ordinals_, ordinal);
+    id_addresses_[i] = scanned_[run].ids + (ordinal - first_ordinals_[run]);
+    Prefetch(id_addresses_[i], 1);
+    candidates_[i] = {0, Candidates::EstimateOf(keys[i]), scanned_[run].probe};
+  }
+  for (size_t i = 0; i < keys.size(); ++i) candidates_[i].id = *id_addresses_[i];
+  return candidates_;
+}
+
+}  // namespace pilum
