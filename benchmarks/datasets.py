@@ -1,5 +1,6 @@
 """The data sets, prepared on first use and cached outside the source tree."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Callable
@@ -15,12 +16,16 @@ from benchmarks.truth import Judge, exact_neighbours, unit
 
 TRUTH_DEPTH = 100
 REAL_SETS = ("fashion", "sift", "text")
+UNLIKE_SETS = ("words", "attention", "bags")  # whose queries are of another kind than the rows
 
 _RECIPES: dict[str, tuple[Callable[[], recipes.Vectors], str]] = {
     "fashion": (recipes.fashion, "l2"),
     "sift": (recipes.sift, "l2"),
     "text": (recipes.text, "cosine"),
     "generated": (partial(recipes.generated, rows=500_000, dimension=768, rank=48), "l2"),
+    "words": (lambda: _asked_of_text(recipes.lemmas()), "cosine"),
+    "attention": (recipes.attention, "dot"),
+    "bags": (lambda: _bags(), "l2"),
 }
 _HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "dot", "ip": "dot"}
 _ARRAYS = ("base", "groups", "queries", "query_groups", "truth")
@@ -64,6 +69,30 @@ def load(name: str, rows: int | None = None) -> DataSet:
         return data
     subset = _cached(f"{label}-{rows}", metric, partial(_subset, data, rows))
     return replace(subset, name=label)
+
+
+def load_questions(path: Path) -> DataSet:
+    """The rows of `text`, with the lines of a file as queries."""
+    lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+    asked = lines[: recipes.QUERY_COUNT]
+    digest = hashlib.sha256("\n".join(asked).encode()).hexdigest()[:16]
+    data = _cached(f"questions-{digest}", "cosine", partial(_asked_of_text, asked))
+    return replace(data, name="questions")
+
+
+def _asked_of_text(sentences: list[str]) -> recipes.Vectors:
+    data, groups = load("text"), np.zeros(len(sentences), np.int64)
+    return recipes.Vectors(data.base, data.groups, recipes.embed(sentences), groups)
+
+
+def _bags() -> recipes.Vectors:
+    """Fashion-MNIST without its bags, and the bags as queries."""
+    data = load("fashion")
+    is_bag = data.groups == 8
+    asked = np.flatnonzero(is_bag)[: recipes.QUERY_COUNT]
+    return recipes.Vectors(
+        data.base[~is_bag], data.groups[~is_bag], data.base[asked], data.groups[asked]
+    )
 
 
 def _cached(name: str, metric: str, recipe: Callable[[], recipes.Vectors]) -> DataSet:

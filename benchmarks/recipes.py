@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.arrays import Floats, Ints
+from benchmarks.attention import CONTEXT, keys_and_queries
 
 QUERY_COUNT = 2000
 WALLPAPER_PACKAGES = (
@@ -31,6 +32,13 @@ class Vectors:
     groups: Ints
     queries: Floats
     query_groups: Ints
+
+
+@dataclass(frozen=True)
+class _Sense:
+    lemma: str
+    gloss: str
+    topic: int
 
 
 def fashion() -> Vectors:
@@ -59,14 +67,25 @@ def sift() -> Vectors:
 
 def text() -> Vectors:
     """Sentence embeddings of WordNet's glosses, grouped by lexicographer file."""
-    glosses, groups = [], []
-    with _unpacked("wordnet-base") as root:
-        for part in ("noun", "verb", "adj", "adv"):
-            for line in next(root.rglob(f"data.{part}")).read_text().splitlines():
-                if not line.startswith(" "):  # The licence's lines are indented.
-                    glosses.append(line.split("|", 1)[1].strip())
-                    groups.append(int(line.split()[1]))
-    return _hold_out(_embed(glosses), np.array(groups), rows=len(glosses))
+    senses = _wordnet()
+    glosses = [sense.gloss for sense in senses]
+    return _hold_out(embed(glosses), np.array([sense.topic for sense in senses]), len(glosses))
+
+
+def lemmas() -> list[str]:
+    """Words and phrases that WordNet defines, drawn at random."""
+    known = sorted({sense.lemma for sense in _wordnet()})
+    return [known[i] for i in np.random.default_rng(0).choice(len(known), QUERY_COUNT, False)]
+
+
+def attention(layer: int = 3, head: int = 0) -> Vectors:
+    """One head's keys as rows, and its queries for other tokens, as GPT-2 reads the glosses."""
+    glosses = [sense.gloss for sense in _wordnet()]
+    drawn = np.random.default_rng(0).permutation(len(glosses))[:10_000]
+    keys, queries = keys_and_queries(". ".join(glosses[i] for i in drawn), 1 << 16, layer)
+    groups = np.arange(keys.shape[1]) // CONTEXT
+    rows, asked = (_hold_out(v[head], groups, len(groups)) for v in (keys, queries))
+    return Vectors(rows.base, rows.groups, asked.queries, asked.query_groups)
 
 
 def generated(rows: int, dimension: int, rank: int) -> Vectors:
@@ -94,6 +113,18 @@ def _unpacked(*packages: str) -> Iterator[Path]:
         for package in sorted(Path(folder).glob("*.deb")):
             subprocess.run(["dpkg-deb", "--extract", package, root], check=True)
         yield root
+
+
+def _wordnet() -> list[_Sense]:
+    senses = []
+    with _unpacked("wordnet-base") as root:
+        for part in ("noun", "verb", "adj", "adv"):
+            for line in next(root.rglob(f"data.{part}")).read_text().splitlines():
+                if not line.startswith(" "):  # The licence's lines are indented.
+                    fields, gloss = line.split(), line.split("|", 1)[1].strip()
+                    lemma = fields[4].split("(")[0].replace("_", " ")
+                    senses.append(_Sense(lemma, gloss, int(fields[1])))
+    return senses
 
 
 def _hold_out(vectors: Floats, groups: Ints, rows: int) -> Vectors:
@@ -128,7 +159,7 @@ def _sift_descriptors(path: Path) -> Floats:
     return np.empty((0, 128), np.float32) if descriptors is None else descriptors
 
 
-def _embed(sentences: list[str]) -> Floats:
+def embed(sentences: list[str]) -> Floats:
     """Mean-pooled unit vectors. Batches hold sentences of one length, so none is padded."""
     import onnxruntime
     from huggingface_hub import hf_hub_download
