@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "builder/training_sample.h"
+#include "cluster/outliers.h"
 #include "index/sample.h"
 
 namespace pilum {
@@ -39,6 +40,24 @@ Result<Clustering> TrainCentroids(const BuildContext& context, const TrainingSam
   ARROW_ASSIGN_OR_RAISE(Clustering clustering, sample.Cluster(count, options));
   progress.Finish();
   return clustering;
+}
+
+// Returns how many there are.
+size_t MoveOutliersLast(Clustering& clustering) {
+  const std::vector<bool> outliers =
+      FindOutliers(clustering.centroids.rows(), clustering.centroids.dimension());
+  const auto count = static_cast<size_t>(std::count(outliers.begin(), outliers.end(), true));
+  if (count == 0) return 0;
+  Clustering moved = {Matrix(0, clustering.centroids.dimension()), {}, clustering.breadth};
+  for (const bool last : {false, true}) {
+    for (size_t c = 0; c < outliers.size(); ++c) {
+      if (outliers[c] != last) continue;
+      moved.centroids.Append(clustering.centroids[c]);
+      moved.groups.push_back(clustering.groups[c]);
+    }
+  }
+  clustering = std::move(moved);
+  return count;
 }
 
 // The yardstick by which maintenance tells that the quantizer has gone stale.
@@ -93,6 +112,7 @@ Result<ModelPtr> TrainModel(const BuildContext& context, const RowSet& rows, int
                       .trained_entries = saw_all ? sampled : std::max(entries, sampled)};
   const int64_t k = parts.provisional ? 1 : spec.PartitionsFor(parts.trained_entries);
   ARROW_ASSIGN_OR_RAISE(parts.clustering, TrainCentroids(context, *sample, k, spec.seed, start));
+  parts.num_outliers = MoveOutliersLast(parts.clustering);
   const bool keep = start.keep_quantizer && !parts.provisional;
   const QuantizerJob job = {.spec = &spec,
                             .clustering = &parts.clustering,

@@ -1,5 +1,7 @@
 #include "builder/training_sample.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/parallel.h"
@@ -37,7 +39,7 @@ class SampleInProcess final : public TrainingSample {
 }  // namespace
 
 Result<Residuals> FindResiduals(Rows rows, const Clustering& clustering, int threads) {
-  constexpr float kWildLoss = 1e4F;  // times the typical one
+  constexpr double kWildLoss = 1e4;  // times that of nearly all rows
   const size_t dimension = clustering.centroids.dimension();
   ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> labels,
                         clustering.Tree().AssignAll(rows, threads));
@@ -45,20 +47,24 @@ Result<Residuals> FindResiduals(Rows rows, const Clustering& clustering, int thr
   for (size_t i = 0; i < rows.size(); ++i) {
     losses[i] = kernels().l2(rows[i], clustering.centroids[labels[i]], dimension);
   }
-  std::vector<float> positive = losses;
-  std::erase(positive, 0.0F);
+  // A heap of copies counts once, or its loss would be the typical one and all others wild.
+  std::vector<float> distinct = losses;
+  std::erase(distinct, 0.0F);
+  std::sort(distinct.begin(), distinct.end());
+  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   Residuals residuals;
-  if (positive.empty()) {
+  double wild = INFINITY;
+  if (distinct.empty()) {
     const float* centroid = clustering.centroids[0];
     const float squared_norm = kernels().dot(centroid, centroid, dimension);
     residuals.typical_loss = squared_norm > 0 ? squared_norm : 1;
   } else {
-    float* high = positive.data() + positive.size() * 9 / 10;
-    std::nth_element(positive.data(), high, positive.data() + positive.size());
-    residuals.typical_loss = *high;
+    residuals.typical_loss = distinct[distinct.size() * 9 / 10];
+    // Wild rows are few. More of them are the ordinary rows beside a heap of near-copies.
+    wild = kWildLoss * distinct[distinct.size() * 49 / 50];
   }
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (losses[i] > kWildLoss * residuals.typical_loss) continue;
+    if (losses[i] > wild) continue;
     residuals.rows.push_back(rows[i]);
     residuals.anchors.push_back(clustering.centroids[labels[i]]);
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "cluster/outliers.h"
 
 namespace pilum {
 namespace {
@@ -16,14 +17,18 @@ constexpr size_t kScoreRows = 32;  // rows scored between argmins
 CentroidTree::CentroidTree(Rows centroids, std::span<const int32_t> groups, size_t dimension,
                            size_t breadth, Geometry geometry)
     : size_(centroids.size()), breadth_(std::max(breadth, kLeastBreadth)) {
-  std::map<int32_t, std::vector<uint32_t>> members;
-  for (uint32_t i = 0; i < groups.size(); ++i) members[groups[i]].push_back(i);
+  // Outliers get groups apart, which come last and do not count towards the origin.
+  const std::vector<bool> outliers = FindOutliers(centroids, dimension);
+  std::map<std::pair<bool, int32_t>, std::vector<uint32_t>> members;
+  for (uint32_t i = 0; i < groups.size(); ++i) members[{outliers[i], groups[i]}].push_back(i);
   Matrix centres(0, dimension);
+  size_t inner = 0;
   for (const auto& entry : members) {
     centres.Append(MeanOf(Gather(centroids, entry.second), dimension).data());
+    if (!entry.first.first && geometry == Geometry::kL2) ++inner;
   }
-  std::vector<float> origin =
-      MeanOf(geometry == Geometry::kL2 ? centres.rows() : Rows(), dimension);
+  const std::vector<const float*> rows = centres.rows();
+  std::vector<float> origin = MeanOf(Rows(rows).first(inner), dimension);
   for (const auto& entry : members) {
     groups_.push_back(
         {{entry.second.begin(), entry.second.end()},

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "cluster/lloyd.h"
+#include "cluster/outliers.h"
 
 namespace pilum {
 namespace {
@@ -184,6 +185,9 @@ Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads) 
 
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options) {
   const size_t count = NumCentres(options.k);
+  if (count == 1) {
+    return OneGroup(Matrix(MeanWithoutOutliers(FirstRowsFor(sample, 1), dimension), dimension));
+  }
   ARROW_ASSIGN_OR_RAISE(Matrix centres,
                         Lloyd(FirstRowsFor(sample, count), dimension,
                               {.k = count, .seed = options.seed, .threads = options.threads}));

@@ -16,6 +16,13 @@ Status GetOptional(const Record& record, std::string_view name, std::optional<T>
   return Status::OK();
 }
 
+template <typename T>
+Status AppendArray(const Record& record, std::string_view name, std::vector<T>& values) {
+  ARROW_ASSIGN_OR_RAISE(const auto stored, record.Get<T>(name));
+  values.insert(values.end(), stored.begin(), stored.end());
+  return Status::OK();
+}
+
 }  // namespace
 
 void PutSpec(const IndexSpec& spec, RecordWriter& record) {
@@ -57,8 +64,9 @@ Result<IndexSpec> GetSpec(const Record& record) {
 Model::Model(ModelParts parts) : parts_(std::move(parts)) {
   const bool provisional = parts_.provisional;
   const QuantizerKind& kind = provisional ? *FindQuantizerKind("FLAT") : *spec().quantizer_kind;
-  quantizer_ =
-      kind.Make(spec().quantizer, MeanOf(centroids().rows(), dimension()), parts_.quantizer_state);
+  const std::vector<const float*> rows = centroids().rows();
+  const std::vector<float> origin = MeanOf(Rows(rows).first(num_inner_centroids()), dimension());
+  quantizer_ = kind.Make(spec().quantizer, origin, parts_.quantizer_state);
   sub_index_ =
       (provisional ? ScanKind() : *spec().sub_index_kind).Make(spec().sub_index, *quantizer_);
 }
@@ -70,22 +78,28 @@ Result<ModelPtr> Model::FromRecord(const Record& record) {
   ARROW_ASSIGN_OR_RAISE(parts.trained_entries, record.GetInt("trained_entries"));
   ARROW_ASSIGN_OR_RAISE(parts.typical_loss, record.GetDouble("typical_loss"));
   ARROW_ASSIGN_OR_RAISE(parts.code_error, record.GetDouble("code_error"));
-  ARROW_ASSIGN_OR_RAISE(const auto centroids, record.Get<float>("centroids"));
-  ARROW_ASSIGN_OR_RAISE(const auto groups, record.Get<int32_t>("groups"));
+  std::vector<float> centroids;
+  std::vector<int32_t> groups;
+  ARROW_RETURN_NOT_OK(AppendArray(record, "centroids", centroids));
+  ARROW_RETURN_NOT_OK(AppendArray(record, "groups", groups));
+  const size_t inner = groups.size();
+  if (record.Has("outlier_groups")) {
+    ARROW_RETURN_NOT_OK(AppendArray(record, "outlier_centroids", centroids));
+    ARROW_RETURN_NOT_OK(AppendArray(record, "outlier_groups", groups));
+  }
+  parts.num_outliers = groups.size() - inner;
   ARROW_ASSIGN_OR_RAISE(const auto state, record.Get<float>("quantizer"));
   const size_t dimension = parts.spec.space.dimension();
   const size_t state_size =
       parts.provisional ? 0 : parts.spec.quantizer_kind->Needs(parts.spec.quantizer).state_size;
   const auto bad_group = [](int32_t group) { return group < 0 || group >= kMaxPartitions; };
-  if (groups.empty() || centroids.size() != groups.size() * dimension ||
-      state.size() != state_size || std::any_of(groups.begin(), groups.end(), bad_group) ||
-      !std::isnormal(parts.typical_loss)) {
+  if (inner == 0 || centroids.size() != groups.size() * dimension || state.size() != state_size ||
+      std::any_of(groups.begin(), groups.end(), bad_group) || !std::isnormal(parts.typical_loss)) {
     return Corrupt(record.source(), ": the parts of the model do not fit together");
   }
   std::optional<uint32_t> breadth;
   ARROW_RETURN_NOT_OK(GetOptional(record, "breadth", breadth));
-  parts.clustering = {
-      Matrix(centroids, dimension), {groups.begin(), groups.end()}, breadth.value_or(0)};
+  parts.clustering = {Matrix(centroids, dimension), std::move(groups), breadth.value_or(0)};
   parts.quantizer_state.assign(state.begin(), state.end());
   return std::make_shared<const Model>(std::move(parts));
 }
@@ -97,8 +111,14 @@ RecordWriter Model::ToRecord() const {
   record.PutInt("trained_entries", parts_.trained_entries);
   record.PutDouble("typical_loss", parts_.typical_loss);
   record.PutDouble("code_error", parts_.code_error);
-  record.Put<float>("centroids", centroids().values());
-  record.Put<int32_t>("groups", parts_.clustering.groups);
+  const size_t inner = num_inner_centroids();
+  const std::span<const int32_t> groups = parts_.clustering.groups;
+  record.Put<float>("centroids", centroids().values().first(inner * dimension()));
+  record.Put<int32_t>("groups", groups.first(inner));
+  if (parts_.num_outliers > 0) {
+    record.Put<float>("outlier_centroids", centroids().values().subspan(inner * dimension()));
+    record.Put<int32_t>("outlier_groups", groups.subspan(inner));
+  }
   if (const size_t breadth = parts_.clustering.breadth; breadth > 0) {
     record.PutInt("breadth", static_cast<int64_t>(breadth));
   }
@@ -112,6 +132,7 @@ uint64_t Model::Fingerprint() const {
                                space().type().multi, ' ', parts_.provisional);
   for (const auto& [name, value] : spec().Parameters()) options += Concat(' ', name, '=', value);
   if (parts_.clustering.breadth > 0) options += Concat(" breadth=", parts_.clustering.breadth);
+  if (parts_.num_outliers > 0) options += Concat(" outliers=", parts_.num_outliers);
   uint64_t digest = HashBytes<char>(spec().seed, options);
   digest = HashBytes(digest, centroids().values());
   digest = HashBytes<int32_t>(digest, parts_.clustering.groups);

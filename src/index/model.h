@@ -19,6 +19,8 @@ struct ModelParts {
   // There were too few rows to train. Until there are enough, the index scans unquantized rows.
   bool provisional = false;
   Clustering clustering;
+  // How many of the last centroids are outliers. Codes are taken about the mean of the others.
+  size_t num_outliers = 0;
   std::vector<float> quantizer_state;
   int64_t trained_entries = 0;  // about how many there were
   double typical_loss = 0;      // a usual squared residual: the unit of fixed-point sums
@@ -39,6 +41,7 @@ class Model {
   const VectorSpace& space() const { return parts_.spec.space; }
   size_t dimension() const { return space().dimension(); }
   const Matrix& centroids() const { return parts_.clustering.centroids; }
+  size_t num_inner_centroids() const { return centroids().size() - parts_.num_outliers; }
   const Quantizer& quantizer() const { return *quantizer_; }
   const SubIndex& sub_index() const { return *sub_index_; }
   bool has_beam() const { return !parts_.provisional && spec().sub_index_kind->has_beam(); }
