@@ -120,10 +120,15 @@ class Dataset {
   // Searching
   arrow::Result<Searcher> MakeSearcher(const SearchOptions& options = {},
                                        const Filter& filter = {}) const;
-  // Mean recall of the index under `options`, against exact search. Without `queries` it samples
-  // rows, and leaves each out of its own result.
+  // Mean recall of a new handle's search under `options`, against exact search. Without `queries`
+  // it samples rows, and leaves them and their copies out of the results.
   arrow::Result<double> EstimateRecall(const std::string& name, const SearchOptions& options = {},
                                        const std::optional<Queries>& queries = std::nullopt) const;
+  // Stores the effort that queries like these need under this filter, so that new handles start
+  // from it. It stores no query. It lasts until maintenance calibrates or trains the index again.
+  arrow::Status CalibrateIndex(const std::string& name, const Queries& queries,
+                               const Filter& filter = {});
+  arrow::Result<SearchStats> GetSearchStats(const std::string& name) const;
 
   // Maintenance
   arrow::Result<std::vector<OptimizeReport>> OptimizeIndices(const OptimizeOptions& options = {},

@@ -37,9 +37,11 @@ struct DistanceRange {
   float upper = std::numeric_limits<float>::infinity();
 };
 
+inline constexpr int64_t kEveryRow = std::numeric_limits<int32_t>::max();
+
 struct SearchOptions {
   std::optional<std::string> column;  // may be left out when only one column can be meant
-  int64_t k = 10;
+  int64_t k = 10;  // with a distance_range, kEveryRow asks for all that lie in it
   // The mean recall to aim for. It sets whatever effort is not given below; 0.95 by default.
   std::optional<double> recall;
   std::optional<int64_t> nprobes;  // partitions to scan; more only if k rows are not yet found
@@ -53,6 +55,11 @@ struct SearchOptions {
   bool use_index = true;
   bool fast_search = false;        // skip rows that the index does not cover yet
   std::optional<int> num_threads;  // for a batch or an exact scan; default: all cores
+  // Measure the recall of these queries, and set the effort from that. If it is false, or any
+  // effort is given above, an answer does not depend on the queries that came before.
+  bool adapt = true;
+  // The result for any k begins with that for each smaller k, so that it can be cut into pages.
+  bool paged = false;
 };
 
 enum class Retrain { kAuto, kNever, kAlways };

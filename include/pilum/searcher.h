@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,14 @@ struct SearchWork {
   int64_t rows_scanned = 0;
   int64_t rows_reranked = 0;
   int64_t bytes_read = 0;
+};
+
+// What one handle and its searchers have asked of one index.
+struct SearchStats {
+  int64_t queries = 0;
+  int64_t audited_queries = 0;  // searched widely, to see what the usual effort misses
+  // The mean over the queries whose effort followed audits, or that were answered exactly.
+  std::optional<double> measured_recall;
 };
 
 class SearchPlan;

@@ -49,6 +49,7 @@ SearchOptions ReadSearchOptions(Arguments& arguments) {
   arguments.Read("use_index", options.use_index);
   arguments.Read("fast_search", options.fast_search);
   arguments.Read("num_threads", options.num_threads);
+  arguments.Read("adapt", options.adapt);
   return options;
 }
 
@@ -92,10 +93,11 @@ Searcher MakeSearcher(const Dataset& dataset, const nb::kwargs& given) {
   return searcher;
 }
 
-nb::object SearchTable(const Dataset& dataset, const nb::kwargs& given) {
+nb::object SearchTable(const Dataset& dataset, bool paged, const nb::kwargs& given) {
   Arguments arguments(given);
   const nb::handle query = arguments.Require("q");
-  const SearchOptions options = ReadSearchOptions(arguments);
+  SearchOptions options = ReadSearchOptions(arguments);
+  options.paged = paged;
   const Filter filter = ReadFilter(arguments);
   Projection projection = ReadProjection(arguments);
   if (projection.columns) std::erase(*projection.columns, "_distance");  // it is always there
@@ -169,6 +171,30 @@ double EstimateRecall(const Dataset& dataset, const nb::kwargs& given) {
   });
 }
 
+void CalibrateIndex(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const auto name = arguments.Require<std::string>("name");
+  const ArrayView<const float> array = ToFloats("queries", arguments.Require("queries"));
+  const Filter filter = ReadFilter(arguments);
+  arguments.Finish();
+  Run([&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const Queries queries, ShapeQueriesForIndex(array, dataset, name));
+    return dataset.CalibrateIndex(name, queries, filter);
+  });
+}
+
+nb::dict GetSearchStats(const Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const auto name = arguments.Require<std::string>("name");
+  arguments.Finish();
+  const SearchStats stats = Run([&] { return dataset.GetSearchStats(name); });
+  nb::dict result;
+  result["queries"] = stats.queries;
+  result["audited_queries"] = stats.audited_queries;
+  result["measured_recall"] = stats.measured_recall ? nb::cast(*stats.measured_recall) : nb::none();
+  return result;
+}
+
 }  // namespace
 
 void BindSearch(nb::module_& module, DatasetClass& dataset) {
@@ -180,9 +206,12 @@ void BindSearch(nb::module_& module, DatasetClass& dataset) {
       .def("search", SearchArraysChecked)
       .def_prop_ro("k", [](const Searcher& self) { return self.k(); })
       .def_prop_ro("dimension", [](const Searcher& self) { return self.dimension(); });
+  module.attr("EVERY_ROW") = kEveryRow;
   dataset.def("searcher", MakeSearcher)
       .def("search", SearchTable)
-      .def("estimate_recall", EstimateRecall);
+      .def("estimate_recall", EstimateRecall)
+      .def("calibrate_index", CalibrateIndex)
+      .def("search_stats", GetSearchStats);
 }
 
 }  // namespace pilum::python

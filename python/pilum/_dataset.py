@@ -309,6 +309,16 @@ class Dataset(DatasetReader):
         self._core.drop_index(name=name)
 
     @public
+    def calibrate_index(
+        self, name: str, queries: Any, filter: Filter | None = None, params: Params | None = None
+    ) -> None:
+        """Stores the effort that queries like these need under `filter`, and none of the queries.
+
+        New handles then start from that, and `adapt=False` uses it. A few hundred queries suffice.
+        """
+        self._core.calibrate_index(name=name, queries=queries, filter=filter, params=params)
+
+    @public
     def prewarm_index(self, name: str) -> None:
         """Loads an index now, so that the first queries do not have to."""
         self._core.prewarm_index(name=name)

@@ -62,9 +62,17 @@ class DatasetStats:
         return self._core.index_stats(name=name)
 
     @public
-    def estimate_recall(self, name: str, k: int = 10, queries: Any = None, **options: Any) -> float:
-        """Mean recall@k under the search `options`, against exact search.
+    def search_stats(self, name: str) -> dict[str, Any]:
+        """This handle's `queries` of an index, its `audited_queries` and their `measured_recall`.
 
-        Without `queries` it samples rows, and leaves each out of its own result.
+        The recall is None until a query has been measured.
+        """
+        return self._core.search_stats(name=name)
+
+    @public
+    def estimate_recall(self, name: str, k: int = 10, queries: Any = None, **options: Any) -> float:
+        """Mean recall@k of a new handle's search under the `options`, against exact search.
+
+        Without `queries` it samples rows, and leaves them and their copies out of the results.
         """
         return self._core.estimate_recall(name=name, k=k, queries=queries, **options)

@@ -1,6 +1,7 @@
 """The half of Dataset that reads rows and searches."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 from typing import Any
 
 import pyarrow as pa
@@ -79,7 +80,8 @@ class DatasetReader:
         """Reads rows in the order of their ids, or with `nearest` the result of a search.
 
         `nearest` holds `q` and any options of `search`. The filter always applies before the top
-        k, whatever `prefilter` says.
+        k, whatever `prefilter` says. The pages that `limit` and `offset` cut from one search
+        share no row.
         """
         if prefilter not in (True, False, None):
             raise wrong_value("prefilter", "True or False", prefilter)
@@ -90,16 +92,17 @@ class DatasetReader:
         offset = 0 if offset is None else integer_from(0, "offset", offset)
         limit = None if limit is None else integer_from(0, "limit", limit)
         options = _search_options(nearest, shared)
-        if limit and options.get("k") is None:
-            options["k"] = offset + limit
-        table = self._core.search(**options)
+        k = options.get("k", None if limit else 10)
+        is_whole = not offset and (not limit or (isinstance(k, Integral) and k <= limit))
+        options["k"] = offset + limit if limit and k is None else _rows_wanted(k, options)
+        table = self._core.search(not is_whole, **options)
         return table.slice(offset, limit) if offset or limit is not None else table
 
     @public
     def search(
         self,
         q: Any,
-        k: int = 10,
+        k: int | None = 10,
         column: str | None = None,
         columns: Columns | None = None,
         filter: Filter | None = None,
@@ -110,12 +113,14 @@ class DatasetReader:
         """The `k` rows nearest to `q` among those that match `filter`, with their `_distance`.
 
         For a batch of queries the result starts with a `query_index` column. The `options` are
-        recall, nprobes, minimum_nprobes, maximum_nprobes, refine_factor, ef, metric,
-        distance_range, use_index, fast_search and num_threads.
+        recall, adapt, nprobes, minimum_nprobes, maximum_nprobes, refine_factor, ef, metric,
+        distance_range, use_index, fast_search and num_threads. With a `distance_range`, `k=None`
+        asks for every row in it.
         """
         return self._core.search(
+            False,
             q=q,
-            k=k,
+            k=_rows_wanted(k, options),
             column=column,
             columns=columns,
             filter=filter,
@@ -134,11 +139,20 @@ class DatasetReader:
         **options: Any,
     ) -> Searcher:
         """Plans a search and evaluates its filter once, for many queries on this version."""
+        if k is None and options.get("distance_range") is not None:
+            raise InvalidInput(
+                "a searcher's arrays have k columns, so it needs a k; "
+                "for every row in a distance_range, use search(q, k=None)"
+            )
         return self._core.searcher(column=column, k=k, filter=filter, params=params, **options)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Every row, as a new stream at each call. The consumer casts, if it has to."""
         return self._core.scan().export()
+
+
+def _rows_wanted(k: int | None, options: Mapping[str, Any]) -> int | None:
+    return _core.EVERY_ROW if k is None and options.get("distance_range") is not None else k
 
 
 def _search_options(nearest: Any, shared: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 // The methods of Dataset that build and describe vector indexes, and search.
 #include "api/handle.h"
 #include "builder/build.h"
+#include "builder/calibrate_queries.h"
 #include "index/vector_index.h"
 #include "pilum/dataset.h"
 #include "search/recall.h"
@@ -40,7 +41,8 @@ Result<IndexStats> Dataset::GetIndexStats(const std::string& name) const {
 }
 
 Result<Searcher> Dataset::MakeSearcher(const SearchOptions& options, const Filter& filter) const {
-  ARROW_ASSIGN_OR_RAISE(auto plan, SearchPlan::Make(handle_->snapshot(), options, filter));
+  ARROW_ASSIGN_OR_RAISE(
+      auto plan, SearchPlan::Make(handle_->snapshot(), options, filter, {handle_->gauges()}));
   return Searcher(std::move(plan));
 }
 
@@ -49,6 +51,21 @@ Result<double> Dataset::EstimateRecall(const std::string& name, const SearchOpti
   const SnapshotPtr snapshot = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const IndexRecord* record, RequireIndex(*snapshot, name));
   return MeasureRecall(snapshot, *record, options, queries);
+}
+
+Status Dataset::CalibrateIndex(const std::string& name, const Queries& queries,
+                               const Filter& filter) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, handle_->Latest());
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr committed, CalibrateOnQueries(latest, name, queries, filter));
+  handle_->Advance(std::move(committed));
+  return Status::OK();
+}
+
+Result<SearchStats> Dataset::GetSearchStats(const std::string& name) const {
+  const SnapshotPtr snapshot = handle_->snapshot();
+  ARROW_ASSIGN_OR_RAISE(const IndexRecord* record, RequireIndex(*snapshot, name));
+  ARROW_RETURN_NOT_OK(SourceOf(*snapshot, *record));
+  return handle_->gauges().TallyOf(name)->Stats();
 }
 
 }  // namespace pilum

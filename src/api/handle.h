@@ -1,6 +1,7 @@
 // The shared state behind a Dataset.
 #pragma once
 
+#include "search/gauges.h"
 #include "table/snapshot.h"
 
 namespace pilum {
@@ -16,8 +17,11 @@ class Handle {
   // Moves forward, never back.
   void Advance(SnapshotPtr snapshot);
 
+  Gauges& gauges() { return gauges_; }
+
  private:
   SnapshotPtr snapshot_;
+  Gauges gauges_;
 };
 
 }  // namespace pilum

@@ -74,6 +74,7 @@ Status MapAndReduce(const BuildContext& context, const RowSet& rows, PartitionTa
   ARROW_ASSIGN_OR_RAISE(const MappedRows mapped,
                         MapRows(context, table, *table.MakePartitioner(), rows));
   table.skipped = mapped.skipped;
+  table.long_rows = mapped.long_rows;
   return ReduceRuns(context, {.fresh = &mapped}, table, new_files).status();
 }
 

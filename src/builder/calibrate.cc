@@ -1,14 +1,12 @@
 #include "builder/calibrate.h"
 
 #include <numeric>
-#include <tuple>
 
 #include "base/parallel.h"
-#include "builder/calibrate_beam.h"
 #include "builder/calibrate_reach.h"
 #include "builder/calibrate_tasks.h"
-#include "index/sample.h"
-#include "search/prober.h"
+#include "index/copies.h"
+#include "search/needs.h"
 #include "store/range_cache.h"
 
 namespace pilum {
@@ -33,8 +31,14 @@ bool IsCrowded(const Needs& needs, double effort) { return FarShare(needs, effor
 
 class Calibrator {
  public:
-  Calibrator(const BuildContext& context, const IndexView& view, const Sample& queries)
-      : context_(context), view_(view), queries_(queries), space_(context.source.space()) {}
+  // The first `num_pilots` of the queries are among the pilot's.
+  Calibrator(const BuildContext& context, const IndexView& view, const Sample& queries,
+             size_t num_pilots)
+      : context_(context),
+        view_(view),
+        queries_(queries),
+        num_pilots_(num_pilots),
+        space_(context.source.space()) {}
 
   Result<Traces> Trace(size_t count, const Effort& effort, ProgressStage* progress) const {
     Traces traces(std::min(count, queries_.ids.size()));
@@ -53,11 +57,16 @@ class Calibrator {
   }
 
  private:
+  struct Measured {
+    float distance;
+    float apart;  // the squared distance, whatever the geometry
+  };
+
   // A candidate whose exact distance is wanted.
   struct Pair {
     EntryId id;
     const float* query;
-    float* distance;
+    Measured* out;
   };
 
   Status TraceGroup(int64_t begin, int64_t end, const Effort& effort, bool sweeps,
@@ -79,7 +88,7 @@ class Calibrator {
       }
       return Status::OK();
     }));
-    std::vector<std::vector<float>> distances(end - begin);
+    std::vector<std::vector<Measured>> distances(end - begin);
     std::vector<Pair> pairs;
     for (int64_t i = 0; i < end - begin; ++i) {
       distances[i].resize(candidates[i].size());
@@ -104,7 +113,9 @@ class Calibrator {
 
   // Best estimate first, without the query's own row.
   Result<std::vector<Candidate>> FindCandidates(size_t q, Effort effort, Prober& prober) const {
-    effort.hidden = queries_.ids[q];
+    effort.hidden = {&queries_.ids[q], 1};
+    // Walks can end in the same wrong place at any width, so the pilot scans a graph's codes.
+    if (q < num_pilots_) effort.ef = std::max<size_t>(effort.ef, view_.index().count());
     SearchWork work;
     ARROW_ASSIGN_OR_RAISE(const std::span<Candidate> found,
                           prober.Collect(view_, queries_.vectors[q], effort, work));
@@ -113,9 +124,7 @@ class Calibrator {
     };
     std::vector<Candidate> candidates(found.begin(),
                                       std::remove_if(found.begin(), found.end(), own));
-    std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
-      return std::tie(a.estimate, a.probe, a.id) < std::tie(b.estimate, b.probe, b.id);
-    });
+    SortByEstimate(candidates);
     return candidates;
   }
 
@@ -126,39 +135,63 @@ class Calibrator {
       for (size_t i = 0; i < ids.size(); ++i) ids[i] = pairs[i].id;
       ARROW_RETURN_NOT_OK(context_.source.ReadEntries(ids, batch));
       for (size_t i = 0; i < ids.size(); ++i) {
-        *pairs[i].distance =
-            Distance(space_.geometry(), pairs[i].query, batch.vectors[i], space_.dimension());
+        const auto measure = [&](Geometry geometry) {
+          return Distance(geometry, pairs[i].query, batch.vectors[i], space_.dimension());
+        };
+        const float apart = measure(Geometry::kL2);
+        *pairs[i].out = {space_.geometry() == Geometry::kL2 ? apart : measure(Geometry::kDot),
+                         apart};
       }
     }
     return Status::OK();
   }
 
-  // Of neighbours at equal distances any will do, so those that are easiest to find come first.
+  // The distance up to which candidates are copies of the query's row; negative if none is.
+  static float CopiesUpTo(std::span<const Measured> measured) {
+    std::vector<float> apart(measured.size());
+    for (size_t i = 0; i < apart.size(); ++i) apart[i] = measured[i].apart;
+    std::sort(apart.begin(), apart.end());
+    const size_t copies = CountCopies(apart);
+    return copies == 0 ? -1 : apart[copies - 1];
+  }
+
   Status NoteNeeds(size_t q, Effort effort, std::span<const Candidate> candidates,
-                   std::span<const float> distances, Prober& prober, Traces& traces) const {
-    std::vector<std::pair<float, uint32_t>> exact;
-    for (const float distance : distances) exact.emplace_back(distance, exact.size());
-    std::sort(exact.begin(), exact.end());
-    std::vector<KnownDistance> known;
-    known.reserve(exact.size());
-    for (const auto& [distance, rank] : exact) known.push_back({distance, candidates[rank].id});
-    exact.resize(std::min(exact.size(), kNeighbours));
-    for (const auto& [distance, rank] : exact) {
-      traces.probes[q].push_back(static_cast<float>(candidates[rank].probe + 1));
-      traces.depths[q].push_back(static_cast<float>(rank + 1));
+                   std::span<const Measured> measured, Prober& prober, Traces& traces) const {
+    const float copies_up_to = CopiesUpTo(measured);
+    std::vector<EntryId> hidden = {queries_.ids[q]};
+    std::vector<Candidate> others;
+    std::vector<float> distances;
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (measured[i].apart <= copies_up_to) {
+        hidden.push_back(candidates[i].id);
+        continue;
+      }
+      others.push_back(candidates[i]);
+      distances.push_back(measured[i].distance);
     }
-    if (!view_.index().model().has_beam() || exact.empty()) return Status::OK();
-    effort.hidden = queries_.ids[q];
-    effort.probes = *std::max_element(traces.probes[q].begin(), traces.probes[q].end());
-    ARROW_ASSIGN_OR_RAISE(
-        traces.beams[q],
-        MeasureBeamNeeds(view_, {queries_.vectors[q], effort, known, exact.size()}, prober));
-    return Status::OK();
+    const std::vector<RankedEntry> ranked = RankExactly(others, distances);
+    const size_t count = std::min(ranked.size(), kNeighbours);
+    for (const RankedEntry& entry : std::span(ranked).first(count)) {
+      traces.probes[q].push_back(static_cast<float>(entry.probe + 1));
+      traces.depths[q].push_back(static_cast<float>(entry.depth));
+    }
+    if (!view_.index().model().has_beam() || count == 0) return Status::OK();
+    effort.hidden = hidden;
+    effort.reach = *std::max_element(traces.probes[q].begin(), traces.probes[q].end());
+    effort.depth = effort.ef;
+    const BeamTrial trial = {.query = queries_.vectors[q],
+                             .wide = effort,
+                             .found = ranked,
+                             .num_neighbours = count,
+                             .seed = static_cast<uint64_t>(queries_.ids[q])};
+    SearchWork work;
+    return MeasureBeamNeeds(view_, trial, prober, work).Value(&traces.beams[q]);
   }
 
   const BuildContext& context_;
   const IndexView& view_;
   const Sample& queries_;
+  size_t num_pilots_;
   const VectorSpace& space_;
 };
 
@@ -179,10 +212,11 @@ Result<Subject> OpenSubject(const BuildContext& context, const PartitionTable& t
   ARROW_RETURN_NOT_OK(PrewarmIfRemoteAndSmall(*index, *context.snapshot->store()));
   auto view = std::make_unique<const IndexView>(index, live);
   const auto entries = static_cast<int64_t>(static_cast<double>(index->count()) * view->share());
-  ARROW_ASSIGN_OR_RAISE(Sample queries, DrawSample(context.source.Rereading(), view->indexed(),
-                                                   {.size = HeldOut(entries),
-                                                    .seed = table.model->spec().seed,
-                                                    .threads = context.threads}));
+  ARROW_ASSIGN_OR_RAISE(Sample queries,
+                        DrawDistinctSample(context.source.Rereading(), view->indexed(),
+                                           {.size = HeldOut(entries),
+                                            .seed = table.model->spec().seed,
+                                            .threads = context.threads}));
   return Subject{context, std::move(view), entries, std::move(queries)};
 }
 
@@ -196,7 +230,8 @@ Result<Traces> Subject::Trace(size_t begin, size_t end, const Effort& effort,
   BuildContext own = context;
   if (end <= kPilotQueries) own.source = own.source.Rereading();
   ARROW_ASSIGN_OR_RAISE(Traces traces,
-                        Calibrator(own, *view, some).Trace(some.ids.size(), effort, progress));
+                        Calibrator(own, *view, some, kPilotQueries - std::min(begin, kPilotQueries))
+                            .Trace(some.ids.size(), effort, progress));
   traces.entries = entries;
   return traces;
 }
@@ -207,22 +242,23 @@ Result<Effort> FindWideEffort(const PartitionTable& table, const PilotSearch& se
   for (const Partition& partition : table.partitions) {
     for (const Run& run : partition.runs) stored += run.count;
   }
-  Effort effort = {.probes = std::min(16.0, partitions),
+  Effort effort = {.reach = std::min(16.0, partitions),
                    .weigh_probes = true,
                    .min_entries = 8 * kNeighbours,
-                   .depth = 3 * kNeighbours};
+                   .depth = 3 * kNeighbours,
+                   .sets_heaps_aside = !table.model->quantizer().lossless()};
   for (;;) {
     effort.ef = std::max(effort.ef, effort.depth);
     ARROW_ASSIGN_OR_RAISE(const Traces pilot, search(effort));
-    const bool wider = effort.probes < partitions && IsCrowded(pilot.probes, effort.probes);
+    const bool wider = effort.reach < partitions && IsCrowded(pilot.probes, effort.reach);
     const bool deeper =
         effort.depth < stored && IsCrowded(pilot.depths, static_cast<double>(effort.depth));
     const bool broader =
         effort.ef < stored && IsCrowded(pilot.beams, static_cast<double>(effort.ef));
     if (!wider && !deeper && !broader) return effort;
     if (broader) effort.ef *= 2;
-    const double growth = FarShare(pilot.probes, effort.probes) > 0.06 ? 2.25 : 1.5;
-    if (wider) effort.probes = std::min(growth * effort.probes, partitions);
+    const double growth = FarShare(pilot.probes, effort.reach) > 0.06 ? 2.25 : 1.5;
+    if (wider) effort.reach = std::min(growth * effort.reach, partitions);
     if (deeper) effort.depth += effort.depth / 2;
   }
 }

@@ -10,19 +10,21 @@ namespace pilum {
 namespace {
 
 void PutEffort(const Effort& effort, RecordWriter& record) {
-  record.PutDouble("probes", effort.probes);
+  record.PutDouble("reach", effort.reach);
   record.PutInt("weigh_probes", static_cast<int64_t>(effort.weigh_probes));
   record.PutInt("min_entries", static_cast<int64_t>(effort.min_entries));
   record.PutInt("depth", static_cast<int64_t>(effort.depth));
+  record.PutInt("sets_heaps_aside", static_cast<int64_t>(effort.sets_heaps_aside));
   record.PutInt("ef", static_cast<int64_t>(effort.ef));
 }
 
 Result<Effort> GetEffort(const Record& record) {
   Effort effort;
-  ARROW_ASSIGN_OR_RAISE(effort.probes, record.GetDouble("probes"));
+  ARROW_ASSIGN_OR_RAISE(effort.reach, record.GetDouble("reach"));
   ARROW_ASSIGN_OR_RAISE(effort.weigh_probes, record.GetInt("weigh_probes"));
   ARROW_ASSIGN_OR_RAISE(effort.min_entries, record.GetInt("min_entries"));
   ARROW_ASSIGN_OR_RAISE(effort.depth, record.GetInt("depth"));
+  ARROW_ASSIGN_OR_RAISE(effort.sets_heaps_aside, record.GetInt("sets_heaps_aside"));
   ARROW_ASSIGN_OR_RAISE(effort.ef, record.GetInt("ef"));
   ARROW_RETURN_NOT_OK(CheckRecord(record, effort.depth > 0));
   return effort;

@@ -1,5 +1,7 @@
 #include "builder/map.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/parallel.h"
@@ -31,6 +33,38 @@ EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
   return encoded;
 }
 
+// The squared length above which a row is one of the table's long rows.
+double LongRowLimit(const Model& model) {
+  constexpr double kLong = 64;
+  if (model.space().geometry() != Geometry::kDot || model.space().type().multi) return INFINITY;
+  std::vector<float> squares;
+  for (const float* centroid : model.centroids().rows()) {
+    squares.push_back(kernels().dot(centroid, centroid, model.dimension()));
+  }
+  const auto median = squares.begin() + (std::ssize(squares) - 1) / 2;
+  std::nth_element(squares.begin(), median, squares.end());
+  return kLong * (*median + model.parts().typical_loss);
+}
+
+RowSet RowsLongerThan(double limit, const EntryBatch& batch, size_t dimension) {
+  std::vector<RowId> rows;
+  for (size_t i = 0; limit < INFINITY && i < batch.ids.size(); ++i) {
+    if (kernels().dot(batch.vectors[i], batch.vectors[i], dimension) > limit) {
+      rows.push_back(batch.ids[i]);
+    }
+  }
+  return RowSet::FromSorted(rows);
+}
+
+// In pairs, since a union costs as much as its larger side.
+RowSet UnionOf(std::vector<RowSet> sets) {
+  for (size_t step = 1; step < sets.size(); step *= 2) {
+    for (size_t i = 0; i + step < sets.size(); i += 2 * step)
+      sets[i] = sets[i].Union(sets[i + step]);
+  }
+  return sets[0];
+}
+
 class Mapper {
  public:
   Mapper(const BuildContext& context, const PartitionTable& table, const Partitioner& partitioner,
@@ -39,6 +73,7 @@ class Mapper {
         table_(table),
         partitioner_(partitioner),
         rows_(rows),
+        long_row_limit_(LongRowLimit(*table.model)),
         mapped_(*table.model, table.partitions.size()),
         progress_(context.progress(), "encode", rows.count()) {}
 
@@ -70,6 +105,7 @@ class Mapper {
         GrainFor(context_.threads, count, static_cast<int64_t>(context_.source.batch_rows()));
     std::vector<EncodedBatch> encoded(CeilDiv(count, grain));
     std::vector<RowSet> skipped(encoded.size());
+    std::vector<RowSet> long_rows(encoded.size());
     ARROW_RETURN_NOT_OK(ParallelForRanges(
         context_.threads, count, grain, [&](int64_t begin, int64_t end) -> Status {
           EntryBatch batch;
@@ -80,17 +116,14 @@ class Mapper {
           encoded[begin / grain] =
               EncodeBatch(table_, batch, std::move(partitions), mapped_.moments);
           skipped[begin / grain] = RowSet::FromSorted(batch.skipped);
+          long_rows[begin / grain] =
+              RowsLongerThan(long_row_limit_, batch, table_.model->dimension());
           progress_.Advance(end - begin);
           return Status::OK();
         }));
     for (EncodedBatch& batch : encoded) mapped_.shuffle.Add(std::move(batch));
-    // In pairs, since a union costs as much as its larger side.
-    for (size_t step = 1; step < skipped.size(); step *= 2) {
-      for (size_t i = 0; i + step < skipped.size(); i += 2 * step) {
-        skipped[i] = skipped[i].Union(skipped[i + step]);
-      }
-    }
-    mapped_.skipped = mapped_.skipped.Union(skipped[0]);
+    mapped_.skipped = mapped_.skipped.Union(UnionOf(std::move(skipped)));
+    mapped_.long_rows = mapped_.long_rows.Union(UnionOf(std::move(long_rows)));
     return Status::OK();
   }
 
@@ -113,6 +146,7 @@ class Mapper {
   const PartitionTable& table_;
   const Partitioner& partitioner_;
   const RowSet& rows_;
+  double long_row_limit_;
   MappedRows mapped_;
   ProgressStage progress_;
   std::shared_ptr<Store> scratch_;  // the spilled files keep it alive

@@ -25,6 +25,7 @@ struct MappedRows {
   Shuffle shuffle;
   MomentSums moments;
   RowSet skipped;
+  RowSet long_rows;            // see PartitionTable
   std::vector<MapFile> files;  // codes that workers made; the shuffle only counts them
 };
 

@@ -129,6 +129,7 @@ Status RunMapTask(Task& task) {
   task.result().PutInt("codes", codes);
   task.result().PutInt("moments", moments);
   task.result().PutString("skipped", mapped.skipped.Serialize());
+  task.result().PutString("long_rows", mapped.long_rows.Serialize());
   return task.FinishWorkFile(*writer, "file");
 }
 
@@ -148,6 +149,8 @@ Status CollectMapFile(const Record& result, MappedRows& mapped) {
   ARROW_ASSIGN_OR_RAISE(file.moments, result.GetInt("moments"));
   ARROW_ASSIGN_OR_RAISE(const RowSet skipped, GetRowSet(result, "skipped"));
   mapped.skipped = mapped.skipped.Union(skipped);
+  ARROW_ASSIGN_OR_RAISE(const RowSet long_rows, GetRowSet(result, "long_rows"));
+  mapped.long_rows = mapped.long_rows.Union(long_rows);
   return Status::OK();
 }
 

@@ -85,6 +85,7 @@ Result<PartitionTable> JoinSegments(const Snapshot& snapshot,
     ARROW_RETURN_NOT_OK(CheckSegmentFiles(*snapshot.store(), segment));
     table.covered = table.covered.Union(segment.table.covered);
     table.skipped = table.skipped.Union(segment.table.skipped);
+    table.long_rows = table.long_rows.Union(segment.table.long_rows);
     for (size_t p = 0; p < table.partitions.size(); ++p) {
       for (Run run : segment.table.partitions[p].runs) {
         run.segment = table.next_segment;

@@ -19,6 +19,23 @@ double Quantile(const std::vector<float>& needs, double miss) {
   return needs[last] * std::pow(kTrustedMisses / unmet, kTailPower);
 }
 
+// At an effort that misses a twentieth of the `pooled` needs: how many of its k neighbours the
+// query of a missed one misses, on average. Copies of a row are all missed together.
+double MissedTogether(std::span<const std::vector<float>> needs, size_t k,
+                      const std::vector<float>& pooled) {
+  const float effort = pooled[pooled.size() / 20];
+  double sum = 0;
+  double squares = 0;
+  for (const std::vector<float>& query : needs) {
+    const auto missed =
+        static_cast<double>(std::count_if(query.data(), query.data() + std::min(k, query.size()),
+                                          [&](float need) { return need > effort; }));
+    sum += missed;
+    squares += missed * missed;
+  }
+  return squares / std::max(sum, 1.0);
+}
+
 }  // namespace
 
 EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
@@ -40,7 +57,8 @@ EffortCurve EffortCurve::Fit(std::span<const std::vector<float>> needs) {
     std::sort(pooled.begin() + sorted, pooled.end(), std::greater());
     std::inplace_merge(pooled.begin(), pooled.begin() + sorted, pooled.end(), std::greater());
     const double observations =
-        static_cast<double>(pooled.size()) / (1 + kCorrelation * static_cast<double>(k - 1));
+        static_cast<double>(pooled.size()) /
+        std::max(1 + kCorrelation * static_cast<double>(k - 1), MissedTogether(needs, k, pooled));
     for (size_t level = 0; level < kLevels; ++level) {
       const double miss = MissOfLevel(level);
       const double error = std::sqrt(miss * (1 - miss) / observations);
@@ -115,6 +133,7 @@ Result<Calibration> Calibration::FromRecord(const Record& record) {
   ARROW_ASSIGN_OR_RAISE(calibration.beam, EffortCurve::FromRecord(record, "calibrated_beam"));
   ARROW_ASSIGN_OR_RAISE(calibration.depth, EffortCurve::FromRecord(record, "calibrated_depth"));
   ARROW_ASSIGN_OR_RAISE(calibration.num_entries, record.GetInt("calibrated_entries"));
+  ARROW_ASSIGN_OR_RAISE(calibration.samples, GetQuerySamples(record));
   return calibration;
 }
 
@@ -124,6 +143,7 @@ void Calibration::PutInto(RecordWriter& record) const {
   record.Put<float>("calibrated_beam", beam.values());
   record.Put<float>("calibrated_depth", depth.values());
   record.PutInt("calibrated_entries", num_entries);
+  PutQuerySamples(samples, record);
 }
 
 }  // namespace pilum

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "index/evidence.h"
 #include "store/record_file.h"
 
 namespace pilum {
@@ -47,6 +48,8 @@ struct Calibration {
   EffortCurve beam;   // empty without a beam
   EffortCurve depth;
   int64_t num_entries = 0;  // live in the index when it was measured
+  // From users' own queries, oldest first. Measuring the rest again drops them.
+  std::vector<QuerySample> samples;
 
   static Result<Calibration> FromRecord(const Record& record);
   void PutInto(RecordWriter& record) const;

@@ -99,6 +99,11 @@ uint64_t PartitionTable::Fingerprint() const {
   return digest;
 }
 
+// A model's file is written once, for one index.
+uint64_t PartitionTable::Lineage() const {
+  return model_file ? HashBytes<char>(calibration.num_entries, model_file->path) : 0;
+}
+
 std::unique_ptr<Partitioner> PartitionTable::MakePartitioner() const {
   const auto [centroids, groups] = CentroidsAndGroups(partitions);
   return MakeIvfPartitioner(centroids, groups, model->dimension(),

@@ -88,7 +88,10 @@ struct PartitionTable {
   RowSet covered;                     // rows that the index has seen, deleted ones too
   RowSet skipped;                     // those of them that have no entries
   RowSet retired;                     // deleted rows that are known to count in no moments
-  double baseline_loss = 0;           // per entry, at the last training
+  // Under dot, rows over eight times as long as most. They are among the nearest to many queries,
+  // and neither codes nor centroids show to which, so searches scan them exactly.
+  RowSet long_rows;
+  double baseline_loss = 0;  // per entry, at the last training
   Calibration calibration;
   Upkeep upkeep;
   int64_t next_segment = 0;
@@ -109,6 +112,8 @@ struct PartitionTable {
   int64_t live_count() const;
   double AverageLoss() const;
   uint64_t Fingerprint() const;
+  // Of a saved table. It stays the same until the index is trained or calibrated again.
+  uint64_t Lineage() const;
   std::unique_ptr<Partitioner> MakePartitioner() const;
   std::unique_ptr<Routing> MakeRouting() const;
 };

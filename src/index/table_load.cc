@@ -67,6 +67,9 @@ class TableLoader {
   Result<PartitionTable> Finish() {
     const Record& head = *records_.back();
     ARROW_ASSIGN_OR_RAISE(table_.covered, GetRowSet(head, "covered"));
+    if (head.Has("long_rows")) {
+      ARROW_ASSIGN_OR_RAISE(table_.long_rows, GetRowSet(head, "long_rows"));
+    }
     ARROW_ASSIGN_OR_RAISE(table_.baseline_loss, head.GetDouble("baseline_loss"));
     ARROW_ASSIGN_OR_RAISE(table_.next_segment, head.GetInt("next_segment"));
     ARROW_ASSIGN_OR_RAISE(table_.next_point, head.GetInt("next_point"));

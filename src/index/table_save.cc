@@ -7,11 +7,13 @@
 namespace pilum {
 namespace {
 
-// The points in use that the model does not hold, by id.
+// The points in use that are not among the model's `centroids`, by id. Its outliers are saved here
+// too, so that a reader which ignores the model's arrays for them still finds them.
 std::map<int64_t, const Point*> AddedPoints(const PartitionTable& table) {
   std::map<int64_t, const Point*> points;
   const auto add = [&](const Point& point) {
-    if (point.id >= std::ssize(table.model->centroids())) points.emplace(point.id, &point);
+    if (static_cast<size_t>(point.id) >= table.model->num_inner_centroids())
+      points.emplace(point.id, &point);
   };
   for (const Partition& partition : table.partitions) {
     add(partition.centroid);
@@ -83,6 +85,7 @@ void PutHead(const PartitionTable& table, const RowSet& runs, RecordWriter& reco
   record.PutString("live_centroids", RowSet::FromSorted(centroids).Serialize());
   record.PutString("live_runs", runs.Serialize());
   record.PutString("covered", table.covered.Serialize());
+  if (!table.long_rows.empty()) record.PutString("long_rows", table.long_rows.Serialize());
   record.PutDouble("baseline_loss", table.baseline_loss);
   record.PutInt("next_segment", table.next_segment);
   record.PutInt("next_point", table.next_point);

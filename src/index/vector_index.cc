@@ -72,6 +72,13 @@ Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTabl
   return index;
 }
 
+const Partitioner& VectorIndex::partitioner() const {
+  const Partitioner* kept = partitioner_.load();
+  if (kept != nullptr) return *kept;
+  std::unique_ptr<Partitioner> made = table_.MakePartitioner();
+  return partitioner_.compare_exchange_strong(kept, made.get()) ? *made.release() : *kept;
+}
+
 Status VectorIndex::Prewarm() const {
   constexpr int64_t kBytesAtOnce = int64_t{64} << 20;
   std::vector<FileRange> ranges;

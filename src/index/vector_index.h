@@ -51,6 +51,11 @@ inline RunBody BodyOf(const uint8_t* bytes, ByteRange range, size_t count) {
 // Immutable and thread-safe. It does not need its snapshot to stay alive.
 class VectorIndex {
  public:
+  VectorIndex() = default;
+  ~VectorIndex() { delete partitioner_.load(); }
+  VectorIndex(const VectorIndex&) = delete;
+  VectorIndex& operator=(const VectorIndex&) = delete;
+
   // Cached in the snapshot.
   static Result<std::shared_ptr<const VectorIndex>> Open(const Snapshot& snapshot,
                                                          const IndexRecord& record);
@@ -63,6 +68,7 @@ class VectorIndex {
   const PartitionTable& table() const { return table_; }
   const Model& model() const { return *table_.model; }
   const Routing& routing() const { return *routing_; }
+  const Partitioner& partitioner() const;  // made when it is first asked for
   int64_t count() const { return count_; }
   uint64_t serial() const { return serial_; }  // no other index in this process has it
 
@@ -78,6 +84,7 @@ class VectorIndex {
  private:
   PartitionTable table_;
   std::unique_ptr<Routing> routing_;
+  mutable std::atomic<const Partitioner*> partitioner_ = nullptr;
   std::vector<std::shared_ptr<const CheckedFile>> files_;
   Arena arena_;  // of the joined runs
   std::deque<JoinedRun> joined_;

@@ -55,12 +55,7 @@ Result<OptimizedIndex> OptimizeVectorIndex(const SnapshotPtr& snapshot, const In
   ARROW_ASSIGN_OR_RAISE(Repaired repaired, Repair(context, std::move(survey), plan, new_files));
   ARROW_ASSIGN_OR_RAISE(const IndexRecord record, SaveTable(repaired.table, old.name, old.field_id,
                                                             *snapshot->store(), new_files));
-  const Result<SnapshotPtr> committed = CommitIndex(
-      snapshot, old.name, "optimize_index",
-      [&](const Snapshot&, const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
-        if (current != nullptr && *current == old) return record;
-        return CommitConflict("another writer has changed or dropped the index '", old.name, "'");
-      });
+  const Result<SnapshotPtr> committed = ReplaceIndex(snapshot, old, record, "optimize_index");
   new_files.Settle(committed.status());
   ARROW_RETURN_NOT_OK(committed.status());
   report.rows_rewritten = repaired.rewritten;

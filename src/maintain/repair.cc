@@ -147,6 +147,7 @@ Result<Repaired> Amend(const BuildContext& context, Survey& survey, const Plan& 
   ARROW_ASSIGN_OR_RAISE(const int64_t rewritten, write(context, survey, plan, new_files));
   table.covered = RowSet::Range(0, context.snapshot->next_row_id());
   table.skipped = table.skipped.Union(survey.mapped.skipped);
+  table.long_rows = table.long_rows.Union(survey.mapped.long_rows).Intersect(survey.live);
   // A partition more or less counts as its entries, if that is more than came and went.
   table.upkeep.uncalibrated +=
       std::max(survey.added + survey.deleted,

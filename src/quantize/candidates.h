@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/matrix.h"
 
@@ -12,6 +14,9 @@ namespace pilum {
 // The entries with the lowest estimates among those scanned for one query. An entry is known by its
 // ordinal: its position in its run, plus the sizes of the runs scanned before. Ties go to the lower
 // ordinal. Reusable without allocating.
+//
+// A heap of copies has one estimate. It would take every place, and keep out nearer rows whose
+// estimates err upwards. So heaps can be set aside: each then has `limit` places of its own.
 class Candidates {
  public:
   // An estimate and an ordinal in one integer that sorts by both.
@@ -23,7 +28,7 @@ class Candidates {
   }
   static uint32_t OrdinalOf(Key key) { return static_cast<uint32_t>(key); }
 
-  void Reset(size_t limit);
+  void Reset(size_t limit, bool sets_heaps_aside = false);
   void BeginRun(uint32_t first_ordinal) { first_ordinal_ = first_ordinal; }
 
   size_t limit() const { return limit_; }
@@ -37,20 +42,27 @@ class Candidates {
   void AddOrdinal(uint32_t ordinal, float estimate) {
     const auto bits = std::bit_cast<uint32_t>(estimate);
     const uint32_t ordered = (bits & kSign) != 0 ? ~bits : bits ^ kSign;
+    if (!heaps_.empty() && std::find(heaps_.begin(), heaps_.end(), ordered) != heaps_.end()) return;
     keys_[size_++] = Key{ordered} << 32 | ordinal;
     if (size_ == keys_.size()) Tighten();
   }
 
-  // Drops all but the best `limit`.
-  void Tighten();
+  // Drops all but the best `limit`, and the first entries of what may become a heap.
+  void Tighten() { Cut(sets_heaps_aside_); }
 
   // The best `limit`, in no order.
   std::span<Key> Finish() {
-    Tighten();
+    Cut(false);
     return {keys_.data(), size_};
   }
 
+  // After Finish: the first entries of the heaps that are as good as those.
+  std::span<const Key> set_aside() const { return set_aside_; }
+
  private:
+  void Cut(bool spares_ties);
+  bool SetHeapAside(Key* heap);
+
   static constexpr uint32_t kSign = 0x80000000;
 
   Buffer<Key> keys_;
@@ -58,6 +70,9 @@ class Candidates {
   size_t limit_ = 0;
   uint32_t first_ordinal_ = 0;
   float threshold_ = INFINITY;
+  bool sets_heaps_aside_ = false;
+  std::vector<uint32_t> heaps_;  // their estimates, as in a key
+  std::vector<Key> set_aside_;
 };
 
 }  // namespace pilum

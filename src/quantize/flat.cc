@@ -24,6 +24,8 @@ class FlatQuantizer final : public Quantizer {
     return spec_.binary ? spec_.dimension / 8 : spec_.dimension * SizeOf(spec_.value_type);
   }
 
+  bool lossless() const override { return true; }
+
   void Encode(Rows rows, Rows /*anchors*/, uint8_t* codes) const override {
     for (const float* row : rows) {
       EncodeRow(row, codes);

@@ -81,6 +81,9 @@ class Quantizer {
   // be no more exact; 0 asks for full precision.
   virtual float coarseness() const { return 0; }
 
+  // Whether estimates are the exact distances.
+  virtual bool lossless() const { return false; }
+
   // A code depends only on its row and anchor.
   virtual void Encode(Rows rows, Rows anchors, uint8_t* codes) const = 0;
   virtual void Decode(const uint8_t* code, const float* anchor, float* row) const = 0;

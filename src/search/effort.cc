@@ -16,62 +16,75 @@ struct MissShares {
   double depth;
 };
 
-MissShares SharesFor(const VectorIndex& index) {
-  if (!index.model().has_beam()) return {0.9, 0, 0.1};
-  return index.table().partitions.size() == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
+MissShares SharesFor(const IndexShape& shape) {
+  if (!shape.has_beam) return {0.9, 0, 0.1};
+  return shape.partitions == 1 ? MissShares{0, 0.9, 0.1} : MissShares{0.3, 0.6, 0.1};
 }
 
-// Long vectors are dear to re-rank, so a scan then leaves more of the misses to the depth. On the
-// few queries that a small index holds out, the cheapest shares would be those with the most luck.
-MissShares CheapestScanShares(const VectorIndex& index, int64_t k, double miss) {
-  constexpr double kCostOfScatteredByte = 2.5;  // times that of a byte of a run
-  const Calibration& calibration = index.table().calibration;
-  if (HeldOut(calibration.num_entries) < kMaxHeldOut) return SharesFor(index);
-  const double probe_cost =
-      static_cast<double>(index.count() * index.model().quantizer().scan_size()) /
-      static_cast<double>(index.table().partitions.size());
-  const double row_cost =
-      kCostOfScatteredByte * static_cast<double>(index.model().space().type().vector_bytes());
+// Long vectors are dear to re-rank, so a scan then leaves more of the misses to the depth. With few
+// calibration queries the curves are noisy, so the default split stays.
+MissShares CheapestScanShares(const Calibration& calibration, const IndexShape& shape, int64_t k,
+                              double miss) {
+  if (HeldOut(calibration.num_entries) < kMaxHeldOut) return SharesFor(shape);
   const auto cost = [&](const MissShares& shares) {
-    return probe_cost * calibration.probes.EffortFor(k, miss * shares.probes) +
-           row_cost * calibration.depth.EffortFor(k, miss * shares.depth);
+    return shape.probe_cost() * calibration.probes.EffortFor(k, miss * shares.probes) +
+           shape.rerank_cost() * calibration.depth.EffortFor(k, miss * shares.depth);
   };
-  return std::min({SharesFor(index), MissShares{0.8, 0, 0.2}, MissShares{0.65, 0, 0.35}},
+  return std::min({SharesFor(shape), MissShares{0.8, 0, 0.2}, MissShares{0.65, 0, 0.35}},
                   [&](const MissShares& a, const MissShares& b) { return cost(a) < cost(b); });
 }
 
-// A whole number of probes, rounded up, leaves a margin that a reach lacks. So a reach aims higher,
-// and is not used for a scan that costs little beside the rest of a query.
-double ChooseReach(const VectorIndex& index, int64_t k, double miss, double probes) {
+// A whole number of probes, rounded up, leaves a margin that a stretched reach lacks. So that aims
+// higher, and is not used for a scan that costs little beside the rest of a query.
+void StretchIfItPays(const Calibration& calibration, const IndexShape& shape, int64_t k,
+                     double miss, Effort& effort) {
   constexpr double kMargin = 0.85;
   constexpr double kSmallScanBytes = 24e3;
-  const EffortCurve& curve = index.table().calibration.reach;
-  const double share = probes / static_cast<double>(index.table().partitions.size());
-  const auto bytes = static_cast<double>(index.count() * index.model().quantizer().scan_size());
-  return curve.empty() || share * bytes < kSmallScanBytes ? 0 : curve.EffortFor(k, kMargin * miss);
-}
-
-// The effort for rows of a far lower rank. Calibration never leaves a cluster that holds all of a
-// query's neighbours, so there is also a floor, which rises as the effort curves' tails do.
-double ChooseDisplacedProbes(const VectorIndex& index, int64_t k, double miss) {
-  const auto partitions = static_cast<double>(index.table().partitions.size());
-  const double calibrated = index.table().calibration.probes.EffortFor(2 * k + 200, miss);
-  const double least =
-      miss > 0 ? std::sqrt(partitions) * std::cbrt((1 - kDefaultRecall) / miss) : partitions;
-  return std::min(std::max(calibrated, least), partitions);
+  if (!CanStretch(calibration, shape) || effort.reach >= shape.partitions ||
+      effort.reach * shape.probe_cost() < kSmallScanBytes) {
+    return;
+  }
+  effort.reach = calibration.reach.EffortFor(k, kMargin * miss);
+  effort.stretched = true;
 }
 
 }  // namespace
 
-Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int64_t k) {
-  const Calibration& calibration = index.table().calibration;
-  const auto entries = static_cast<double>(std::max<int64_t>(index.count(), 1));
-  const auto partitions = static_cast<double>(index.table().partitions.size());
+IndexShape IndexShape::Of(const VectorIndex& index, double share) {
+  const Model& model = index.model();
+  return {.entries = static_cast<double>(std::max<int64_t>(index.count(), 1)),
+          .partitions = static_cast<double>(index.table().partitions.size()),
+          .scan_bytes = static_cast<double>(model.quantizer().scan_size()),
+          .vector_bytes = static_cast<double>(model.space().type().vector_bytes()),
+          .has_beam = model.has_beam(),
+          .lossless = model.quantizer().lossless(),
+          .share = share};
+}
+
+double IndexShape::rerank_cost() const {
+  constexpr double kCostOfScatteredByte = 2.5;
+  return kCostOfScatteredByte * vector_bytes;
+}
+
+bool GivesEffort(const SearchOptions& options) {
+  return options.nprobes || options.minimum_nprobes || options.maximum_nprobes ||
+         options.refine_factor || options.ef;
+}
+
+bool CanStretch(const Calibration& calibration, const IndexShape& shape) {
+  constexpr double kLeastShare = 0.7;
+  return !calibration.reach.empty() && shape.share >= kLeastShare;
+}
+
+Effort ChooseEffort(const Calibration& calibration, const IndexShape& shape,
+                    const SearchOptions& options, int64_t k) {
+  // With more probes than this, a row's own partition is among them without a search for it.
+  constexpr int64_t kFewProbes = 4;
   const auto rows = static_cast<double>(k);
   const auto bounded = [&](double count) {
-    return static_cast<size_t>(std::min(std::ceil(std::max(count, rows)), entries));
+    return static_cast<size_t>(std::min(std::ceil(std::max(count, rows)), shape.entries));
   };
-  MissShares shares = SharesFor(index);
+  MissShares shares = SharesFor(shape);
 
   // Effort that is given takes the place of the default target: the rest is chosen to match it.
   double miss = 1 - options.recall.value_or(kDefaultRecall);
@@ -82,29 +95,34 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
   } else if (!options.recall && given_probes && shares.beam == 0) {
     const auto probes = static_cast<double>(*given_probes);
     const double implied =
-        probes >= partitions ? 0 : calibration.probes.MissAt(k, probes) / shares.probes;
+        probes >= shape.partitions ? 0 : calibration.probes.MissAt(k, probes) / shares.probes;
     miss = options.nprobes ? implied : std::min(miss, implied);
   } else if (shares.beam == 0 && !given_probes && !options.refine_factor) {
-    shares = CheapestScanShares(index, k, miss);
+    shares = CheapestScanShares(calibration, shape, k, miss);
   }
 
   Effort effort = {.weigh_probes = !options.nprobes,
+                   .caution = options.nprobes ? Caution::kNever : Caution::kIfDisplaced,
+                   .miss = miss,
+                   .k = static_cast<size_t>(k),
                    .max_probes = options.maximum_nprobes.value_or(INT64_MAX),
-                   .min_entries = bounded(rows)};
+                   .min_entries = bounded(rows),
+                   .sets_heaps_aside = !shape.lossless && !options.refine_factor};
+  effort.own_first = std::min(options.nprobes.value_or(INT64_MAX), effort.max_probes) <= kFewProbes;
   if (options.nprobes) {
-    effort.probes = static_cast<double>(*options.nprobes);
+    effort.reach = std::min(static_cast<double>(*options.nprobes), shape.partitions);
   } else {
-    effort.probes = std::max(std::ceil(calibration.probes.EffortFor(k, miss * shares.probes)),
-                             static_cast<double>(options.minimum_nprobes.value_or(1)));
-    const auto calibrated = k <= static_cast<int64_t>(kCalibratedK.back());
-    if (calibrated && !options.minimum_nprobes && effort.probes < partitions) {
-      effort.reach = ChooseReach(index, k, miss * shares.probes, effort.probes);
+    const double probes = std::ceil(calibration.probes.EffortFor(k, miss * shares.probes));
+    effort.reach =
+        std::min(std::max(probes, static_cast<double>(options.minimum_nprobes.value_or(1))),
+                 shape.partitions);
+    if (k > static_cast<int64_t>(kCalibratedK.back())) {
+      // Beyond the calibrated k, the neighbours' own number may outgrow the extrapolation.
+      effort.min_entries = bounded(3 * rows);
+    } else if (!options.minimum_nprobes) {
+      StretchIfItPays(calibration, shape, k, miss * shares.probes, effort);
     }
-    effort.displaced_probes = ChooseDisplacedProbes(index, k, miss * shares.probes);
-    // Beyond the calibrated k, the neighbours' own number may outgrow the extrapolation.
-    if (!calibrated) effort.min_entries = bounded(3 * rows);
   }
-  effort.probes = std::min(effort.probes, partitions);
 
   if (options.refine_factor) {
     effort.depth = bounded(rows * static_cast<double>(*options.refine_factor));
@@ -120,6 +138,28 @@ Effort ChooseEffort(const VectorIndex& index, const SearchOptions& options, int6
     effort.ef = std::max(bounded(ef), effort.depth);
   }
   return effort;
+}
+
+// The last of m witnesses is found where about 1/m of such rows are still to come.
+size_t NumWitnesses(double miss) {
+  constexpr double kPerMiss = 1.5;
+  return static_cast<size_t>(std::clamp(kPerMiss / miss, 15.0, 1500.0));
+}
+
+Effort CautiousEffort(Effort usual, const IndexShape& shape) {
+  constexpr double kGrowth = 3;
+  // Keeping a candidate costs little, and a second scan much. Near-copies may take many places.
+  constexpr size_t kDepthGrowth = 8;
+  constexpr size_t kLeastSpare = 384;
+  const auto entries = static_cast<size_t>(shape.entries);
+  usual.caution = Caution::kAlways;
+  usual.reach *= kGrowth;
+  usual.usual_depth = usual.depth;
+  const size_t spare = usual.depth - std::min(usual.depth, usual.k);
+  usual.depth = std::min(usual.k + kDepthGrowth * spare + kLeastSpare, entries);
+  usual.min_entries = std::min(2 * (usual.k + kLeastSpare), entries);
+  if (shape.has_beam) usual.ef = entries;
+  return usual;
 }
 
 }  // namespace pilum

@@ -42,6 +42,7 @@ Status Query::Set(const VectorSpace& space, std::span<const float> values, int64
   const auto width = static_cast<size_t>(space.type().dimension);
   space_ = space;
   values_ = values;
+  hidden_ = {};
   in_space_.resize(values.size() / width);
   converted_.resize(in_space_.size() * space.dimension());
   row_.resize(width);
@@ -132,6 +133,7 @@ Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> row
                           std::span<Query> queries, std::span<NearestHits> hits,
                           RowReader& reader) {
   reader.refs.resize(rows.size());
+  reader.distances.resize(rows.size());
   ARROW_RETURN_NOT_OK(column.Fetch(rows, reader.refs, reader.pins));
   // Touching the start of many rows at once overlaps their page walks; the rest follows closer.
   constexpr size_t kStartsAhead = 512;
@@ -147,8 +149,10 @@ Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> row
   for (size_t i = 0; i < refs.size(); ++i) {
     if (i + kStartsAhead < refs.size()) Prefetch(refs[i + kStartsAhead].data, start);
     if (i + ahead < refs.size()) Prefetch(refs[i + ahead].data, prefetched);
-    for (size_t q = 0; q < queries.size(); ++q)
-      hits[q].Offer({queries[q].DistanceTo(refs[i]), rows[i]});
+    for (size_t q = queries.size(); q-- > 0;) {
+      reader.distances[i] = queries[q].DistanceTo(refs[i]);
+      hits[q].Offer({reader.distances[i], rows[i]});
+    }
     vectors += refs[i].count;
   }
   reader.pins.clear();

@@ -17,6 +17,10 @@ class Query {
   // `values` must stay valid while it is in use. `number` is for messages.
   Status Set(const VectorSpace& space, std::span<const float> values, int64_t number);
 
+  // For a row that stands in for a query; see Effort::hidden. Set clears it.
+  void Hide(std::span<const EntryId> entries) { hidden_ = entries; }
+  std::span<const EntryId> hidden() const { return hidden_; }
+
   size_t num_vectors() const { return in_space_.size(); }
   const float* InSpace(size_t vector) const { return in_space_[vector]; }
 
@@ -30,6 +34,7 @@ class Query {
 
   VectorSpace space_;
   std::span<const float> values_;
+  std::span<const EntryId> hidden_;
   std::vector<const float*> in_space_;
   Buffer<float> converted_;
   Buffer<uint8_t> bits_;
@@ -40,6 +45,7 @@ class Query {
 struct RowReader {
   std::vector<VectorRef> refs;
   Pins pins;
+  std::vector<float> distances;  // from the first query to each row of the last call
 };
 
 // Offers each row to each query. Returns the bytes of vectors that it read.

@@ -21,6 +21,8 @@ class IndexView {
   const VectorIndex& index() const { return *index_; }
   const RowSet& indexed() const { return indexed_; }      // allowed rows that have entries
   const RowSet& unindexed() const { return unindexed_; }  // allowed rows that it has not seen
+  // Allowed rows that have entries, but are not among the indexed ones: see PartitionTable.
+  const RowSet& long_rows() const { return long_rows_; }
   bool masked() const { return !masks_.empty(); }
   double share() const { return share_; }  // of the index's entries that are allowed, about
 
@@ -39,6 +41,7 @@ class IndexView {
   VectorIndexPtr index_;
   RowSet indexed_;
   RowSet unindexed_;
+  RowSet long_rows_;
   double share_ = 1;
   // By slot: the number of allowed positions, followed by the mask.
   mutable std::vector<std::atomic<const uint32_t*>> masks_;

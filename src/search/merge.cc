@@ -14,4 +14,10 @@ std::span<const Hit> NearestHits::Sorted() {
   return hits_;
 }
 
+std::span<const Hit> NearestHits::Finish() {
+  Sorted();
+  hits_.insert(hits_.end(), late_.data(), late_.data() + std::min(late_.size(), k_ - hits_.size()));
+  return hits_;
+}
+
 }  // namespace pilum

@@ -1,7 +1,8 @@
-#include "builder/calibrate_beam.h"
+#include "search/needs.h"
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/hash.h"
 
@@ -24,20 +25,40 @@ std::vector<bool> Matches(const BeamTrial& trial, std::span<const EntryId> ids) 
 
 }  // namespace
 
+std::vector<RankedEntry> RankExactly(std::span<const Candidate> candidates,
+                                     std::span<const float> distances) {
+  std::vector<RankedEntry> ranked(candidates.size());
+  uint32_t before = 0;   // outside heaps
+  uint32_t in_heap = 0;  // of this one, so far
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const Candidate& candidate = candidates[i];
+    const bool same_heap =
+        candidate.in_heap && i > 0 && candidates[i - 1].estimate == candidate.estimate;
+    in_heap = same_heap ? in_heap + 1 : 1;
+    ranked[i] = {distances[i], candidate.id, candidate.probe, std::max(before + 1, in_heap)};
+    before += static_cast<uint32_t>(!candidate.in_heap);
+  }
+  std::sort(ranked.begin(), ranked.end(), [](const RankedEntry& a, const RankedEntry& b) {
+    return std::tie(a.distance, a.depth, a.id) < std::tie(b.distance, b.depth, b.id);
+  });
+  return ranked;
+}
+
 // Searches with ever wider beams. Each query has its own steps, so that together they give a smooth
 // curve.
 Result<std::vector<float>> MeasureBeamNeeds(const IndexView& view, const BeamTrial& trial,
-                                            Prober& prober) {
+                                            Prober& prober, SearchWork& work) {
   constexpr double kStep = 1.45;
   const auto widest = static_cast<float>(trial.wide.ef);
   std::vector<float> needs(trial.num_neighbours, widest);
   std::vector<EntryId> ids;
   Effort effort = trial.wide;
-  SearchWork work;
-  size_t failed = 0;
-  for (double width = std::pow(kStep, Random(trial.wide.hidden).Unit());
+  size_t failed = trial.least_ef - 1;
+  for (double width =
+           static_cast<double>(trial.least_ef) * std::pow(kStep, Random(trial.seed).Unit());
        width < widest && std::count(needs.begin(), needs.end(), widest) > 0; width *= kStep) {
-    effort.ef = effort.depth = static_cast<size_t>(width);
+    effort.ef = static_cast<size_t>(width);
+    effort.depth = std::min(effort.ef, trial.wide.depth);
     if (effort.ef == failed) continue;
     ARROW_ASSIGN_OR_RAISE(const std::span<const Candidate> candidates,
                           prober.Collect(view, trial.query, effort, work));

@@ -15,8 +15,8 @@ Status CheckAtLeast(std::optional<int64_t> value, int64_t least, std::string_vie
 }
 
 Status CheckOptions(const SearchOptions& options) {
-  if (options.k < 1 || options.k > kMaxK) {
-    return InvalidInput("k must be 1 to ", kMaxK, ", not ", options.k);
+  if (options.k < 1 || options.k > kEveryRow) {
+    return InvalidInput("k must be 1 to ", kEveryRow, ", not ", options.k);
   }
   if (options.recall && !(*options.recall > 0 && *options.recall <= 1)) {
     return InvalidInput("recall must be above 0 and at most 1, not ", *options.recall);
@@ -54,7 +54,8 @@ Result<std::string> DefaultColumn(const Snapshot& snapshot) {
   return InvalidInput("say which column to search: the vector columns are ", listed);
 }
 
-// Compares the bytes that each way touches, with fixed costs counted as bytes too.
+// Compares the bytes that each way touches, with fixed costs counted as bytes too. The effort must
+// not be stretched.
 bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort) {
   constexpr double kQueryBytes = 100e3;
   constexpr double kProbeBytes = 2e3;
@@ -66,7 +67,7 @@ bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort
                        (type.multi ? static_cast<double>(index.table().covered.count()) : entries);
   const double row_cost = static_cast<double>(type.vector_bytes()) + kRowBytes;
   const double probes =
-      std::min(partitions, effort.weigh_probes ? effort.probes / share : effort.probes);
+      std::min(partitions, effort.weigh_probes ? effort.reach / share : effort.reach);
   const auto entry_cost =
       static_cast<double>(sizeof(EntryId) + index.model().quantizer().scan_size());
   const double index_cost = kQueryBytes +
@@ -80,8 +81,9 @@ bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort
 Result<std::shared_ptr<const SearchPlan>> SearchPlan::Make(SnapshotPtr snapshot,
                                                            SearchOptions options,
                                                            const Filter& filter,
-                                                           const IndexRecord* index) {
+                                                           const PlanContext& context) {
   ARROW_RETURN_NOT_OK(CheckOptions(options));
+  const IndexRecord* index = context.index;
   auto plan = std::make_shared<SearchPlan>();
   ARROW_ASSIGN_OR_RAISE(plan->threads_, ResolveThreads(options.num_threads));
   if (index != nullptr) options.column = snapshot->ColumnName(index->field_id);
@@ -92,7 +94,8 @@ Result<std::shared_ptr<const SearchPlan>> SearchPlan::Make(SnapshotPtr snapshot,
   plan->snapshot_ = std::move(snapshot);
   plan->options_ = std::move(options);
   ARROW_ASSIGN_OR_RAISE(index, plan->ChooseIndex(index));
-  ARROW_RETURN_NOT_OK(plan->ChooseRows(plan->options_.use_index ? index : nullptr, filter));
+  ARROW_RETURN_NOT_OK(
+      plan->ChooseRows(plan->options_.use_index ? index : nullptr, filter, context));
   return plan;
 }
 
@@ -122,22 +125,32 @@ Result<const IndexRecord*> SearchPlan::ChooseIndex(const IndexRecord* named) {
   return chosen;
 }
 
-Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter) {
-  ARROW_ASSIGN_OR_RAISE(const RowSet allowed, SelectRows(*snapshot_, filter));
+Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter,
+                              const PlanContext& context) {
+  ARROW_ASSIGN_OR_RAISE(RowSet allowed, SelectRows(*snapshot_, filter));
+  if (!context.excluded.empty()) allowed = allowed.Subtract(context.excluded);
   k_ = std::min(options_.k, allowed.count());
   exact_rows_ = allowed;
-  if (record == nullptr || allowed.empty()) return Status::OK();
+  if (record == nullptr) return Status::OK();
+  tally_ = context.gauges.TallyOf(record->name);
+  if (allowed.empty()) return Status::OK();
 
+  // Pages and whole ranges start from one small search, and grow as far as they have to.
+  constexpr int64_t kFirstRows = 32;
+  const bool grows = options_.paged || (options_.distance_range && k_ == allowed.count());
+  const int64_t k = grows ? std::min(kFirstRows, allowed.count()) : k_;
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(*snapshot_, *record));
-  const Effort effort = ChooseEffort(*index, options_, k_);
+  const Calibration& calibration = index->table().calibration;
   // An exact scan is never worse, but is not what whoever asks for estimates or probes wants to
   // see.
   constexpr int64_t kAlwaysExactRows = 256;
   const bool may_be_exact = options_.refine_factor != 0 && !options_.maximum_nprobes &&
                             (!options_.nprobes || !filter.empty());
   const bool exact =
-      may_be_exact && (options_.recall == 1.0 || allowed.count() <= kAlwaysExactRows ||
-                       ExactIsCheaper(*index, allowed.count(), effort));
+      may_be_exact &&
+      (options_.recall == 1.0 || allowed.count() <= kAlwaysExactRows ||
+       ExactIsCheaper(*index, allowed.count(),
+                      ChooseEffort(calibration, IndexShape::Of(*index, 0), options_, k)));
   if (exact) {
     if (options_.fast_search) exact_rows_ = allowed.Intersect(index->table().covered);
     return Status::OK();
@@ -146,13 +159,47 @@ Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter) {
   const auto make_view = [&]() -> Result<std::shared_ptr<const IndexView>> {
     return std::make_shared<const IndexView>(index, allowed);
   };
-  ARROW_ASSIGN_OR_RAISE(
-      view_, filter.empty() ? snapshot_->Memo<IndexView>("view of " + record->name, make_view)
+  ARROW_ASSIGN_OR_RAISE(view_,
+                        filter.empty() && context.excluded.empty()
+                            ? snapshot_->Memo<IndexView>("view of " + record->name, make_view)
                             : make_view());
-  exact_rows_ = options_.fast_search ? RowSet() : view_->unindexed();
-  if (view_->indexed().empty()) view_ = nullptr;
-  index_search_ = {view_.get(), column_.get(), &options_, k_, effort};
+  exact_rows_ = view_->long_rows();
+  if (!options_.fast_search) exact_rows_ = exact_rows_.Union(view_->unindexed());
+  if (view_->indexed().empty()) {
+    view_ = nullptr;
+    return Status::OK();
+  }
+  const IndexShape shape = IndexShape::Of(*index, view_->share());
+  index_search_ = {view_.get(), column_.get(),
+                   &options_,   shape,
+                   k,           ChooseEffort(calibration, shape, options_, k)};
+  ChooseMeasurement(filter, context.gauges, grows);
   return Status::OK();
+}
+
+void SearchPlan::ChooseMeasurement(const Filter& filter, Gauges& gauges, bool grows) {
+  IndexSearch& search = index_search_;
+  const Calibration& calibration = view_->index().table().calibration;
+  // Without a calibration every row is scanned and re-ranked. A multi-vector search deepens until
+  // its own result settles.
+  if (GivesEffort(options_) || calibration.probes.empty() || space_.type().multi) return;
+  const Effort& usual = search.effort;
+  Goal goal = {usual.k, usual.miss, search.shape, CanStretch(calibration, search.shape)};
+  if (usual.stretched == goal.stretched) {
+    goal.for_rows = {usual.reach, static_cast<double>(usual.ef), static_cast<double>(usual.depth)};
+  }
+  const uint64_t digest = DigestOf(filter);
+  const QuerySample* sample = FindSample(calibration, digest, search.shape);
+  search.cautious = options_.adapt || sample != nullptr;
+  if (!search.cautious) return;
+  if (grows) {
+    search.effort = CautiousEffort(search.effort, search.shape);
+  } else if (options_.adapt) {
+    gauges_ = gauges.Find(view_->index(), goal, digest);
+  } else {
+    const auto stored = ChooseLearnedEffort(EvidenceFor(sample, goal.k), goal);
+    search.effort = stored ? search.With(*stored) : CautiousEffort(search.effort, search.shape);
+  }
 }
 
 }  // namespace pilum

@@ -9,31 +9,34 @@
 
 #include "pilum/filter.h"
 #include "pilum/searcher.h"
+#include "search/gauges.h"
 #include "search/index_query.h"
 #include "table/snapshot.h"
 
 namespace pilum {
 
-inline constexpr int64_t kMaxK = INT32_MAX;
+struct PlanContext {
+  Gauges& gauges;  // what the handle has measured; the plan adds to it
+  // The index to use; by default it is the column's first that serves the metric.
+  const IndexRecord* index = nullptr;
+  RowSet excluded;  // as if they were deleted
+};
 
-// Immutable and thread-safe.
+// Thread-safe.
 class SearchPlan {
  public:
-  // `index` is the one to use; by default it is the column's first that serves the metric.
   static Result<std::shared_ptr<const SearchPlan>> Make(SnapshotPtr snapshot, SearchOptions options,
                                                         const Filter& filter,
-                                                        const IndexRecord* index = nullptr);
+                                                        const PlanContext& context);
 
-  // Gets each query's number and its hits, nearest first. It may be called on several threads.
+  // Gets each query's number and its hits, nearest first. It may be called on several threads, and
+  // again for a query, with the answer that then counts.
   using Sink = std::function<void(int64_t, std::span<const Hit>)>;
-  Result<SearchWork> Run(const Queries& queries, const Sink& sink) const;
+  // `hidden` is empty, or holds each query's Effort::hidden.
+  Result<SearchWork> Run(const Queries& queries, const Sink& sink,
+                         std::span<const std::vector<EntryId>> hidden = {}) const;
 
-  // For a query that is itself an entry: see Effort::hidden. The copy must not outlive this plan.
-  SearchPlan Hiding(EntryId entry) const {
-    SearchPlan copy = *this;
-    copy.index_search_.effort.hidden = entry;
-    return copy;
-  }
+  Status CheckShape(const Queries& queries) const;
 
   const Snapshot& snapshot() const { return *snapshot_; }
   const SearchOptions& options() const { return options_; }
@@ -41,12 +44,11 @@ class SearchPlan {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  friend class PlanRun;
+
   Result<const IndexRecord*> ChooseIndex(const IndexRecord* named);
-  Status ChooseRows(const IndexRecord* record, const Filter& filter);
-  Status CheckShape(const Queries& queries) const;
-  Result<std::vector<int64_t>> OrderOf(const Queries& queries) const;
-  Status RunTile(const Queries& queries, std::span<const int64_t> numbers, int threads,
-                 const Sink& sink, SearchWork& work) const;
+  Status ChooseRows(const IndexRecord* record, const Filter& filter, const PlanContext& context);
+  void ChooseMeasurement(const Filter& filter, Gauges& gauges, bool grows);
 
   SnapshotPtr snapshot_;
   SearchOptions options_;
@@ -57,6 +59,8 @@ class SearchPlan {
   RowSet exact_rows_;
   std::shared_ptr<const IndexView> view_;  // null if no index is used
   IndexSearch index_search_;
+  StreamGauges gauges_;                 // empty if the effort is that of index_search_
+  std::shared_ptr<SearchTally> tally_;  // null if the search is not that of an index
   std::vector<std::string> warnings_;
 };
 

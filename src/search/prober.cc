@@ -25,29 +25,32 @@ std::span<const FetchedRun> Admit(std::span<FetchedRun> runs, const IndexView& v
 
 Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float* query,
                                              const Effort& effort, SearchWork& work) {
-  list_.Start(query);
+  list_.Start(query, effort.own_first);
   scanner_.Start(query, effort);
   fetcher_.Release();
-  StopRule rule(effort, view, list_);
-  // One wave is enough unless rows are masked or scarce.
-  for (size_t least = 1; !rule.IsDone(); least *= 2) {
-    ARROW_ASSIGN_OR_RAISE(const std::span<FetchedRun> wave, FetchWave(query, least, rule));
-    if (wave.empty()) break;
-    ARROW_RETURN_NOT_OK(scanner_.Scan(Admit(wave, view, rule), work));
-  }
-  work.partitions_probed += static_cast<int64_t>(rule.probed());
-  const std::span<Candidate> best = scanner_.Best();
+  rule_.Start(effort, view);
+  std::span<Candidate> best;
+  do {
+    // One wave is enough unless rows are masked or scarce.
+    for (size_t least = 1; !rule_.IsDone(); least *= 2) {
+      ARROW_ASSIGN_OR_RAISE(const std::span<FetchedRun> wave, FetchWave(query, least));
+      if (wave.empty()) break;
+      ARROW_RETURN_NOT_OK(scanner_.Scan(Admit(wave, view, rule_), work));
+    }
+    best = scanner_.Best();
+  } while (rule_.GoesOnAfter(best));
+  work.partitions_probed += static_cast<int64_t>(rule_.probed());
   fetcher_.Release();
   return best;
 }
 
-Result<std::span<FetchedRun>> Prober::FetchWave(const float* query, size_t least, StopRule& rule) {
+Result<std::span<FetchedRun>> Prober::FetchWave(const float* query, size_t least) {
   fetcher_.BeginWave();
   // A probe is added after the next is routed, by when its slots have arrived from memory.
-  bool more = rule.Wants(0, least);
+  bool more = rule_.Wants(0, least);
   for (size_t count = 0; more; ++count) {
-    more = rule.Wants(count + 1, least);
-    const size_t number = rule.probed() + count;
+    more = rule_.Wants(count + 1, least);
+    const size_t number = rule_.probed() + count;
     fetcher_.Add(query, list_.probes()[number].probe, number);
   }
   return fetcher_.Read();

@@ -13,22 +13,26 @@ namespace pilum {
 class Prober {
  public:
   explicit Prober(const VectorIndex& index)
-      : list_(index), fetcher_(index), scanner_(index.model()) {}
+      : list_(index), fetcher_(index), scanner_(index.model()), rule_(list_) {}
+  Prober(const Prober&) = delete;
+  Prober& operator=(const Prober&) = delete;
 
-  // At most effort.depth allowed entries, in no order, valid until the next call. `query` is in the
-  // index's space.
+  // At most effort.depth allowed entries, and those of heaps, in no order, valid until the next
+  // call. `query` is in the index's space.
   Result<std::span<Candidate>> Collect(const IndexView& view, const float* query,
                                        const Effort& effort, SearchWork& work);
 
   // Those that the last call routed to, in order.
   std::span<const RoutedProbe> probes() const { return list_.probes(); }
+  float ReachOf(size_t probe, bool stretched) const { return rule_.ReachOf(probe, stretched); }
 
  private:
-  Result<std::span<FetchedRun>> FetchWave(const float* query, size_t least, StopRule& rule);
+  Result<std::span<FetchedRun>> FetchWave(const float* query, size_t least);
 
   ProbeList list_;
   RunFetcher fetcher_;
   RunScanner scanner_;
+  StopRule rule_;
 };
 
 }  // namespace pilum

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "index/sample.h"
+#include "index/copies.h"
 #include "kernels/kernels.h"
 
 namespace pilum {
@@ -11,37 +11,39 @@ namespace {
 
 using Answers = std::vector<std::vector<Hit>>;
 
-// Queries of one shape, and the row that each was taken from, if any.
+// Queries of one shape.
 struct QueryGroup {
   std::vector<float> values;
-  std::vector<RowId> own_rows;
+  int64_t vectors_per_query = 1;
+  std::vector<std::vector<EntryId>> own_rows;  // of each: its row, and then that row's copies
+
+  Queries queries() const { return {values, std::ssize(own_rows), vectors_per_query}; }
 };
 
-Result<Answers> Answer(const SearchPlan& plan, const Queries& queries) {
+Result<Answers> Answer(const SnapshotPtr& snapshot, const SearchOptions& options,
+                       const PlanContext& context, const Queries& queries,
+                       std::span<const std::vector<EntryId>> hidden = {}) {
+  ARROW_ASSIGN_OR_RAISE(const auto plan, SearchPlan::Make(snapshot, options, {}, context));
   Answers answers(std::max<int64_t>(queries.count, 0));
-  ARROW_RETURN_NOT_OK(plan.Run(queries, [&](int64_t number, std::span<const Hit> hits) {
+  const auto keep = [&](int64_t number, std::span<const Hit> hits) {
     answers[number].assign(hits.begin(), hits.end());
-  }));
+  };
+  ARROW_RETURN_NOT_OK(plan->Run(queries, keep, hidden));
   return answers;
 }
 
 class RecallMeter {
  public:
-  RecallMeter(const SearchPlan& approximate, const SearchPlan& exact, size_t k)
-      : approximate_(approximate), exact_(exact), k_(k) {}
+  RecallMeter(SnapshotPtr snapshot, SearchOptions options, const PlanContext& context)
+      : snapshot_(std::move(snapshot)), options_(std::move(options)), context_(context) {}
 
-  Status Add(const Queries& queries, std::span<const RowId> own_rows) {
-    ARROW_ASSIGN_OR_RAISE(Answers found, own_rows.empty() ? Answer(approximate_, queries)
-                                                          : AnswerAsStrangers(queries, own_rows));
-    ARROW_ASSIGN_OR_RAISE(Answers truth, Answer(exact_, queries));
-    for (size_t q = 0; q < truth.size(); ++q) {
-      for (std::vector<Hit>* hits : {&found[q], &truth[q]}) {
-        if (!own_rows.empty())
-          std::erase_if(*hits, [&](const Hit& hit) { return hit.row == own_rows[q]; });
-        hits->resize(std::min(hits->size(), k_));
-      }
-      Count(found[q], truth[q]);
-    }
+  Status Add(const Queries& queries, std::span<const std::vector<EntryId>> hidden) {
+    SearchOptions exact = options_;
+    exact.use_index = false;
+    ARROW_ASSIGN_OR_RAISE(const Answers found,
+                          Answer(snapshot_, options_, context_, queries, hidden));
+    ARROW_ASSIGN_OR_RAISE(const Answers truth, Answer(snapshot_, exact, context_, queries));
+    for (size_t q = 0; q < truth.size(); ++q) Count(found[q], truth[q]);
     return Status::OK();
   }
 
@@ -50,17 +52,6 @@ class RecallMeter {
   }
 
  private:
-  Result<Answers> AnswerAsStrangers(const Queries& queries, std::span<const RowId> own_rows) const {
-    const size_t width = queries.values.size() / own_rows.size();
-    Answers answers;
-    for (size_t q = 0; q < own_rows.size(); ++q) {
-      const Queries one = {queries.values.subspan(q * width, width), 1, queries.vectors_per_query};
-      ARROW_ASSIGN_OR_RAISE(Answers answer, Answer(approximate_.Hiding(own_rows[q]), one));
-      answers.push_back(std::move(answer[0]));
-    }
-    return answers;
-  }
-
   void Count(const std::vector<Hit>& found, const std::vector<Hit>& truth) {
     if (truth.empty()) return;
     std::vector<RowId> rows(truth.size());
@@ -74,16 +65,17 @@ class RecallMeter {
     wanted_ += truth.size();
   }
 
-  const SearchPlan& approximate_;
-  const SearchPlan& exact_;
-  size_t k_;
+  SnapshotPtr snapshot_;
+  SearchOptions options_;
+  const PlanContext& context_;
   size_t hits_ = 0;
   size_t wanted_ = 0;
 };
 
 // With the index's seed these are rows that training left out, and so do not flatter it.
-Status AddSampledRows(const Snapshot& snapshot, const IndexRecord& record,
-                      const VectorSource& source, RecallMeter& meter) {
+Result<std::map<uint32_t, QueryGroup>> SampleQueries(const Snapshot& snapshot,
+                                                     const IndexRecord& record,
+                                                     const VectorSource& source) {
   constexpr size_t kFewest = 32;
   const VectorType type = source.space().type();
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, record));
@@ -91,7 +83,7 @@ Status AddSampledRows(const Snapshot& snapshot, const IndexRecord& record,
   const size_t size = type.multi ? kFewest : std::max(HeldOut(live.count()), kFewest);
   ARROW_ASSIGN_OR_RAISE(
       const Sample sample,
-      DrawSample(source, live, {.size = size, .seed = index->model().spec().seed}));
+      DrawDistinctSample(source, live, {.size = size, .seed = index->model().spec().seed}));
   std::vector<RowId> rows;
   for (const EntryId id : sample.ids) rows.push_back(id >> source.space().entry_shift());
   std::vector<VectorRef> refs(rows.size());
@@ -104,13 +96,43 @@ Status AddSampledRows(const Snapshot& snapshot, const IndexRecord& record,
     group.values.resize(group.values.size() + size);
     kernels().to_float(type.value_type, refs[i].data, size,
                        &group.values[group.values.size() - size]);
-    group.own_rows.push_back(rows[i]);
+    group.vectors_per_query = refs[i].count;
+    group.own_rows.push_back({rows[i]});
   }
-  for (const auto& [length, group] : by_length) {
-    ARROW_RETURN_NOT_OK(
-        meter.Add({group.values, std::ssize(group.own_rows), length}, group.own_rows));
+  return by_length;
+}
+
+// Copies lie in the partitions nearest to their row, except under dot: there they take an exact
+// search by distance.
+Status AddCopies(const SnapshotPtr& snapshot, const PlanContext& context, Metric metric,
+                 QueryGroup& group) {
+  constexpr int64_t kMostCopies = 256;
+  SearchOptions options = {.k = kMostCopies + 2, .adapt = false};
+  if (metric == Metric::kDot) {
+    options.metric = "l2";
+    options.use_index = false;
+  }
+  ARROW_ASSIGN_OR_RAISE(Answers nearest, Answer(snapshot, options, context, group.queries()));
+  for (size_t q = 0; q < nearest.size(); ++q) {
+    std::vector<EntryId>& own = group.own_rows[q];
+    std::erase_if(nearest[q], [&](const Hit& hit) { return hit.row == own[0]; });
+    std::vector<float> distances;
+    for (const Hit& hit : nearest[q]) distances.push_back(hit.distance);
+    for (const Hit& hit : std::span(nearest[q]).first(CountCopies(distances))) {
+      own.push_back(hit.row);
+    }
   }
   return Status::OK();
+}
+
+// Keeps as many queries as leave most of the rows to search, and adds their rows to `excluded`.
+void SetQueriesApart(QueryGroup& group, int64_t live_rows, std::vector<RowId>& excluded) {
+  size_t kept = 0;
+  for (; kept < group.own_rows.size() && 4 * std::ssize(excluded) < live_rows; ++kept) {
+    excluded.insert(excluded.end(), group.own_rows[kept].begin(), group.own_rows[kept].end());
+  }
+  group.values.resize(group.values.size() / group.own_rows.size() * kept);
+  group.own_rows.resize(kept);
 }
 
 }  // namespace
@@ -118,14 +140,27 @@ Status AddSampledRows(const Snapshot& snapshot, const IndexRecord& record,
 Result<double> MeasureRecall(const SnapshotPtr& snapshot, const IndexRecord& index,
                              SearchOptions options, const std::optional<Queries>& queries) {
   ARROW_ASSIGN_OR_RAISE(const VectorSource source, SourceOf(*snapshot, index));
-  const int64_t k = options.k;
-  if (!queries && k > 0 && k < kMaxK) ++options.k;
-  ARROW_ASSIGN_OR_RAISE(const auto approximate, SearchPlan::Make(snapshot, options, {}, &index));
-  options.use_index = false;
-  ARROW_ASSIGN_OR_RAISE(const auto exact, SearchPlan::Make(snapshot, options, {}, &index));
-  RecallMeter meter(*approximate, *exact, k);
-  ARROW_RETURN_NOT_OK(queries ? meter.Add(*queries, {})
-                              : AddSampledRows(*snapshot, index, source, meter));
+  Gauges gauges;
+  PlanContext context = {gauges, &index};
+  ARROW_RETURN_NOT_OK(SearchPlan::Make(snapshot, options, {}, context));  // checks the options
+  RecallMeter meter(snapshot, std::move(options), context);
+  if (queries) {
+    ARROW_RETURN_NOT_OK(meter.Add(*queries, {}));
+    return meter.recall();
+  }
+  ARROW_ASSIGN_OR_RAISE(auto groups, SampleQueries(*snapshot, index, source));
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot->LiveRows());
+  std::vector<RowId> excluded;
+  for (auto& entry : groups) {
+    if (!source.space().type().multi) {
+      ARROW_RETURN_NOT_OK(AddCopies(snapshot, context, source.space().metric(), entry.second));
+    }
+    SetQueriesApart(entry.second, live.count(), excluded);
+  }
+  context.excluded = RowSet::FromUnsorted(std::move(excluded));
+  for (const auto& entry : groups) {
+    ARROW_RETURN_NOT_OK(meter.Add(entry.second.queries(), entry.second.own_rows));
+  }
   return meter.recall();
 }
 

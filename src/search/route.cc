@@ -2,16 +2,26 @@
 
 #include <algorithm>
 
+#include "kernels/kernels.h"
+
 namespace pilum {
 
-void ProbeList::Start(const float* query) {
+void ProbeList::Start(const float* query, bool own_first) {
   router_->Start(query);
   probes_.clear();
+  own_ = -1;
+  // Under kDot a row is not its own nearest.
+  const VectorSpace& space = index_.model().space();
+  if (!own_first || space.geometry() == Geometry::kDot) return;
+  index_.partitioner().Assign({&query, 1}, {&own_, 1});
+  if (index_.SlotsOf(own_).empty()) return;
+  const float* centroid = index_.table().partitions[own_].centroid.values.get();
+  Append({own_, kernels().l2(query, centroid, space.dimension())});
 }
 
 bool ProbeList::Extend() {
   while (const std::optional<Probe> next = router_->Next()) {
-    if (index_.SlotsOf(next->partition).empty()) continue;
+    if (next->partition == own_ || index_.SlotsOf(next->partition).empty()) continue;
     Append(*next);
     return true;
   }

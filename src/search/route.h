@@ -23,8 +23,8 @@ class ProbeList {
   explicit ProbeList(const VectorIndex& index)
       : index_(index), router_(index.routing().MakeRouter()) {}
 
-  // `query` is in the index's space.
-  void Start(const float* query);
+  // `query` is in the index's space. For `own_first`, see Effort.
+  void Start(const float* query, bool own_first);
 
   // Whether there is a probe of that number, counting from 0.
   bool Has(size_t number) {
@@ -44,6 +44,7 @@ class ProbeList {
   const VectorIndex& index_;
   std::unique_ptr<Router> router_;
   std::vector<RoutedProbe> probes_;
+  int32_t own_ = -1;  // the partition that was put first
 };
 
 }  // namespace pilum

@@ -5,60 +5,10 @@
 
 #include "base/parallel.h"
 #include "search/plan.h"
+#include "search/workspace.h"
 
 namespace pilum {
 namespace {
-
-constexpr int64_t kTileQueries = 16;  // an exact scan reads each row once for this many
-
-// Everything that a thread needs to answer queries on one index, or on none.
-struct Workspace {
-  uint64_t index_serial = 0;
-  std::optional<IndexQuery> index_query;
-  std::array<Query, kTileQueries> queries;
-  std::array<NearestHits, kTileQueries> hits;
-  RowReader reader;
-};
-
-// Borrows one of the workspaces that this thread used last, so that queries allocate nothing and
-// take no lock. One whose index is gone is never used again, only destroyed.
-class BorrowedWorkspace {
- public:
-  BorrowedWorkspace(const IndexView* view, bool keep) : keep_(keep) {
-    const uint64_t serial = view != nullptr ? view->index().serial() : 0;
-    const auto found = std::find_if(Kept().begin(), Kept().end(),
-                                    [&](const auto& kept) { return kept->index_serial == serial; });
-    if (found != Kept().end()) {
-      workspace_ = std::move(*found);
-      Kept().erase(found);
-      return;
-    }
-    workspace_ = std::make_unique<Workspace>();
-    workspace_->index_serial = serial;
-    if (view != nullptr) workspace_->index_query.emplace(view->index());
-  }
-
-  ~BorrowedWorkspace() {
-    constexpr size_t kMostKept = 8;
-    if (!keep_) return;
-    if (Kept().size() == kMostKept) Kept().pop_back();
-    Kept().insert(Kept().begin(), std::move(workspace_));
-  }
-
-  BorrowedWorkspace(const BorrowedWorkspace&) = delete;
-  BorrowedWorkspace& operator=(const BorrowedWorkspace&) = delete;
-
-  Workspace* operator->() const { return workspace_.get(); }
-
- private:
-  static std::vector<std::unique_ptr<Workspace>>& Kept() {
-    thread_local std::vector<std::unique_ptr<Workspace>> kept;
-    return kept;
-  }
-
-  std::unique_ptr<Workspace> workspace_;
-  bool keep_;
-};
 
 // Scans the unindexed rows while the index is probed, so that neither waits for the other's reads.
 template <typename Probe, typename Scan>
@@ -92,95 +42,201 @@ Status SearchPlan::CheckShape(const Queries& queries) const {
                       ", but column '", column_->name(), "' has dimension ", type.dimension);
 }
 
-// The order in which to answer a batch: neighbours together, if there are enough to have any.
-Result<std::vector<int64_t>> SearchPlan::OrderOf(const Queries& queries) const {
-  constexpr int64_t kGrain = 64;
-  std::vector<int64_t> order(queries.count);
-  std::iota(order.begin(), order.end(), 0);
-  if (view_ == nullptr || queries.count < 2 * kGrain || space_.type().multi ||
-      space_.metric() == Metric::kHamming) {
-    return order;
-  }
-  const size_t dimension = space_.dimension();
-  std::vector<int32_t> keys(queries.count);
-  ARROW_RETURN_NOT_OK(
-      ParallelForRanges(threads_, queries.count, kGrain, [&](int64_t begin, int64_t end) {
-        Matrix scratch(end - begin, dimension);
-        std::vector<const float*> rows = scratch.rows();
-        for (size_t i = 0; i < rows.size(); ++i) {
-          // A bad query stays zero here, and is refused when its turn comes.
-          const float* row =
-              space_.FromFloats(&queries.values[(begin + i) * dimension], scratch[i]);
-          if (row != nullptr) rows[i] = row;
-        }
-        view_->index().routing().Locate(rows, std::span(keys).subspan(begin, rows.size()));
-        return Status::OK();
-      }));
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
-  return order;
-}
+// One call of SearchPlan::Run.
+class PlanRun {
+ public:
+  PlanRun(const SearchPlan& plan, const Queries& queries, const SearchPlan::Sink& sink,
+          std::span<const std::vector<EntryId>> hidden)
+      : plan_(plan), queries_(queries), sink_(sink), hidden_(hidden) {}
 
-Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink) const {
-  ARROW_RETURN_NOT_OK(CheckShape(queries));
-  SearchWork total;
-  if (queries.count == 1) {
-    const int64_t number = 0;
-    ARROW_RETURN_NOT_OK(RunTile(queries, {&number, 1}, threads_, sink, total));
-    return total;
+  Result<SearchWork> Run() {
+    int64_t only_number = 0;
+    Observation only_observation;
+    std::vector<int64_t> many_numbers;
+    std::vector<Observation> many_observations;
+    std::span<int64_t> numbers(&only_number, 1);
+    std::span<Observation> observations(&only_observation, 1);
+    if (queries_.count != 1) {
+      many_numbers.resize(queries_.count);
+      std::iota(many_numbers.begin(), many_numbers.end(), 0);
+      numbers = many_numbers;
+      many_observations.resize(plan_.gauges_.empty() ? 0 : queries_.count);
+      observations = many_observations;
+    }
+    if (!plan_.gauges_.empty()) {
+      ARROW_RETURN_NOT_OK(AnswerAndMeasure(numbers, observations));
+      return work_;
+    }
+    ARROW_RETURN_NOT_OK(Answer(plan_.index_search_, numbers, {}));
+    if (plan_.tally_ == nullptr) return work_;
+    if (plan_.view_ == nullptr) {
+      plan_.tally_->AddMeasured(queries_.count, 0);
+    } else {
+      plan_.tally_->AddUnmeasured(queries_.count);
+    }
+    return work_;
   }
-  ARROW_ASSIGN_OR_RAISE(const std::vector<int64_t> order, OrderOf(queries));
-  const int64_t tile = std::clamp<int64_t>(queries.count / threads_, 1, kTileQueries);
-  const auto threads_per_tile =
-      static_cast<int>(std::max<int64_t>(threads_ / std::max<int64_t>(queries.count, 1), 1));
-  std::mutex mutex;
-  ARROW_RETURN_NOT_OK(
-      ParallelForRanges(threads_, queries.count, tile, [&](int64_t begin, int64_t end) {
-        SearchWork work;
-        Status status = RunTile(queries, std::span(order).subspan(begin, end - begin),
-                                threads_per_tile, sink, work);
-        const std::lock_guard lock(mutex);
-        total.partitions_probed += work.partitions_probed;
-        total.rows_scanned += work.rows_scanned;
-        total.rows_reranked += work.rows_reranked;
-        total.bytes_read += work.bytes_read;
-        return status;
-      }));
-  return total;
-}
 
-Status SearchPlan::RunTile(const Queries& queries, std::span<const int64_t> numbers, int threads,
-                           const Sink& sink, SearchWork& work) const {
-  constexpr int64_t kLargestKeptK = 4096;
-  const BorrowedWorkspace workspace(view_.get(), k_ <= kLargestKeptK);
-  const std::span<Query> tile = std::span(workspace->queries).first(numbers.size());
-  const std::span<NearestHits> hits = std::span(workspace->hits).first(numbers.size());
-  const size_t width = queries.vectors_per_query * space_.type().dimension;
-  for (size_t q = 0; q < tile.size(); ++q) {
-    ARROW_RETURN_NOT_OK(
-        tile[q].Set(space_, queries.values.subspan(numbers[q] * width, width), numbers[q]));
-    hits[q].Reset(k_, options_.distance_range.value_or(DistanceRange()));
-  }
-  const auto probe = [&]() -> Status {
-    for (size_t q = 0; view_ != nullptr && q < tile.size(); ++q) {
-      ARROW_RETURN_NOT_OK(workspace->index_query->Run(index_search_, tile[q], hits[q], work));
+ private:
+  // One query of a batch.
+  struct Job {
+    int64_t number = 0;
+    Observation* observation = nullptr;  // or null
+    int32_t place = 0;                   // see Routing::Locate
+  };
+
+  // A batch audits a random sample of itself, and then answers the rest with what that has shown.
+  // If the rest turns out to be of another kind than the gauge knew, it does both again.
+  Status AnswerAndMeasure(std::span<int64_t> numbers, std::span<Observation> observations) {
+    Gauge& gauge = plan_.gauges_.For(queries_.count);
+    Random random(numbers.size() > 1 ? gauge.DrawSeed() : 0);
+    for (size_t i = 1; i < numbers.size(); ++i) std::swap(numbers[i], numbers[random.Below(i + 1)]);
+    const IndexSearch& usual = plan_.index_search_;
+    IndexSearch search = usual;
+    const auto answer = [&](int64_t count) {
+      return Answer(search, numbers.first(count), observations.first(count));
+    };
+    for (bool may_repeat = true; !numbers.empty();) {
+      auto [count, audits, learned] = gauge.Next(std::ssize(numbers));
+      if (audits > 0) {
+        search.effort = CautiousEffort(learned ? usual.With(*learned) : usual.effort, usual.shape);
+        ARROW_RETURN_NOT_OK(answer(audits));
+        gauge.Record(observations.first(audits));
+        plan_.tally_->AddAudited(audits);
+        numbers = numbers.subspan(audits);
+        learned = gauge.effort();
+      }
+      const int64_t others = count - audits;
+      if (!learned || others == 0) continue;
+      search.effort = usual.With(*learned);
+      ARROW_RETURN_NOT_OK(answer(others));
+      if (gauge.Record(observations.first(others)) && std::exchange(may_repeat, false)) continue;
+      plan_.tally_->AddMeasured(others, learned->miss);
+      numbers = numbers.subspan(others);
     }
     return Status::OK();
-  };
-  int64_t bytes = 0;
-  const auto scan = [&](std::span<Query> of, std::span<NearestHits> into) {
-    return OfferRowSet(*column_, exact_rows_, of, into, workspace->reader, threads).Value(&bytes);
-  };
-  if (view_ != nullptr && !exact_rows_.empty() && !column_->mapped()) {
-    ARROW_RETURN_NOT_OK(ShareRoundTrips(probe, scan, tile, hits));
-  } else {
-    ARROW_RETURN_NOT_OK(probe());
-    ARROW_RETURN_NOT_OK(scan(tile, hits));
   }
-  work.rows_scanned += exact_rows_.count() * std::ssize(tile);
-  work.bytes_read += bytes * std::ssize(tile);
-  for (size_t q = 0; q < tile.size(); ++q) sink(numbers[q], hits[q].Sorted());
-  return Status::OK();
+
+  // `observations` is empty, or has a place for each of the numbers.
+  Status Answer(const IndexSearch& search, std::span<const int64_t> numbers,
+                std::span<Observation> observations) {
+    const int threads = plan_.threads_;
+    const auto job = [&](int64_t i) {
+      return Job{numbers[i], observations.empty() ? nullptr : &observations[i]};
+    };
+    if (numbers.size() == 1) {
+      const Job only = job(0);
+      return AnswerTile(search, {&only, 1}, threads, work_);
+    }
+    const int64_t count = std::ssize(numbers);
+    std::vector<Job> jobs(count);
+    for (int64_t i = 0; i < count; ++i) jobs[i] = job(i);
+    ARROW_RETURN_NOT_OK(PutNeighboursTogether(jobs));
+    const int64_t tile = std::clamp<int64_t>(count / threads, 1, kTileQueries);
+    const auto threads_per_tile =
+        static_cast<int>(std::max<int64_t>(threads / std::max<int64_t>(count, 1), 1));
+    std::mutex mutex;
+    return ParallelForRanges(threads, count, tile, [&](int64_t begin, int64_t end) {
+      SearchWork work;
+      Status status =
+          AnswerTile(search, std::span(jobs).subspan(begin, end - begin), threads_per_tile, work);
+      const std::lock_guard lock(mutex);
+      work_.partitions_probed += work.partitions_probed;
+      work_.rows_scanned += work.rows_scanned;
+      work_.rows_reranked += work.rows_reranked;
+      work_.bytes_read += work.bytes_read;
+      return status;
+    });
+  }
+
+  // If there are enough queries to have any.
+  Status PutNeighboursTogether(std::span<Job> jobs) const {
+    constexpr int64_t kGrain = 64;
+    const VectorSpace& space = plan_.space_;
+    if (plan_.view_ == nullptr || jobs.size() < 2 * kGrain || space.type().multi ||
+        space.metric() == Metric::kHamming) {
+      return Status::OK();
+    }
+    const size_t dimension = space.dimension();
+    ARROW_RETURN_NOT_OK(ParallelForRanges(
+        plan_.threads_, std::ssize(jobs), kGrain, [&](int64_t begin, int64_t end) {
+          Matrix scratch(end - begin, dimension);
+          std::vector<const float*> rows = scratch.rows();
+          for (size_t i = 0; i < rows.size(); ++i) {
+            // A bad query stays zero here, and is refused when its turn comes.
+            const float* row =
+                space.FromFloats(&queries_.values[jobs[begin + i].number * dimension], scratch[i]);
+            if (row != nullptr) rows[i] = row;
+          }
+          std::array<int32_t, kGrain> keys;
+          plan_.view_->index().routing().Locate(rows, std::span(keys).first(rows.size()));
+          for (size_t i = 0; i < rows.size(); ++i) jobs[begin + i].place = keys[i];
+          return Status::OK();
+        }));
+    std::stable_sort(jobs.begin(), jobs.end(),
+                     [](const Job& a, const Job& b) { return a.place < b.place; });
+    return Status::OK();
+  }
+
+  Status AnswerTile(const IndexSearch& search, std::span<const Job> jobs, int threads,
+                    SearchWork& work) const {
+    constexpr int64_t kLargestKeptK = 4096;
+    const IndexView* view = plan_.view_.get();
+    const RowSet& exact_rows = plan_.exact_rows_;
+    const BorrowedWorkspace workspace(view, plan_.k_ <= kLargestKeptK);
+    const std::span<Query> tile = std::span(workspace->queries).first(jobs.size());
+    const std::span<NearestHits> hits = std::span(workspace->hits).first(jobs.size());
+    const size_t width = queries_.vectors_per_query * plan_.space_.type().dimension;
+    for (size_t q = 0; q < tile.size(); ++q) {
+      const int64_t number = jobs[q].number;
+      ARROW_RETURN_NOT_OK(
+          tile[q].Set(plan_.space_, queries_.values.subspan(number * width, width), number));
+      if (!hidden_.empty()) tile[q].Hide(hidden_[number]);
+      hits[q].Reset(plan_.k_, plan_.options_.distance_range.value_or(DistanceRange()));
+    }
+    const auto probe = [&]() -> Status {
+      for (size_t q = 0; view != nullptr && q < tile.size(); ++q) {
+        ARROW_RETURN_NOT_OK(
+            workspace->index_query->Run(search, tile[q], hits[q], work, jobs[q].observation));
+      }
+      return Status::OK();
+    };
+    int64_t bytes = 0;
+    const auto scan = [&](std::span<Query> of, std::span<NearestHits> into) {
+      return OfferRowSet(*plan_.column_, exact_rows, of, into, workspace->reader, threads)
+          .Value(&bytes);
+    };
+    if (view != nullptr && !exact_rows.empty() && !plan_.column_->mapped()) {
+      ARROW_RETURN_NOT_OK(ShareRoundTrips(probe, scan, tile, hits));
+    } else {
+      ARROW_RETURN_NOT_OK(probe());
+      ARROW_RETURN_NOT_OK(scan(tile, hits));
+    }
+    work.rows_scanned += exact_rows.count() * std::ssize(tile);
+    work.bytes_read += bytes * std::ssize(tile);
+    for (size_t q = 0; q < tile.size(); ++q) {
+      const std::span<const Hit> answer = hits[q].Finish();
+      if (jobs[q].observation != nullptr && !view->long_rows().empty()) {
+        jobs[q].observation->Displace(std::count_if(answer.begin(), answer.end(), [&](Hit hit) {
+          return view->long_rows().Contains(hit.row);
+        }));
+      }
+      sink_(jobs[q].number, answer);
+    }
+    return Status::OK();
+  }
+
+  const SearchPlan& plan_;
+  const Queries& queries_;
+  const SearchPlan::Sink& sink_;
+  std::span<const std::vector<EntryId>> hidden_;
+  SearchWork work_;
+};
+
+Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink,
+                                   std::span<const std::vector<EntryId>> hidden) const {
+  ARROW_RETURN_NOT_OK(CheckShape(queries));
+  return PlanRun(*this, queries, sink, hidden).Run();
 }
 
 }  // namespace pilum

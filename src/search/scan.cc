@@ -1,6 +1,7 @@
 #include "search/scan.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace pilum {
 namespace {
@@ -14,19 +15,29 @@ size_t LastAtMost(std::span<const uint32_t> ascending, uint32_t value) {
   return first;
 }
 
-uint32_t PositionOf(std::span<const EntryId> ids, EntryId id) {
-  if (id < 0) return UINT32_MAX;
-  const auto found = std::lower_bound(ids.begin(), ids.end(), id);
-  return found != ids.end() && *found == id ? static_cast<uint32_t>(found - ids.begin())
-                                            : UINT32_MAX;
+void FindPositions(std::span<const EntryId> ids, std::span<const EntryId> wanted,
+                   std::vector<uint32_t>& positions) {
+  positions.clear();
+  for (const EntryId id : wanted) {
+    const auto found = std::lower_bound(ids.begin(), ids.end(), id);
+    if (found != ids.end() && *found == id) {
+      positions.push_back(static_cast<uint32_t>(found - ids.begin()));
+    }
+  }
 }
 
 }  // namespace
 
+void SortByEstimate(std::span<Candidate> candidates) {
+  std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.estimate, a.probe, a.id) < std::tie(b.estimate, b.probe, b.id);
+  });
+}
+
 void RunScanner::Start(const float* query, const Effort& effort) {
   scorer_->SetQuery(query);
   searcher_->BeginQuery();
-  best_.Reset(effort.depth);
+  best_.Reset(effort.depth, effort.sets_heaps_aside);
   ef_ = effort.ef;
   hidden_ = effort.hidden;
   scanned_.clear();
@@ -61,13 +72,14 @@ Status RunScanner::ScanInTurn(std::span<const FetchedRun* const> runs, size_t le
     first_ordinals_.push_back(static_cast<uint32_t>(ordinals_));
     scanned_.push_back({ids.data(), run.probe});
     ordinals_ += ids.size();
+    FindPositions(ids, hidden_, hidden_positions_);
     const RunVisit visit = {.body = run.body(),
                             .anchor_distance = run.anchor_distance,
                             .next = r + lead < runs.size() ? runs[r + lead]->body() : RunBody(),
                             .mask = run.mask.bits,
                             .allowed = run.mask.allowed,
                             .ef = ef_,
-                            .hidden = PositionOf(ids, hidden_)};
+                            .hidden = hidden_positions_};
     const RunWork done = searcher_->Search(visit, *scorer_, best_);
     work.rows_scanned += static_cast<int64_t>(done.entries);
     work.bytes_read += static_cast<int64_t>(done.bytes);
@@ -78,16 +90,20 @@ Status RunScanner::ScanInTurn(std::span<const FetchedRun* const> runs, size_t le
 std::span<Candidate> RunScanner::Best() {
   scorer_->FinishScans(best_);
   const std::span<const Candidates::Key> keys = best_.Finish();
-  candidates_.resize(keys.size());
-  id_addresses_.resize(keys.size());
-  for (size_t i = 0; i < keys.size(); ++i) {
-    const uint32_t ordinal = Candidates::OrdinalOf(keys[i]);
+  const std::span<const Candidates::Key> aside = best_.set_aside();
+  const size_t count = keys.size() + aside.size();
+  candidates_.resize(count);
+  id_addresses_.resize(count);
+  for (size_t i = 0; i < count; ++i) {
+    const bool in_heap = i >= keys.size();
+    const Candidates::Key key = in_heap ? aside[i - keys.size()] : keys[i];
+    const uint32_t ordinal = Candidates::OrdinalOf(key);
     const size_t run = LastAtMost(first_ordinals_, ordinal);
     id_addresses_[i] = scanned_[run].ids + (ordinal - first_ordinals_[run]);
     Prefetch(id_addresses_[i], 1);
-    candidates_[i] = {0, Candidates::EstimateOf(keys[i]), scanned_[run].probe};
+    candidates_[i] = {0, Candidates::EstimateOf(key), scanned_[run].probe, in_heap};
   }
-  for (size_t i = 0; i < keys.size(); ++i) candidates_[i].id = *id_addresses_[i];
+  for (size_t i = 0; i < count; ++i) candidates_[i].id = *id_addresses_[i];
   return candidates_;
 }
 

@@ -13,9 +13,13 @@ namespace pilum {
 
 struct Candidate {
   EntryId id = 0;
-  float estimate = 0;  // in the index's space
-  uint32_t probe = 0;  // how many partitions were probed before its own
+  float estimate = 0;    // in the index's space
+  uint32_t probe = 0;    // how many partitions were probed before its own
+  bool in_heap = false;  // see Candidates
 };
+
+// Ties go by probe and then by id.
+void SortByEstimate(std::span<Candidate> candidates);
 
 // Serves one index on one thread.
 class RunScanner {
@@ -42,7 +46,8 @@ class RunScanner {
   std::unique_ptr<Scorer> scorer_;
   std::unique_ptr<RunSearcher> searcher_;
   size_t ef_ = 0;
-  EntryId hidden_ = -1;
+  std::span<const EntryId> hidden_;
+  std::vector<uint32_t> hidden_positions_;
   Candidates best_;
   std::vector<const FetchedRun*> long_runs_;
   std::vector<const FetchedRun*> short_runs_;

@@ -1,5 +1,6 @@
 #include "search/stop_rule.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace pilum {
@@ -8,60 +9,99 @@ namespace {
 // Whether under half as many entries are allowed as `share` would give, and not by chance.
 bool IsMostlyHidden(size_t entries, size_t allowed, double share) {
   constexpr double kStandardErrors = 3;
+  constexpr double kFewRows = 3;
   const double expected = share * static_cast<double>(entries);
   const double lack = expected - static_cast<double>(allowed);
-  return lack > expected / 2 && lack > kStandardErrors * std::sqrt(expected * (1 - share));
+  return lack > std::max(expected / 2, kFewRows) &&
+         lack > kStandardErrors * std::sqrt(expected * (1 - share));
 }
 
 }  // namespace
 
-StopRule::StopRule(const Effort& effort, const IndexView& view, ProbeList& list)
-    : effort_(effort), view_(view), list_(list) {}
+void StopRule::Start(const Effort& effort, const IndexView& view) {
+  effort_ = &effort;
+  view_ = &view;
+  usual_weight_ = effort.weigh_probes ? view.share() : 1;
+  weight_ = least_reach_ = 0;
+  allowed_ = 0;
+  cautious_ = effort.caution == Caution::kAlways;
+  positions_.clear();
+}
+
+bool StopRule::Takes(size_t probe, double weight_before) {
+  const double position = weight_before + usual_weight_;
+  if (position <= least_reach_) return list_.Has(probe);
+  if (position > effort_->reach || !list_.Has(probe)) return false;
+  return !effort_->stretched ||
+         static_cast<float>(position) * list_.probes()[probe].stretch <= effort_->reach;
+}
 
 bool StopRule::IsDone() {
-  if (static_cast<int64_t>(probed_) >= effort_.max_probes) return true;
-  if (allowed_ < effort_.min_entries) return false;
-  return GoesByReach() ? !Reaches(probed_, weight_) : weight_ >= Goal();
+  if (static_cast<int64_t>(probed()) >= effort_->max_probes) return true;
+  return allowed_ >= effort_->min_entries && !Takes(probed(), weight_);
 }
 
 bool StopRule::Wants(size_t count, size_t least) {
-  if (static_cast<int64_t>(probed_ + count) >= effort_.max_probes) return false;
-  // What a probe can be expected to weigh, erring towards a single wave.
-  const double each = effort_.weigh_probes && view_.masked() ? view_.share() / 1.2 : 1;
-  const auto before = static_cast<double>(count);
-  const bool more =
-      count < least || (GoesByReach() ? Reaches(probed_ + count, weight_ + before * each)
-                                      : before < (Goal() - weight_) / each);
-  return more && list_.Has(probed_ + count);
+  const size_t probe = probed() + count;
+  if (static_cast<int64_t>(probe) >= effort_->max_probes) return false;
+  if (count < least) return list_.Has(probe);
+  // Masks are known only once the runs are read. Too many probes cost less than a second wave.
+  const double each = effort_->weigh_probes && view_->masked() ? usual_weight_ / 1.2 : 1;
+  return Takes(probe, weight_ + static_cast<double>(count) * each);
 }
 
 void StopRule::Count(size_t entries, size_t allowed) {
-  if (probed_++ == 0) displaced_ = IsMostlyHidden(entries, allowed, view_.share());
+  if (positions_.empty() && effort_->caution == Caution::kIfDisplaced) {
+    cautious_ = IsMostlyHidden(entries, allowed, view_->share());
+  }
+  positions_.push_back(static_cast<float>(weight_ + usual_weight_));
   allowed_ += allowed;
-  without_match_ += static_cast<int>(allowed == 0);
-  weight_ += effort_.weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
+  weight_ +=
+      effort_->weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
 }
 
-// The weight to reach. Passing many partitions without a match means that the query lies far
-// from the matches, and from afar its neighbours are spread over more partitions.
-double StopRule::Goal() const {
-  const double least = displaced_ ? effort_.displaced_probes : 0;
-  if (without_match_ == 0 || !effort_.weigh_probes) return std::max(effort_.probes, least);
-  const double widening = std::sqrt(1 + 2 * static_cast<double>(without_match_) / effort_.probes);
-  return std::max(effort_.probes * std::min(4.0, widening), least);
+bool StopRule::GoesOnAfter(std::span<Candidate> candidates) {
+  constexpr double kFarHalf = 2;
+  constexpr double kLeastGrowth = 1.5;  // a wave is a round trip, so each adds at least so much
+  if (!cautious_ || candidates.empty() || !list_.Has(probed())) return false;
+  least_reach_ = kFarHalf * FarthestWitness(candidates);
+  if (IsDone()) return false;
+  least_reach_ = std::max(least_reach_, kLeastGrowth * weight_);
+  return true;
 }
 
-// Reach was calibrated with all rows allowed, and says little where many are not.
-bool StopRule::GoesByReach() const {
-  constexpr double kLeastShare = 0.7;
-  return effort_.reach > 0 && view_.share() >= kLeastShare && !displaced_ &&
-         weight_ >= kLeastShare * static_cast<double>(probed_);
-}
+double StopRule::FarthestWitness(std::span<Candidate> candidates) {
+  // At twice the k-th squared distance a row is in another cluster, and says nothing of this one.
+  constexpr float kUnrelated = 2;
+  SortByEstimate(candidates);
+  const size_t k = std::min(effort_->k, candidates.size());
+  const size_t wanted = NumWitnesses(effort_->miss);
+  best_positions_.clear();
+  for (const Candidate& best : candidates.first(k)) {
+    best_positions_.push_back(positions_[best.probe]);
+  }
+  // Of many rows, as large a share may lie far out as one witness is of all.
+  const auto spared = best_positions_.begin() + static_cast<ptrdiff_t>(k / (2 * wanted));
+  std::nth_element(best_positions_.begin(), spared, best_positions_.end(), std::greater());
+  float farthest = *spared;
 
-// Whether a probe is within reach, after others of that weight.
-bool StopRule::Reaches(size_t probe, double weight) {
-  return list_.Has(probe) &&
-         static_cast<float>(weight + 1) * list_.probes()[probe].stretch <= effort_.reach;
+  const float kth = candidates[k - 1].estimate;
+  const bool has_ratios = view_->index().model().space().geometry() == Geometry::kL2 && kth > 0;
+  has_witness_.assign(probed(), false);
+  size_t witnesses = 0;
+  for (const Candidate& candidate : candidates) {
+    if (witnesses == wanted || (has_ratios && candidate.estimate > kUnrelated * kth))
+      return farthest;
+    if (has_witness_[candidate.probe]) continue;
+    has_witness_[candidate.probe] = true;
+    ++witnesses;
+    farthest = std::max(farthest, positions_[candidate.probe]);
+  }
+  // Near-copies have filled the list. The witnesses that it had no room for lie at least this far.
+  // A graph's partitions are large enough to fill it without them.
+  if (effort_->ef == 0)
+    farthest = std::max<float>(farthest, static_cast<float>(wanted * usual_weight_));
+  return farthest;
 }
 
 }  // namespace pilum

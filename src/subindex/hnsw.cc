@@ -61,7 +61,8 @@ class HnswSearcher final : public RunSearcher {
     constexpr double kCostOfDescent = 512;
     constexpr double kCostOfKept = 16;
     const auto allowed = static_cast<double>(visit.allowed);
-    const double kept = static_cast<double>(width * visit.body.count) / allowed;
+    const double kept =
+        static_cast<double>(width) * static_cast<double>(visit.body.count) / allowed;
     return kCostOfDescent + kCostOfKept * kept < allowed;
   }
 

@@ -81,7 +81,7 @@ struct WalkOptions {
   size_t layer = 0;  // the lowest one to search
   size_t width = 1;
   RunMask mask = nullptr;
-  uint32_t hidden = kNoLink;  // a node to go around
+  std::span<const uint32_t> hidden;  // nodes to go around
   // Beyond the nearest `least_width` nodes, only those below `bound` are expanded.
   float bound = INFINITY;
   size_t least_width = 1;
@@ -97,7 +97,7 @@ class Walker {
   bool Walk(const Graph& graph, const WalkOptions& options, const Score& score) {
     Begin(graph, options);
     Visit(graph, std::span(&options.start, 1), score);
-    if (options.hidden < graph.count()) MarkSeen(std::span(&options.hidden, 1), graph.count());
+    MarkSeen(options.hidden, graph.count());
     for (size_t layer = graph.num_layers(); layer-- > options.layer;) {
       const bool last = layer == options.layer;
       const size_t least_width = last ? options.least_width : 1;

@@ -45,9 +45,9 @@ struct RunVisit {
   float anchor_distance = 0;
   RunBody next;  // the body that will be searched next, to prefetch
   RunMask mask = nullptr;
-  size_t allowed = 0;            // how many positions the mask allows
-  size_t ef = 0;                 // the beam width, for a sub-index that has one
-  uint32_t hidden = UINT32_MAX;  // a position whose links must not help the search
+  size_t allowed = 0;                // how many positions the mask allows
+  size_t ef = 0;                     // the beam width, for a sub-index that has one
+  std::span<const uint32_t> hidden;  // positions whose links must not help the search
 };
 
 struct RunWork {

@@ -46,4 +46,14 @@ Result<SnapshotPtr> CommitIndex(const SnapshotPtr& base, const std::string& name
   return Commit(base, {.operation = std::string(operation), .change = change});
 }
 
+Result<SnapshotPtr> ReplaceIndex(const SnapshotPtr& base, const IndexRecord& old,
+                                 const IndexRecord& record, std::string_view operation) {
+  return CommitIndex(
+      base, old.name, operation,
+      [&](const Snapshot&, const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
+        if (current != nullptr && *current == old) return record;
+        return CommitConflict("another writer has changed or dropped the index '", old.name, "'");
+      });
+}
+
 }  // namespace pilum

@@ -20,4 +20,8 @@ using IndexUpdate = std::function<Result<std::optional<IndexRecord>>(const Snaps
 Result<SnapshotPtr> CommitIndex(const SnapshotPtr& base, const std::string& name,
                                 std::string_view operation, const IndexUpdate& update);
 
+// Commits `record` in place of `old`. CommitConflict if that is no longer the index's record.
+Result<SnapshotPtr> ReplaceIndex(const SnapshotPtr& base, const IndexRecord& old,
+                                 const IndexRecord& record, std::string_view operation);
+
 }  // namespace pilum

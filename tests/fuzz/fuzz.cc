@@ -12,9 +12,13 @@ namespace {
 using Target = void (*)(std::string_view);
 
 Target ChosenTarget() {
-  const std::map<std::string_view, Target> targets = {
-      {"csv", FuzzCsv}, {"filter", FuzzFilter}, {"manifest", FuzzManifest},
-      {"npy", FuzzNpy}, {"vecs", FuzzVecs},     {"vector_text", FuzzVectorText}};
+  const std::map<std::string_view, Target> targets = {{"csv", FuzzCsv},
+                                                      {"evidence", FuzzEvidence},
+                                                      {"filter", FuzzFilter},
+                                                      {"manifest", FuzzManifest},
+                                                      {"npy", FuzzNpy},
+                                                      {"vecs", FuzzVecs},
+                                                      {"vector_text", FuzzVectorText}};
   const char* name = std::getenv("PILUM_FUZZ");
   Require(name != nullptr && targets.contains(name), "PILUM_FUZZ names a parser");
   return targets.at(name);

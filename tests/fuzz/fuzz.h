@@ -9,6 +9,7 @@
 namespace pilum::fuzz {
 
 void FuzzCsv(std::string_view text);
+void FuzzEvidence(std::string_view bytes);
 void FuzzFilter(std::string_view sql);
 void FuzzManifest(std::string_view edits);
 void FuzzNpy(std::string_view bytes);

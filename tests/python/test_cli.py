@@ -56,6 +56,19 @@ def test_import_index_search_optimize_info(result, text, uri, tmp_path, vectors)
     assert result("info", uri)["indices"][0]["num_unindexed_rows"] == 0
 
 
+def test_search_shows_its_recall_and_calibrate_spares_the_audits(result, text, uri, tmp_path):
+    vectors = clustered(5000)
+    pilum.write_dataset(vectors, uri).create_index("vector")
+    np.save(tmp_path / "q.npy", clustered(300, seed=1))
+    search = ("search", uri, "--query", ",".join(map(str, vectors[0])))
+    assert text(*search).endswith("Measured recall: 1.000 (1 of 1 queries audited)\n")
+    assert "recall" not in text(*search, "--no-adapt")
+    assert result("calibrate", uri, "--query", tmp_path / "q.npy")["version"] == 3
+    assert "(0 of 1 queries audited)" in text(*search)
+    within = np.sum(np.square(vectors - vectors[0]).sum(axis=1) < 40)
+    assert len(result(*search, "--all", "--max-distance", 40)) == within > 100
+
+
 def test_change_rows_and_go_back(result, text, ds, tmp_path):
     pq.write_table(ds.to_table(limit=3, offset=9), tmp_path / "rows.parquet")
     assert result("delete", ds.uri, "id < ?", "--param", 10)["num_deleted_rows"] == 10

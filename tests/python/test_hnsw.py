@@ -16,7 +16,7 @@ def indexed(uri, vectors, index_type="IVF_HNSW_FLAT", **options):
 
 def walk(ds, queries, **options):
     """The rows found and the work done, by a search that must not have scanned the index."""
-    _, found, work = ds.searcher(**options).search(queries, stats=True)
+    _, found, work = ds.searcher(adapt=False, **options).search(queries, stats=True)
     assert work["rows_scanned"] < 0.4 * len(found) * ds.count_rows()
     return found, work
 

@@ -26,6 +26,7 @@ WEIGHTS = {
     "create_index": 2,
     "create_scalar_index": 1,
     "drop_index": 0.5,
+    "calibrate_index": 1.5,
     "optimize": 6,
     "compact": 2,
     "cleanup": 1,
@@ -163,6 +164,16 @@ class History:
             del indexes[name]
             self.oracle.commit(indexes=indexes)
 
+    def calibrate_index(self, ds):
+        if "vector_idx" not in self.oracle.latest.indexes:
+            return
+        queries, text = np.nan_to_num(self.new_rows(200)["vector"]), self.pick([None, "tag < 5"])
+        try:
+            ds.calibrate_index("vector_idx", queries, text)
+            self.oracle.commit()
+        except pilum.InvalidInput as error:
+            assert "holds no row" in str(error)
+
     def optimize(self, ds):
         reports = ds.optimize.optimize_indices(
             num_indices_to_merge=self.pick([None, None, None, 0, 1, 100]),
@@ -221,7 +232,7 @@ class History:
         query = np.nan_to_num(query)
         exact = exact_distances(rows["vector"], query, metric)[0]
         full = {"nprobes": 10_000, "refine_factor": 10_000}
-        for effort in (full, self.pick([{}, {"nprobes": 1}])):
+        for effort in (full, self.pick([{}, {"adapt": False}, {"nprobes": 1}])):
             table = ds.search(query, k, columns=["id"], filter=text, with_row_id=True, **effort)
             row_ids, distances = table["_rowid"].to_numpy(), table["_distance"].to_numpy()
             assert len(set(row_ids)) == len(row_ids) == min(k, len(rows))

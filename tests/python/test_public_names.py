@@ -29,6 +29,7 @@ SIGNATURES = {
     "Dataset.create_scalar_index": "column",
     "Dataset.drop_index": "name",
     "Dataset.prewarm_index": "name",
+    "Dataset.calibrate_index": "name, queries, filter=None",
     "Dataset.search": "q, k=10, column=None, columns=None, filter=None, params=None, "
     "with_row_id=False",
     "Dataset.to_table": "columns=None, filter=None, limit=None, offset=None, with_row_id=False, "
@@ -44,6 +45,7 @@ SIGNATURES = {
     "DatasetOptimizer.compact_files": "target_rows_per_fragment=None, "
     "materialize_deletions_threshold=0.1",
     "DatasetStats.index_stats": "name",
+    "DatasetStats.search_stats": "name",
     "DatasetStats.estimate_recall": "name, k=10, queries=None",
 }
 
@@ -86,6 +88,7 @@ def test_keys_of_results(ds, vectors):
         "import",
         "index",
         "search",
+        "calibrate",
         "optimize",
         "info",
         "delete",

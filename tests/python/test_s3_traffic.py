@@ -67,11 +67,23 @@ def test_opening_reads_only_metadata(reopen, proxy):
 )
 def test_a_query_takes_few_round_trips(indexed, reopen, proxy, prewarm, columns, most):
     def search(ds):
-        return ds.search(QUERIES[0], columns=columns, with_row_id=True)
+        return ds.search(QUERIES[0], columns=columns, with_row_id=True, adapt=False)
 
     found, traffic = check_round_trips(proxy, most, lambda: reopen(prewarm), search)
     assert found == search(indexed)
     assert traffic.bytes_read < VECTOR_BYTES / 10
+
+
+def test_a_first_query_is_an_audit_unless_a_sample_is_stored(indexed, minio, reopen, proxy):
+    def search(ds):
+        return ds.search(QUERIES[0], columns=["id"])
+
+    ds = pilum.write_dataset(indexed, minio.new_uri(), storage_options=minio.storage_options())
+    ds.create_index("vector", "IVF_RQ")
+    _, audit = check_round_trips(proxy, 9, lambda: reopen(uri=ds.uri), search)
+    ds.calibrate_index("vector_idx", clustered(300, dimension=128, clusters=400, seed=2))
+    _, settled = check_round_trips(proxy, 3, lambda: reopen(uri=ds.uri), search)
+    assert len(settled.requests) < len(audit.requests) < 10 * len(settled.requests)
 
 
 def test_unindexed_rows_add_no_round_trip(minio, reopen, proxy):
@@ -86,9 +98,12 @@ def test_unindexed_rows_add_no_round_trip(minio, reopen, proxy):
     query = clustered(1, 128, seed=3)[0]
     for prewarm, most in ((False, 3), (True, 2)):
         found, _ = check_round_trips(
-            proxy, most, lambda p=prewarm: reopen(p, ds.uri), lambda cold: cold.search(query)
+            proxy,
+            most,
+            lambda p=prewarm: reopen(p, ds.uri),
+            lambda cold: cold.search(query, adapt=False),
         )
-        assert found == ds.search(query)
+        assert found == ds.search(query, adapt=False)
 
 
 def test_prewarming_reads_the_index_and_rows_do_not_push_it_out(indexed, reopen, proxy):
@@ -116,7 +131,7 @@ def test_the_cache_is_bounded(indexed, reopen, proxy, share):
     with proxy.count() as again:
         ds.prewarm_index("vector_idx")
     assert 0.95 * (1 - share) * runs <= again.bytes_read <= (1.3 - share) * runs
-    assert ds.search(QUERIES[:3]) == indexed.search(QUERIES[:3])
+    assert ds.search(QUERIES[:3], adapt=False) == indexed.search(QUERIES[:3], adapt=False)
 
 
 def test_bytes_damaged_on_the_way_are_not_cached(indexed, reopen, proxy):

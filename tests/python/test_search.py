@@ -66,7 +66,7 @@ def test_clusters_that_lie_about_at_random_are_found_in_a_few_probes(uri):
 
 def test_a_recall_target_probes_further_for_a_query_between_partitions(uri):
     ds = indexed(uri, clustered(20_000), "IVF_FLAT")
-    searcher = ds.searcher(recall=0.95)
+    searcher = ds.searcher(recall=0.95, adapt=False)
 
     def probes(queries):
         return searcher.search(queries, stats=True)[2]["partitions_probed"] / len(queries)
@@ -87,8 +87,10 @@ def test_the_recall_target_holds_if_a_filter_hides_the_partitions_around_the_que
 
 
 def test_a_recall_target_does_not_overshoot(auto, truth):
+    assert recall(found_ids(auto, QUERIES, recall=0.8, adapt=False), truth) < 0.9
+    found_ids(auto, clustered(2000, 24, 3, seed=3), recall=0.8)  # settles the handle
     assert recall(found_ids(auto, QUERIES, recall=0.8), truth) < 0.9
-    assert work_of(auto) == work_of(auto, recall=0.95)
+    assert work_of(pilum.dataset(auto.uri)) == work_of(pilum.dataset(auto.uri), recall=0.95)
     np.testing.assert_array_equal(found_ids(auto, QUERIES, recall=1), truth)
 
 
@@ -127,7 +129,7 @@ def test_maximum_nprobes_may_leave_padding(auto):
 
 
 def test_batches_threads_and_single_queries_agree(each):
-    searcher = each.searcher(num_threads=3)
+    searcher = each.searcher(num_threads=3, adapt=False)
     distances, ids = searcher.search(QUERIES[:100])
     assert (np.diff(distances, axis=1) >= 0).all()
     with ThreadPoolExecutor(4) as pool:

@@ -13,6 +13,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command("import")(rows.import_files)
 app.command()(indexing.index)
 app.command()(search.search)
+app.command()(search.calibrate)
 app.command()(indexing.optimize)
 app.command()(segments.train)
 app.add_typer(segments.app, name="segment")

@@ -1,10 +1,11 @@
-"""The search command."""
+"""The commands that take queries: search and calibrate."""
 
 import os
 import re
 from typing import Annotated, Any
 
 import numpy as np
+import typer
 from typer import Option
 
 import pilum
@@ -39,12 +40,29 @@ def _parse_numbers(text: str) -> list[float]:
         return []
 
 
+def _vector_indexes(ds: pilum.Dataset) -> dict[str, str]:
+    """The column of each, by its name."""
+    return {i["name"]: i["column"] for i in ds.list_indices() if i["index_type"] != "BTREE"}
+
+
+def _show_measured_recall(ds: pilum.Dataset) -> None:
+    for name in _vector_indexes(ds):
+        stats = ds.stats.search_stats(name)
+        if stats["measured_recall"] is None:
+            continue
+        audited = f"{stats['audited_queries']:,} of {stats['queries']:,} queries audited"
+        output.say(f"Measured recall: {stats['measured_recall']:.3f} ({audited})")
+
+
 def search(
     uri: options.DatasetUri,
     query: Annotated[
         str, Option("--query", "-q", help='A file of vectors, or numbers such as "0.1, 0.2".')
     ],
     k: Annotated[int, Option("-k", "--k", help="Rows per query.")] = 10,
+    every_row: Annotated[
+        bool, Option("--all", help="Every row within the distances, in place of -k.")
+    ] = False,
     column: Annotated[str | None, Option(help="Default: the only vector column.")] = None,
     columns: Annotated[
         list[str] | None, Option(metavar="A,B", help="What to print. Default: all but vectors.")
@@ -52,6 +70,10 @@ def search(
     filter: Annotated[str | None, Option("--filter", help='Such as "year >= 2020".')] = None,
     params: options.Params = None,
     recall: Annotated[float | None, Option(help="The recall to aim for. Default: 0.95.")] = None,
+    adapt: Annotated[
+        bool,
+        Option("--adapt/--no-adapt", help="Measure these queries, and set the effort by that."),
+    ] = True,
     nprobes: Annotated[int | None, Option(help="Partitions to scan.")] = None,
     minimum_nprobes: Annotated[int | None, Option(help="Scan at least this many.")] = None,
     maximum_nprobes: Annotated[int | None, Option(help="Scan at most this many.")] = None,
@@ -74,15 +96,18 @@ def search(
         vectors = vector_columns(ds.schema)
         names = [name for name in ds.schema.names if name not in vectors]
     bounded = min_distance is not None or max_distance is not None
+    if every_row and not bounded:
+        raise typer.BadParameter("--all needs --min-distance or --max-distance")
     table = ds.search(
         read_queries(query, column),
-        k,
+        None if every_row else k,
         column,
         names,
         filter,
         options.parse_params(params),
         with_row_id=True,
         recall=recall,
+        adapt=adapt,
         nprobes=nprobes,
         minimum_nprobes=minimum_nprobes,
         maximum_nprobes=maximum_nprobes,
@@ -98,3 +123,28 @@ def search(
         output.print_json(output.table_rows(table))
     else:
         output.print_table(table.column_names, output.table_rows(table))
+        _show_measured_recall(ds)
+
+
+def calibrate(
+    uri: options.DatasetUri,
+    query: Annotated[str, Option("--query", "-q", help="A file of a few hundred real queries.")],
+    name: Annotated[
+        str | None, Option("--index", metavar="NAME", help="Default: the only vector index.")
+    ] = None,
+    filter: Annotated[str | None, Option("--filter", help="That the searches will have.")] = None,
+    params: options.Params = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Store the effort that your queries need, so that first searches are cheap."""
+    ds = options.open_dataset(uri, storage)
+    indexes = _vector_indexes(ds)
+    if name is None:
+        if len(indexes) != 1:
+            remedy = "choose with --index" if indexes else "build one with `pilum index`"
+            raise pilum.InvalidInput(f"the dataset has {len(indexes)} vector indexes; {remedy}")
+        (name,) = indexes
+    queries = read_queries(query, indexes.get(name))
+    ds.calibrate_index(name, queries, filter, options.parse_params(params))
+    output.report(as_json, {"name": name, "version": ds.version}, f"Calibrated {name}")

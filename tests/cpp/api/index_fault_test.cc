@@ -46,6 +46,13 @@ TEST_F(IndexFaults, Drop) {
                            [](Dataset& dataset) { return dataset.DropIndex("vector_idx"); });
 }
 
+TEST_F(IndexFaults, CalibrationOnQueries) {
+  ASSERT_OK(Build(dataset_, "IVF_SQ"));
+  const std::vector<float> query = {1, 2, 3, 5};
+  ExpectSurvivesEveryFault(
+      *store_, [&](Dataset& dataset) { return dataset.CalibrateIndex("vector_idx", {query}); });
+}
+
 TEST_F(IndexFaults, Delta) {
   ASSERT_OK(Build(dataset_, "IVF_SQ"));
   ASSERT_OK(dataset_.Insert(TestRows(20, 22)));

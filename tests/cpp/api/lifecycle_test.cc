@@ -113,11 +113,12 @@ class Lifecycle : public ::testing::TestWithParam<IndexCase> {
 };
 
 TEST_P(Lifecycle, IsSearchedByManyThreadsWhileItIsMaintained) {
-  ASSERT_OK_AND_ASSIGN(const Searcher first, dataset_->MakeSearcher({.k = kLifecycleK}));
+  const SearchOptions repeatable = {.k = kLifecycleK, .adapt = false};
+  ASSERT_OK_AND_ASSIGN(const Searcher first, dataset_->MakeSearcher(repeatable));
   ASSERT_OK_AND_ASSIGN(const auto expected, NearestRows(first));
   // A handle and a searcher that have read nothing yet, so that the threads fill their caches.
   ASSERT_OK_AND_ASSIGN(const Dataset cold, Dataset::Open(folder_->uri()));
-  ASSERT_OK_AND_ASSIGN(const Searcher shared, cold.MakeSearcher({.k = kLifecycleK}));
+  ASSERT_OK_AND_ASSIGN(const Searcher shared, cold.MakeSearcher(repeatable));
   const auto read = [&] {
     ASSERT_OK_AND_ASSIGN(const auto row_ids, NearestRows(shared));
     EXPECT_EQ(row_ids, expected);
