@@ -46,10 +46,11 @@ class DataSet:
     query_groups: Ints
     truth: Ints
 
-    def judge(self, k: int) -> Judge:
+    def judge(self, k: int, first: int = 0) -> Judge:
+        """For the queries from number `first` on."""
         if k > TRUTH_DEPTH:
             raise ValueError(f"k is {k}, but only {TRUTH_DEPTH} exact neighbours are stored")
-        return Judge(self.base, self.queries, self.truth[:, :k], self.metric)
+        return Judge(self.base, self.queries[first:], self.truth[first:, :k], self.metric)
 
 
 def cache_folder() -> Path:

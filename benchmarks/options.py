@@ -17,7 +17,8 @@ def add_data(parser: argparse.ArgumentParser, sets: Sequence[str] | None) -> Non
         nargs="+",
         default=sets,
         metavar="SET",
-        help="fashion, sift, text, generated, or the path of an ann-benchmarks HDF5 file",
+        help="fashion, sift, text, generated, words, attention, bags, or the path of an "
+        "ann-benchmarks HDF5 file",
     )
     parser.add_argument("--rows", type=int, help="use at most this many rows of each set")
 

@@ -71,12 +71,6 @@ class Trial:
     def rows_scanned(self, k: int, setting: Setting) -> float | None:
         return self._engine.rows_scanned(self._queries, k, setting)
 
-    def most_accurate_setting(self, k: int, target: float) -> Setting | None:
-        """The lowest setting of the most accurate sweep that reaches the target."""
-        sweep = self._engine.sweeps(k)[0]
-        index = self._tuner(k).lowest(sweep, target)
-        return None if index is None else sweep.setting(index)
-
     def least_rows_scanned(self, k: int, target: float) -> float | None:
         """By the most accurate sweep, so that it judges the partitions rather than the codes."""
         sweep = self._engine.sweeps(k)[0]

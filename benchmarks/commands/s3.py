@@ -36,13 +36,32 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
                 ds.create_index("vector", args.index_type, metric=data.metric)
             steps = {"write": [writing], "create_index": [indexing]}
             open_dataset = partial(pilum.dataset, uri, storage_options=storage)
-            steps |= _read(open_dataset, data.queries[: args.queries], proxy, args.patience)
+            queries = data.queries[: args.queries]
+            steps |= _audit(open_dataset, queries, proxy, args.patience)
+            ds.calibrate_index("vector_idx", data.queries[-500:])
+            steps |= _read(open_dataset, queries, proxy, args.patience)
             stats = ds.stats.index_stats("vector_idx")
         yield Table(
             f"{name} on S3: {len(ids):,} rows, {data.base.nbytes / 1e6:.0f} MB of vectors, "
             f"{stats['index_type']} of {stats['size_bytes'] / 1e6:.0f} MB, k=10",
             [_row(step, runs) for step, runs in steps.items()],
         )
+
+
+def _audit(
+    open_dataset: Callable[[], pilum.Dataset], queries: np.ndarray, proxy: Proxy, patience: float
+) -> dict[str, list[Traffic]]:
+    """A handle's first query, before the index has a stored sample."""
+    steps: dict[str, list[Traffic]] = {"cold audit, id": [], "prewarmed audit, id": []}
+    for query in queries:
+        for step, runs in steps.items():
+            ds = open_dataset()
+            if step.startswith("prewarmed"):
+                ds.prewarm_index("vector_idx")
+            with proxy.count(patience) as traffic:
+                ds.search(query, columns=["id"])
+            runs.append(traffic)
+    return steps
 
 
 def _read(

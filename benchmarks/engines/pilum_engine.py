@@ -63,7 +63,8 @@ class Pilum(Engine):
         return float(work["rows_scanned"] / len(queries))
 
     def _searcher(self, k: int, setting: dict[str, Any], threads: int) -> pilum.Searcher:
-        return self._dataset.searcher(k=k, num_threads=threads, **setting)
+        # The sweeps choose the effort here, as they do for the peers.
+        return self._dataset.searcher(k=k, num_threads=threads, adapt=False, **setting)
 
     def _stats(self) -> Any:
         return self._dataset.stats.index_stats("vector_idx")
