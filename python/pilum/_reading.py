@@ -94,7 +94,9 @@ class DatasetReader:
         options = _search_options(nearest, shared)
         k = options.get("k", None if limit else 10)
         is_whole = not offset and (not limit or (isinstance(k, Integral) and k <= limit))
-        options["k"] = offset + limit if limit and k is None else _rows_wanted(k, options)
+        if limit and k is None:
+            k = min(offset + limit, _core.EVERY_ROW)
+        options["k"] = _rows_wanted(k, options)
         table = self._core.search(not is_whole, **options)
         return table.slice(offset, limit) if offset or limit is not None else table
 

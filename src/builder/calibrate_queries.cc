@@ -1,6 +1,9 @@
 #include "builder/calibrate_queries.h"
 
+#include <unordered_set>
+
 #include "base/parallel.h"
+#include "cluster/panels.h"
 #include "index/table_file.h"
 #include "search/plan.h"
 #include "table/commit.h"
@@ -11,24 +14,56 @@
 namespace pilum {
 namespace {
 
-// Up to as many queries as a gauge remembers, evenly spread over those given.
+// The numbers of up to as many distinct queries as a gauge remembers, spread over those given.
+std::vector<int64_t> ChooseQueries(const Queries& queries, size_t width) {
+  std::vector<int64_t> distinct;
+  std::unordered_set<uint64_t> seen;
+  for (int64_t number = 0; number < queries.count; ++number) {
+    const uint64_t digest = HashBytes(0, queries.values.subspan(number * width, width));
+    if (seen.insert(digest).second) distinct.push_back(number);
+  }
+  std::vector<int64_t> chosen(
+      std::min(distinct.size(), static_cast<size_t>(kGaugePolicy.remembered_audits)));
+  for (size_t i = 0; i < chosen.size(); ++i)
+    chosen[i] = distinct[i * distinct.size() / chosen.size()];
+  return chosen;
+}
+
+// A stored row that is given as a query stands in for a new one, so it must not find itself.
+Result<Audit> AuditAsStranger(const IndexSearch& search, Query& query, IndexQuery& index_query) {
+  const VectorSpace& space = search.view->index().model().space();
+  const float* vector = query.InSpace(0);
+  const float own = space.ToMetric(Distance(space.geometry(), vector, vector, space.dimension()));
+  SearchWork work;
+  ARROW_ASSIGN_OR_RAISE(Audit audit, index_query.RunAudit(search, query, 1, work));
+  std::vector<EntryId> copies;
+  for (const RankedEntry& entry : audit.nearest) {
+    const float rounding = 1e-4F * std::abs(audit.nearest.back().distance - own);
+    if (std::abs(entry.distance - own) <= rounding) copies.push_back(entry.id);
+  }
+  if (!copies.empty() && search.shape.has_beam) {
+    query.Hide(copies);
+    ARROW_ASSIGN_OR_RAISE(audit, index_query.RunAudit(search, query, 1, work));
+    query.Hide({});
+  }
+  audit.Drop(copies);
+  return audit;
+}
+
 Result<std::vector<Audit>> AuditQueries(const IndexSearch& search, const Queries& queries) {
   const VectorSpace& space = search.view->index().model().space();
   const size_t width = space.type().dimension;
-  const int64_t count =
-      std::min(queries.count, static_cast<int64_t>(kGaugePolicy.remembered_audits));
-  std::vector<Audit> audits(count);
+  const std::vector<int64_t> numbers = ChooseQueries(queries, width);
+  std::vector<Audit> audits(numbers.size());
   ARROW_ASSIGN_OR_RAISE(const int threads, ResolveThreads(std::nullopt));
   ARROW_RETURN_NOT_OK(
-      ParallelForRanges(threads, count, 4, [&](int64_t begin, int64_t end) -> Status {
+      ParallelForRanges(threads, std::ssize(numbers), 4, [&](int64_t begin, int64_t end) -> Status {
         IndexQuery index_query(search.view->index());
         Query query;
-        SearchWork work;
         for (int64_t i = begin; i < end; ++i) {
-          const int64_t number = i * queries.count / count;
           ARROW_RETURN_NOT_OK(
-              query.Set(space, queries.values.subspan(number * width, width), number));
-          ARROW_ASSIGN_OR_RAISE(audits[i], index_query.RunAudit(search, query, 1, work));
+              query.Set(space, queries.values.subspan(numbers[i] * width, width), numbers[i]));
+          ARROW_ASSIGN_OR_RAISE(audits[i], AuditAsStranger(search, query, index_query));
         }
         return Status::OK();
       }));

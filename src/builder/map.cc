@@ -1,6 +1,5 @@
 #include "builder/map.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -31,19 +30,6 @@ EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
     std::memcpy(record + sizeof(EntryId), &codes[i * code_size], code_size);
   }
   return encoded;
-}
-
-// The squared length above which a row is one of the table's long rows.
-double LongRowLimit(const Model& model) {
-  constexpr double kLong = 64;
-  if (model.space().geometry() != Geometry::kDot || model.space().type().multi) return INFINITY;
-  std::vector<float> squares;
-  for (const float* centroid : model.centroids().rows()) {
-    squares.push_back(kernels().dot(centroid, centroid, model.dimension()));
-  }
-  const auto median = squares.begin() + (std::ssize(squares) - 1) / 2;
-  std::nth_element(squares.begin(), median, squares.end());
-  return kLong * (*median + model.parts().typical_loss);
 }
 
 RowSet RowsLongerThan(double limit, const EntryBatch& batch, size_t dimension) {

@@ -5,13 +5,13 @@
 namespace pilum {
 
 size_t CountCopies(std::span<const float> distances) {
-  constexpr float kNear = 0.25F;
-  constexpr float kVeryNear = 0.01F;
-  constexpr size_t kFew = 32;  // more that are merely near each other are a cluster
+  // The more rows there are, the nearer they must be not to count as a cluster.
+  const auto share_for = [](size_t count) {
+    return count <= 32 ? 0.25F : count <= 256 ? 0.01F : 1e-5F;
+  };
   size_t copies = 0;
   for (size_t next = 1; next < distances.size(); ++next) {
-    const float share = next <= kFew ? kNear : kVeryNear;
-    if (distances[next - 1] < share * distances[next]) copies = next;
+    if (distances[next - 1] < share_for(next) * distances[next]) copies = next;
   }
   return copies;
 }

@@ -1,5 +1,6 @@
 #include "index/model.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -148,6 +149,18 @@ Status Model::CheckFits(const VectorType& type, std::string_view column) const {
   if (own == type) return Status::OK();
   return InvalidInput("the model was trained on another type of vectors than column '", column,
                       "' holds");
+}
+
+double LongRowLimit(const Model& model) {
+  constexpr double kLong = 64;
+  if (model.space().geometry() != Geometry::kDot || model.space().type().multi) return INFINITY;
+  std::vector<float> squares;
+  for (const float* centroid : model.centroids().rows()) {
+    squares.push_back(kernels().dot(centroid, centroid, model.dimension()));
+  }
+  const auto median = squares.begin() + (std::ssize(squares) - 1) / 2;
+  std::nth_element(squares.begin(), median, squares.end());
+  return kLong * (*median + model.parts().typical_loss);
 }
 
 double CodeError(const Quantizer& quantizer, Rows rows, Rows anchors, size_t dimension,

@@ -63,6 +63,10 @@ class Model {
 double CodeError(const Quantizer& quantizer, Rows rows, Rows anchors, size_t dimension,
                  double least_loss);
 
+// The squared length above which a row is long: see PartitionTable::long_rows. It is infinite where
+// length does no harm.
+double LongRowLimit(const Model& model);
+
 using ModelPtr = std::shared_ptr<const Model>;
 
 }  // namespace pilum

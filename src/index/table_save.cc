@@ -7,13 +7,11 @@
 namespace pilum {
 namespace {
 
-// The points in use that are not among the model's `centroids`, by id. Its outliers are saved here
-// too, so that a reader which ignores the model's arrays for them still finds them.
+// The points in use that the model does not hold, by id.
 std::map<int64_t, const Point*> AddedPoints(const PartitionTable& table) {
   std::map<int64_t, const Point*> points;
   const auto add = [&](const Point& point) {
-    if (static_cast<size_t>(point.id) >= table.model->num_inner_centroids())
-      points.emplace(point.id, &point);
+    if (point.id >= std::ssize(table.model->centroids())) points.emplace(point.id, &point);
   };
   for (const Partition& partition : table.partitions) {
     add(partition.centroid);

@@ -1,13 +1,38 @@
 #include "index/vector_index.h"
 
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <map>
 
 #include "base/hash.h"
 #include "base/interrupt.h"
 #include "index/table_file.h"
+#include "kernels/kernels.h"
 
 namespace pilum {
+namespace {
+
+LongRows FindLongRows(const PartitionTable& table, int64_t entries) {
+  if (const int64_t listed = table.long_rows.count(); listed > 0) {
+    return listed <= 256 + entries / 50 ? LongRows::kListed : LongRows::kUnlisted;
+  }
+  const Model& model = *table.model;
+  const double limit = LongRowLimit(model);
+  if (limit == INFINITY) return LongRows::kNone;
+  // Such rows have partitions of their own, or else they lift the mean loss far above the usual.
+  constexpr double kSkewed = 4;
+  const auto is_long = [&](const Partition& partition) {
+    const float* centroid = partition.centroid.values.get();
+    return partition.live_count() > 0 &&
+           kernels().dot(centroid, centroid, model.dimension()) > limit;
+  };
+  const bool shows = table.baseline_loss > kSkewed * model.parts().typical_loss ||
+                     std::any_of(table.partitions.begin(), table.partitions.end(), is_long);
+  return shows ? LongRows::kUnlisted : LongRows::kNone;
+}
+
+}  // namespace
 
 Result<PartitionTable> OpenTable(const Snapshot& snapshot, const IndexRecord& record) {
   ARROW_ASSIGN_OR_RAISE(PartitionTable table, LoadTable(snapshot, record));
@@ -69,6 +94,7 @@ Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTabl
     }
     index->starts_.push_back(static_cast<uint32_t>(index->slots_.size()));
   }
+  index->long_rows_ = FindLongRows(index->table_, index->count_);
   return index;
 }
 

@@ -48,6 +48,13 @@ inline RunBody BodyOf(const uint8_t* bytes, ByteRange range, size_t count) {
   return {{bytes + BodyOffset(count), bytes + range.size}, count};
 }
 
+// What searches do about very long rows under dot.
+enum class LongRows : uint8_t {
+  kNone,
+  kListed,    // they are the table's long_rows, and few enough to scan exactly
+  kUnlisted,  // they are too many for that, or the table has no list; only exact searches find them
+};
+
 // Immutable and thread-safe. It does not need its snapshot to stay alive.
 class VectorIndex {
  public:
@@ -70,6 +77,7 @@ class VectorIndex {
   const Routing& routing() const { return *routing_; }
   const Partitioner& partitioner() const;  // made when it is first asked for
   int64_t count() const { return count_; }
+  LongRows long_rows() const { return long_rows_; }
   uint64_t serial() const { return serial_; }  // no other index in this process has it
 
   std::span<const std::shared_ptr<const CheckedFile>> files() const { return files_; }
@@ -91,6 +99,7 @@ class VectorIndex {
   std::vector<RunSlot> slots_;
   std::vector<uint32_t> starts_;
   int64_t count_ = 0;
+  LongRows long_rows_ = LongRows::kNone;
   uint64_t serial_ = 0;
 };
 

@@ -58,6 +58,7 @@ IndexShape IndexShape::Of(const VectorIndex& index, double share) {
           .vector_bytes = static_cast<double>(model.space().type().vector_bytes()),
           .has_beam = model.has_beam(),
           .lossless = model.quantizer().lossless(),
+          .hides_long_rows = index.long_rows() == LongRows::kUnlisted,
           .share = share};
 }
 
@@ -159,6 +160,7 @@ Effort CautiousEffort(Effort usual, const IndexShape& shape) {
   usual.depth = std::min(usual.k + kDepthGrowth * spare + kLeastSpare, entries);
   usual.min_entries = std::min(2 * (usual.k + kLeastSpare), entries);
   if (shape.has_beam) usual.ef = entries;
+  if (shape.hides_long_rows) usual.min_entries = usual.depth = usual.usual_depth = entries;
   return usual;
 }
 

@@ -49,8 +49,9 @@ struct IndexShape {
   double scan_bytes = 1;    // of an entry
   double vector_bytes = 1;  // of a row that is re-ranked
   bool has_beam = false;
-  bool lossless = false;  // estimates are the exact distances
-  double share = 1;       // of the entries that are allowed
+  bool lossless = false;         // estimates are the exact distances
+  bool hides_long_rows = false;  // see LongRows::kUnlisted
+  double share = 1;              // of the entries that are allowed
 
   static IndexShape Of(const VectorIndex& index, double share);
 

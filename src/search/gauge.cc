@@ -165,14 +165,23 @@ bool Gauge::Record(std::span<const Observation> observations) {
   for (const Observation& observation : observations) {
     const bool audited = observation.audited();
     if (!audited && !effort_) continue;  // it was answered before a restart
-    if (SignalsMoved(observation.signals) || (audited && MissesTooMuch(observation))) {
+    const bool is_new = repeated_queries_.Counts(observation.signals);
+    const bool is_evidence = audited && repeated_audits_.Counts(observation.signals);
+    if ((is_new && SignalsMoved(observation.signals)) ||
+        (is_evidence && MissesTooMuch(observation))) {
       Restart();
       changed = true;
     }
     (audited ? audit_cost_ : query_cost_).Add(observation.cost);
-    if (audited) Learn(observation);
+    if (is_evidence) Learn(observation);
   }
   return changed;
+}
+
+bool Gauge::Repeats::Counts(const Signals& signals) {
+  times = signals[kCentroidDistance] == last ? times + 1 : 0;
+  last = signals[kCentroidDistance];
+  return times == 0 || times > kGaugePolicy.ignored_repeats;
 }
 
 bool Gauge::SignalsMoved(const Signals& signals) {

@@ -6,6 +6,7 @@
 // gauge starts again. Nothing depends on the clock.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
@@ -35,6 +36,8 @@ struct GaugePolicy {
   double settled_budget = 0.04;
   // Once settled, audits are at least this many queries apart, so that they stay out of the p99.
   double settled_interval = 256;
+  // A query that comes several times in a row counts once. Past this many, it is the whole stream.
+  int64_t ignored_repeats = 64;
   // Audits beyond this many push the oldest out of the evidence.
   double remembered_audits = 1024;
 
@@ -51,7 +54,7 @@ struct GaugePolicy {
   // A signal's baseline is that of the first `baseline_queries`. The gauge starts again when the
   // signal's deviations, each less `drift_allowance`, add up to `drift_alarm` on one side (the
   // CUSUM of Page, 1954). That takes 35 queries after a shift of one standard deviation, and
-  // happens by chance about once in 100,000.
+  // happens by chance about once in a million queries, or more often where a signal is skewed.
   double baseline_queries = 2048;
   double drift_allowance = 0.25;
   double drift_alarm = 25;
@@ -121,6 +124,14 @@ class Gauge {
     double below = 0;
   };
 
+  // Tells a query that comes again at once, as in a retry, by its distance to the first centroid.
+  struct Repeats {
+    bool Counts(const Signals& signals);
+
+    float last = NAN;
+    int64_t times = 0;
+  };
+
   int64_t DrawInterval(double audits);
   bool SignalsMoved(const Signals& signals);
   bool MissesTooMuch(const Observation& audit);
@@ -137,6 +148,8 @@ class Gauge {
   Baseline query_cost_;
   std::array<Alarm, kNumSignals> alarms_;
   double excess_miss_ = 0;
+  Repeats repeated_queries_;
+  Repeats repeated_audits_;
 };
 
 }  // namespace pilum

@@ -1,25 +1,13 @@
 #include "search/index_query.h"
 
-#include <unordered_map>
+#include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "base/interrupt.h"
 
 namespace pilum {
 namespace {
-
-// The position signal is of this many of the nearest rows.
-constexpr size_t kSignalRows = 8;
-
-bool WantsEstimates(const IndexSearch& search) { return search.options->refine_factor == 0; }
-
-// `positions` are the unstretched reaches of the nearest rows.
-Signals MakeSignals(float kth_distance, float centroid_distance, std::span<const float> positions) {
-  positions = positions.first(std::min(positions.size(), kSignalRows));
-  double product = 1;
-  for (const float position : positions) product *= position;
-  return {kth_distance, centroid_distance, kth_distance - centroid_distance,
-          static_cast<float>(std::log2(product)) / static_cast<float>(positions.size())};
-}
 
 // Half as many again as it takes of the `distances` to hold the few least. Among near-copies the
 // order of the estimates is no guide, and this then keeps growing until it covers them all.
@@ -30,13 +18,6 @@ size_t SpreadOfNearest(std::span<const float> distances) {
   const auto last =
       std::find_if(distances.rbegin(), distances.rend(), [&](float one) { return one < limit; });
   return (distances.rend() - last) * 3 / 2;
-}
-
-// In bytes of a scan.
-double CostOf(const SearchWork& work, const IndexShape& shape) {
-  constexpr double kQueryCost = 100e3;
-  return kQueryCost + static_cast<double>(work.bytes_read) +
-         static_cast<double>(work.rows_reranked) * (shape.rerank_cost() - shape.vector_bytes);
 }
 
 }  // namespace
@@ -70,17 +51,6 @@ Effort IndexSearch::With(const LearnedEffort& learned) const {
     changed.ef = std::max(changed.ef, effort.ef);
   }
   return changed;
-}
-
-Observation Audit::ForNearest(size_t k) const {
-  k = std::min(k, nearest.size());
-  if (k == 0) return {.signals = {NAN, NAN, NAN, NAN}};
-  Observation observation = {.signals = MakeSignals(nearest[k - 1].distance, centroid_distance,
-                                                    std::span(position).first(k)),
-                             .reach = {reach.data(), reach.data() + k},
-                             .beam = {beam.data(), beam.data() + std::min(k, beam.size())}};
-  for (size_t i = 0; i < k; ++i) observation.depth.push_back(static_cast<float>(nearest[i].depth));
-  return observation;
 }
 
 // One search is enough, unless rows nearer than the range begins use up places, or the search began
@@ -124,61 +94,6 @@ Status IndexQuery::Find(const IndexSearch& search, Query& query, int64_t k, Sear
                                      : FindForVector(search, query, search.EffortFor(k), work);
 }
 
-Status IndexQuery::FindAndObserve(const IndexSearch& search, Query& query, SearchWork& work,
-                                  Observation& observation) {
-  const double cost_before = CostOf(work, search.shape) - CostOf({}, search.shape);
-  if (search.effort.caution == Caution::kAlways) {
-    ARROW_ASSIGN_OR_RAISE(const Audit audit, RunAudit(search, query, search.k, work));
-    observation = audit.ForNearest(search.k);
-  } else {
-    ARROW_RETURN_NOT_OK(FindForVector(search, query, search.effort, work));
-    observation = {SignalsOfFound(search.view->index().model().space())};
-  }
-  observation.cost = CostOf(work, search.shape) - cost_before;
-  return Status::OK();
-}
-
-Signals IndexQuery::SignalsOfFound(const VectorSpace& space) {
-  const std::span<const Hit> found = found_.Sorted();
-  if (found.empty()) return {NAN, NAN, NAN, NAN};
-  std::array<float, kSignalRows> positions;
-  const size_t count = std::min(found.size(), kSignalRows);
-  for (size_t i = 0; i < count; ++i) {
-    const auto at = std::find(rows_.begin(), rows_.end(), found[i].row) - rows_.begin();
-    positions[i] = prober_.ReachOf(candidates_[at].probe, false);
-  }
-  return MakeSignals(found.back().distance, space.ToMetric(prober_.probes()[0].probe.distance),
-                     std::span(positions).first(count));
-}
-
-Result<Audit> IndexQuery::RunAudit(const IndexSearch& search, Query& query, size_t least_k,
-                                   SearchWork& work) {
-  ARROW_RETURN_NOT_OK(FindForVector(search, query, search.effort, work));
-  if (candidates_.empty()) return Audit();
-  const VectorIndex& index = search.view->index();
-  const bool stretched = CanStretch(index.table().calibration, search.shape);
-  const std::vector<RankedEntry> ranked = RankExactly(candidates_, distances_);
-  Audit audit = {
-      .nearest = {ranked.data(), ranked.data() + std::min<size_t>(ranked.size(), search.k)},
-      .centroid_distance = index.model().space().ToMetric(prober_.probes()[0].probe.distance)};
-  for (const RankedEntry& entry : audit.nearest) {
-    audit.reach.push_back(prober_.ReachOf(entry.probe, stretched));
-    audit.position.push_back(prober_.ReachOf(entry.probe, false));
-  }
-  if (!search.shape.has_beam) return audit;
-  Effort wide = search.effort;
-  wide.caution = Caution::kNever;
-  wide.reach = 1.001 * *std::max_element(audit.position.begin(), audit.position.end());
-  wide.stretched = false;
-  wide.min_entries = audit.nearest.size();
-  wide.depth = ranked.size();
-  wide.hidden = query.hidden();
-  const BeamTrial trial = {query.InSpace(0),     wide,    ranked,
-                           audit.nearest.size(), least_k, static_cast<uint64_t>(ranked[0].id)};
-  ARROW_ASSIGN_OR_RAISE(audit.beam, MeasureBeamNeeds(*search.view, trial, prober_, work));
-  return audit;
-}
-
 Status IndexQuery::FindForVector(const IndexSearch& search, Query& query, Effort effort,
                                  SearchWork& work) {
   constexpr int kMostTieAttempts = 3;
@@ -188,7 +103,8 @@ Status IndexQuery::FindForVector(const IndexSearch& search, Query& query, Effort
     ARROW_ASSIGN_OR_RAISE(candidates_,
                           prober_.Collect(*search.view, query.InSpace(0), effort, work));
     found_.Reset(effort.k);
-    const bool cut = candidates_.size() >= effort.depth;
+    const bool cut = candidates_.size() >= effort.depth &&
+                     static_cast<double>(effort.depth) < search.shape.entries;
     if (effort.caution == Caution::kAlways) {
       ARROW_ASSIGN_OR_RAISE(const bool sure, RerankUntilSure(search, query, effort, work));
       if (sure || !cut) return Status::OK();
@@ -197,11 +113,12 @@ Status IndexQuery::FindForVector(const IndexSearch& search, Query& query, Effort
     rows_.clear();
     float worst = -INFINITY;
     for (const Candidate& candidate : candidates_) {
-      if (WantsEstimates(search)) found_.Offer({space.ToMetric(candidate.estimate), candidate.id});
+      if (search.wants_estimates())
+        found_.Offer({space.ToMetric(candidate.estimate), candidate.id});
       worst = std::max(worst, candidate.estimate);
       rows_.push_back(candidate.id);
     }
-    if (WantsEstimates(search)) return Status::OK();
+    if (search.wants_estimates()) return Status::OK();
     ARROW_RETURN_NOT_OK(Rerank(search, query, work));
     // With lossless codes the cut can fall among rows at the k-th distance, and may have dropped
     // those with the lowest ids.
@@ -264,73 +181,6 @@ Result<bool> IndexQuery::RerankUntilSure(const IndexSearch& search, Query& query
   candidates_ = all.first(done);
   distances_.resize(done);
   return wanted < all.size();
-}
-
-// A row can be nearest overall without being nearest to any one of the query's vectors, and no
-// calibration on single vectors tells by how much. So the search deepens until its result settles.
-Status IndexQuery::FindForVectors(const IndexSearch& search, Query& query, int64_t k,
-                                  SearchWork& work) {
-  const int64_t available = search.view->indexed().count();
-  const double recall = search.options->recall.value_or(kDefaultRecall);
-  const bool deepens = !search.options->refine_factor;
-  std::vector<RowId> reranked;
-  found_.Reset(k);
-  for (int64_t entries = 4 * k;; entries *= 4) {
-    ARROW_RETURN_NOT_OK(CheckInterrupt());
-    ARROW_ASSIGN_OR_RAISE(const std::vector<Hit> rows, GatherRows(search, query, entries, work));
-    const bool exhausted = entries >= search.view->index().count() || std::ssize(rows) >= available;
-    if (std::ssize(rows) < k && !exhausted) continue;
-    if (WantsEstimates(search)) {
-      for (const Hit& row : rows) found_.Offer(row);
-      return Status::OK();
-    }
-    rows_.clear();
-    for (const Hit& row : rows) {
-      if (!std::binary_search(reranked.begin(), reranked.end(), row.row)) rows_.push_back(row.row);
-    }
-    ARROW_RETURN_NOT_OK(Rerank(search, query, work));
-    int64_t settled = 0;
-    for (const Hit& hit : found_.Sorted()) {
-      settled += static_cast<int>(std::binary_search(reranked.begin(), reranked.end(), hit.row));
-    }
-    if (exhausted || !deepens || static_cast<double>(settled) >= recall * static_cast<double>(k)) {
-      return Status::OK();
-    }
-    reranked.insert(reranked.end(), rows_.begin(), rows_.end());
-    std::sort(reranked.begin(), reranked.end());
-  }
-}
-
-Result<std::vector<Hit>> IndexQuery::GatherRows(const IndexSearch& search, Query& query,
-                                                int64_t entries, SearchWork& work) {
-  const VectorSpace& space = search.view->index().model().space();
-  const Effort effort = ChooseEffort(search.view->index().table().calibration, search.shape,
-                                     *search.options, entries);
-  // Where a row is not among a vector's candidates, the worst of them stands in for it.
-  struct Gain {
-    float sum = 0;
-    size_t vectors_seen = 0;
-  };
-  std::unordered_map<RowId, Gain> gains;
-  float worst_sum = 0;
-  for (size_t v = 0; v < query.num_vectors(); ++v) {
-    ARROW_ASSIGN_OR_RAISE(const std::span<Candidate> candidates,
-                          prober_.Collect(*search.view, query.InSpace(v), effort, work));
-    if (candidates.empty()) continue;
-    std::sort(candidates.begin(), candidates.end(),
-              [](const Candidate& a, const Candidate& b) { return a.estimate < b.estimate; });
-    const float worst = space.ToMetric(candidates.back().estimate);
-    worst_sum += worst;
-    for (const Candidate& candidate : candidates) {
-      Gain& gain = gains[candidate.id >> space.entry_shift()];
-      if (gain.vectors_seen <= v)
-        gain = {gain.sum + worst - space.ToMetric(candidate.estimate), v + 1};
-    }
-  }
-  std::vector<Hit> rows;
-  rows.reserve(gains.size());
-  for (const auto& [row, gain] : gains) rows.push_back({worst_sum - gain.sum, row});
-  return rows;
 }
 
 Status IndexQuery::Rerank(const IndexSearch& search, Query& query, SearchWork& work) {

@@ -21,6 +21,7 @@ struct IndexSearch {
   Effort effort;          // for that k
   bool cautious = false;  // whether searches for other k are
 
+  bool wants_estimates() const { return options->refine_factor == 0; }
   Effort EffortFor(int64_t other_k) const;
   Effort With(const LearnedEffort& learned) const;  // in place of `effort`
 };
@@ -34,6 +35,7 @@ struct Audit {
   std::vector<float> position;  // its reach without stretch
   float centroid_distance = 0;
 
+  void Drop(std::span<const EntryId> ids);
   Observation ForNearest(size_t k) const;
 };
 
@@ -46,7 +48,7 @@ class IndexQuery {
   Status Run(const IndexSearch& search, Query& query, NearestHits& hits, SearchWork& work,
              Observation* observation = nullptr);
 
-  // The effort must be cautious.
+  // The effort must be cautious. Beams are measured from `least_k` up.
   Result<Audit> RunAudit(const IndexSearch& search, Query& query, size_t least_k, SearchWork& work);
 
  private:

@@ -10,9 +10,7 @@ IndexView::IndexView(VectorIndexPtr index, const RowSet& allowed)
       indexed_(allowed.Intersect(index_->table().covered).Subtract(index_->table().skipped)),
       unindexed_(allowed.Subtract(index_->table().covered)) {
   const PartitionTable& table = index_->table();
-  // So many long rows are a kind of their own, to which training has given partitions.
-  if (const int64_t count = table.long_rows.count();
-      count > 0 && count <= 256 + index_->count() / 50) {
+  if (index_->long_rows() == LongRows::kListed) {
     long_rows_ = indexed_.Intersect(table.long_rows);
     indexed_ = indexed_.Subtract(long_rows_);
   }

@@ -86,16 +86,15 @@ double StopRule::FarthestWitness(std::span<Candidate> candidates) {
   float farthest = *spared;
 
   const float kth = candidates[k - 1].estimate;
-  const bool has_ratios = view_->index().model().space().geometry() == Geometry::kL2 && kth > 0;
+  const bool by_product = view_->index().model().space().geometry() == Geometry::kDot;
   has_witness_.assign(probed(), false);
   size_t witnesses = 0;
   for (const Candidate& candidate : candidates) {
-    if (witnesses == wanted || (has_ratios && candidate.estimate > kUnrelated * kth))
-      return farthest;
+    if (!by_product && kth > 0 && candidate.estimate > kUnrelated * kth) return farthest;
     if (has_witness_[candidate.probe]) continue;
     has_witness_[candidate.probe] = true;
-    ++witnesses;
     farthest = std::max(farthest, positions_[candidate.probe]);
+    if (++witnesses == wanted) return farthest;
   }
   // Near-copies have filled the list. The witnesses that it had no room for lie at least this far.
   // A graph's partitions are large enough to fill it without them.

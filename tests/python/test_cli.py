@@ -64,7 +64,7 @@ def test_search_shows_its_recall_and_calibrate_spares_the_audits(result, text, u
     assert text(*search).endswith("Measured recall: 1.000 (1 of 1 queries audited)\n")
     assert "recall" not in text(*search, "--no-adapt")
     assert result("calibrate", uri, "--query", tmp_path / "q.npy")["version"] == 3
-    assert "(0 of 1 queries audited)" in text(*search)
+    assert "no query audited)" in text(*search)
     within = np.sum(np.square(vectors - vectors[0]).sum(axis=1) < 40)
     assert len(result(*search, "--all", "--max-distance", 40)) == within > 100
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 import pilum
-from helpers import INDEX_TYPES, files_under
+from helpers import INDEX_TYPES, exact_distances, files_under, to_matrix
 from pilum.cli import app
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format_1"
@@ -85,6 +85,22 @@ def test_format_1_can_be_maintained(uri, retrain):
     ds.cleanup_old_versions(timedelta(0))
     ds.validate()
     check_answers(ds, "vectors")
+
+
+def test_the_optional_arrays_mean_what_they_meant():
+    folder = FIXTURE.with_name("optional_arrays")
+    files = [pa.ipc.open_file(path).schema.names for path in folder.glob("indexes/*")]
+    assert {"outlier_centroids", "long_rows", "sample_evidence"} <= set().union(*files)
+    ds = pilum.dataset(folder)
+    ds.validate()
+    rows = to_matrix(ds.to_table()["vector"])
+    query = rows[100:130] + 0.1
+    estimates, found = ds.searcher(k=5, nprobes=3, refine_factor=0).search(query)
+    exact = np.take_along_axis(exact_distances(rows, query), found, axis=1)
+    assert np.abs(estimates - exact).mean() < 0.25
+    ds.search(query)
+    assert ds.stats.search_stats("l2")["audited_queries"] == 0
+    assert ds.searcher(k=1, metric="dot", nprobes=1).search([3, 3, 3, 0.001])[1] == 7
 
 
 def crc32c(data):

@@ -207,8 +207,37 @@ def test_a_sample_serves_its_own_filter_until_the_index_is_trained_again(auto):
     assert is_audited()
 
 
-def test_a_sample_too_small_to_go_by_leaves_searches_cautious(auto):
-    auto.calibrate_index(NAME, LIKE[0])
+@pytest.mark.parametrize("index_type", TYPES)
+@pytest.mark.parametrize("metric", ["l2", "cosine", "dot"])
+def test_stored_rows_as_a_sample_stand_in_for_new_queries(uri, index_type, metric):
+    rows = ROWS / np.linalg.norm(ROWS, axis=1, keepdims=True)
+    indexed(uri, rows, index_type, metric=metric).calibrate_index(NAME, rows[:500])
+    queries = LIKE / np.linalg.norm(LIKE, axis=1, keepdims=True)
+    judge = Judge(rows, queries, exact_neighbours(rows, queries, 1, metric), metric)
+    assert judge.recall(found_ids(pilum.dataset(uri), queries, k=1, adapt=False)) >= 0.93
+
+
+def test_queries_that_come_several_times_in_a_row_settle(auto):
+    one_by_one(auto, UNLIKE[:1500].repeat(5, axis=0))
+    before = audits(auto)
+    assert recall_of(one_by_one(auto, UNLIKE[1500:].repeat(5, axis=0))[::5], first=1500) >= 0.94
+    assert audits(auto) - before < 25
+    same = pilum.dataset(auto.uri)
+    one_by_one(same, UNLIKE[[0] * 3000])
+    assert audits(same) < 900
+
+
+@pytest.mark.parametrize("index_type", TYPES)
+def test_multi_vector_rows_meet_the_target_for_the_nearest_row(uri, index_type):
+    rows, queries = ROWS.reshape(-1, 8, 48), UNLIKE[:1200].reshape(-1, 4, 48)
+    ds = indexed(uri, rows, index_type)
+    nearest = found_ids(ds, queries, k=1, use_index=False)
+    assert np.mean(found_ids(ds, queries, k=1, recall=0.99) == nearest) >= 0.97
+
+
+@pytest.mark.parametrize("sample", [LIKE[0], LIKE[[0] * 300]], ids=["one", "one repeated"])
+def test_a_sample_too_small_to_go_by_leaves_searches_cautious(auto, sample):
+    auto.calibrate_index(NAME, sample)
     assert recall_of(found_ids(pilum.dataset(auto.uri), UNLIKE[:200], adapt=False)) >= 0.95
 
 

@@ -132,6 +132,14 @@ def test_dot_with_pareto_norms(uri, index_type, shape):
         assert_meets_the_target(ds, judge_of(rows, k, "dot"), k, fast_search=True)
 
 
+@pytest.mark.parametrize("index_type", TYPES)
+def test_dot_with_too_many_long_rows_to_scan_them_all(uri, index_type):
+    rows = points(8000) * np.exp(noise((8000, 1), 3))
+    ds = indexed(uri, rows, index_type, metric="dot")
+    found = found_ids(ds, QUERIES, recall=0.99)
+    assert judge_of(rows, 10, "dot").recall(found) >= 0.98
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     rows = points(300_000)
@@ -207,3 +215,9 @@ def test_a_stored_row_finds_itself(uri, index_type, metric):
     ds = indexed(uri, rows, index_type, metric=metric)
     for options in ({"nprobes": 1}, {"maximum_nprobes": 1}, {}):
         assert (found_ids(ds, rows, k=1, **options)[:, 0] == np.arange(20_000)).all(), options
+
+
+def test_a_stored_row_finds_itself_in_a_heap_of_near_copies(uri):
+    rows = np.concatenate([points(4000), noise((8000, 64), 1e-3)])
+    found = found_ids(indexed(uri, rows), rows[4000::10], k=1, nprobes=1)
+    assert (found[:, 0] == np.arange(4000, 12_000, 10)).all()

@@ -51,6 +51,8 @@ def _show_measured_recall(ds: pilum.Dataset) -> None:
         if stats["measured_recall"] is None:
             continue
         audited = f"{stats['audited_queries']:,} of {stats['queries']:,} queries audited"
+        if not stats["audited_queries"] and stats["measured_recall"] < 1:
+            audited = "on the sample that `pilum calibrate` stored; no query audited"
         output.say(f"Measured recall: {stats['measured_recall']:.3f} ({audited})")
 
 

@@ -90,6 +90,7 @@ TEST(CountCopies, GoesByTheGapToTheNextRow) {
   EXPECT_EQ(count(9, 0.3F), 0);
   EXPECT_EQ(count(100, 0.2F), 0);  // a cluster
   EXPECT_EQ(count(100, 0.005F), 100);
+  EXPECT_EQ(count(5000, 0.005F), 0);
 }
 
 }  // namespace

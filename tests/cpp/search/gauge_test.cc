@@ -36,6 +36,7 @@ class Gauging {
       const Gauge::Turn turn = gauge_.Next(1);
       Observation observation = {.cost = turn.audits > 0 ? stream.audit_cost : 1};
       observation.signals[kKthDistance] = static_cast<float>(stream.signal + random_.Unit());
+      observation.signals[kCentroidDistance] = static_cast<float>(random_.Unit());
       if (turn.audits > 0) {
         observation.reach = ParetoNeeds(1, k_, random_.Next(), stream.hardness)[0];
         if (stream.clumped) observation.reach.assign(k_, float{observation.reach[0]});
@@ -58,7 +59,7 @@ class Gauging {
 TEST(Gauge, MeetsItsTargetFromTheStartAndComesDownToIt) {
   for (const bool clumped : {false, true}) {
     for (const double miss : {0.1, 0.05, 0.01}) {
-      Gauging gauging(1, 10, miss);
+      Gauging gauging(4, 10, miss);
       EXPECT_GT(gauging.Ask({.clumped = clumped}, 3000).recall, 1 - miss);
       const Outcome settled = gauging.Ask({.clumped = clumped}, 2000);
       EXPECT_GT(settled.recall, 1 - miss - 0.005);
@@ -74,7 +75,7 @@ TEST(Gauge, AuditsEveryQueryWhileTheEvidenceCannotShowTheTarget) {
 }
 
 TEST(Gauge, KeepsDearAuditsWithinItsBudget) {
-  Gauging gauging(1);
+  Gauging gauging(4);
   const Stream dear = {.audit_cost = 50};
   gauging.Ask(dear, 5000);
   const Outcome settled = gauging.Ask(dear, 30'000);
