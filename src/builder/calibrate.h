@@ -27,7 +27,7 @@ struct Traces {
   Calibration Fit() const;
 
   Needs probes;
-  Needs stretches;  // by probe, not by neighbour; see Effort::reach
+  Needs stretches;  // by probe, not by neighbour; see Effort::stretched
   Needs depths;
   Needs beams;
   int64_t entries = 0;  // the index's live ones

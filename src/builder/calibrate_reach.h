@@ -1,4 +1,4 @@
-// Calibrates how far to probe by distance; see Effort::reach.
+// Calibrates how far to probe by distance; see Effort::stretched.
 #pragma once
 
 #include "builder/calibrate.h"

@@ -74,7 +74,7 @@ struct Evidence {
 struct QuerySample {
   uint64_t filter = 0;         // a digest
   double share = 1;            // of the index's entries that the filter allowed
-  bool stretched = false;      // see Effort::reach
+  bool stretched = false;      // see Effort::stretched
   std::vector<Evidence> by_k;  // for each of kCalibratedK
   uint64_t id = 0;             // a digest of what is stored
 };

@@ -79,7 +79,7 @@ struct Goal {
   size_t k = 1;
   double miss = 0;  // 1 less the recall
   IndexShape shape;
-  bool stretched = false;                 // see Effort::reach
+  bool stretched = false;                 // see Effort::stretched
   std::optional<LearnedEffort> for_rows;  // what queries like the rows take, by the calibration
 };
 
