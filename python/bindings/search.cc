@@ -177,10 +177,12 @@ void CalibrateIndex(Dataset& dataset, const nb::kwargs& given) {
   const ArrayView<const float> array = ToFloats("queries", arguments.Require("queries"));
   const Filter filter = ReadFilter(arguments);
   arguments.Finish();
-  Run([&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Queries queries, ShapeQueriesForIndex(array, dataset, name));
-    return dataset.CalibrateIndex(name, queries, filter);
-  });
+  // The engine checks the shape, against the latest version: this handle's may lack the index.
+  const size_t axes = array.shape.size();
+  if (axes == 0 || axes > 3) Raise(InvalidInput("queries must be a 2-D array of vectors"));
+  const Queries queries = {array.values, axes > 1 ? array.shape[0] : 1,
+                           axes > 2 ? array.shape[1] : 1};
+  Run([&] { return dataset.CalibrateIndex(name, queries, filter); });
 }
 
 nb::dict GetSearchStats(const Dataset& dataset, const nb::kwargs& given) {

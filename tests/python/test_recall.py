@@ -184,6 +184,12 @@ def test_a_stored_sample_lets_new_handles_start_cheap(uri, index_type):
     assert not any(query[:4].tobytes() in stored for query in UNLIKE[:50])
 
 
+def test_a_handle_from_before_the_index_calibrates_it(auto):
+    stale = auto.checkout_version(1)
+    stale.calibrate_index(NAME, LIKE[:10])
+    assert stale.version == 3
+
+
 def test_a_stored_sample_of_other_queries_is_noticed(auto):
     auto.calibrate_index(NAME, LIKE[:500])
     assert recall_of(one_by_one(pilum.dataset(auto.uri), UNLIKE[:1000])) >= 0.93
@@ -247,6 +253,7 @@ def test_a_sample_too_small_to_go_by_leaves_searches_cautious(auto, sample):
         ("other", LIKE, {}, "other"),
         (NAME, LIKE[:0], {}, "at least one query"),
         (NAME, LIKE[:, :5], {}, "dimension 5"),
+        (NAME, LIKE.reshape(-1, 2, 48), {}, "one vector"),
         (NAME, LIKE * np.nan, {}, "not finite"),
         (NAME, LIKE, {"filter": "id < 0"}, "no row that the filter keeps"),
     ],
