@@ -65,9 +65,6 @@ class Trial:
     def bytes_per_row(self) -> float:
         return self._engine.index_bytes() / len(self._data.base)
 
-    def recall(self, k: int, setting: Setting) -> float:
-        return self._tuner(k).recall(setting)
-
     def rows_scanned(self, k: int, setting: Setting) -> float | None:
         return self._engine.rows_scanned(self._queries, k, setting)
 

@@ -92,10 +92,7 @@ Result<QuerySample> MeasureSample(const SnapshotPtr& snapshot, const IndexRecord
                         "deepen by their own results and take no calibration");
   }
   if (queries.count < 1) return InvalidInput("calibrating an index takes at least one query");
-  Gauges unused;
-  ARROW_ASSIGN_OR_RAISE(const auto plan,
-                        SearchPlan::Make(snapshot, options, {}, {unused, &record}));
-  ARROW_RETURN_NOT_OK(plan->CheckShape(queries));
+  ARROW_RETURN_NOT_OK(CheckShape(queries, source.column()));
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(*snapshot, record));
   ARROW_ASSIGN_OR_RAISE(const RowSet allowed, SelectRows(*snapshot, filter));
   const IndexView view(index, allowed);

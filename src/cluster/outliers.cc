@@ -7,12 +7,6 @@
 namespace pilum {
 namespace {
 
-float LowerMedian(std::vector<float>& values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 // Coordinate by coordinate, over a few of the points.
 std::vector<float> MedianOf(Rows points, size_t dimension) {
   constexpr size_t kMostPoints = 15;
@@ -27,6 +21,12 @@ std::vector<float> MedianOf(Rows points, size_t dimension) {
 }
 
 }  // namespace
+
+float LowerMedian(std::vector<float>& values) {
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
 
 std::vector<bool> FindOutliers(Rows points, size_t dimension) {
   constexpr double kFar = 1e4;  // in squared distance

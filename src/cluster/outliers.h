@@ -8,6 +8,9 @@
 
 namespace pilum {
 
+// Of at least one value. It reorders them.
+float LowerMedian(std::vector<float>& values);
+
 // For each point: whether it is over a hundred times as far from the points' median as most are.
 std::vector<bool> FindOutliers(Rows points, size_t dimension);
 

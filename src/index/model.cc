@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "cluster/outliers.h"
 
 namespace pilum {
 namespace {
@@ -158,9 +159,7 @@ double LongRowLimit(const Model& model) {
   for (const float* centroid : model.centroids().rows()) {
     squares.push_back(kernels().dot(centroid, centroid, model.dimension()));
   }
-  const auto median = squares.begin() + (std::ssize(squares) - 1) / 2;
-  std::nth_element(squares.begin(), median, squares.end());
-  return kLong * (*median + model.parts().typical_loss);
+  return kLong * (LowerMedian(squares) + model.parts().typical_loss);
 }
 
 double CodeError(const Quantizer& quantizer, Rows rows, Rows anchors, size_t dimension,

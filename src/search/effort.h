@@ -11,6 +11,9 @@ namespace pilum {
 
 inline constexpr double kDefaultRecall = 0.95;
 
+// What a query costs before it scans anything, in bytes of a scan.
+inline constexpr double kQueryBytes = 100e3;
+
 // When a search lets its results decide how far it goes. See StopRule.
 enum class Caution : uint8_t {
   kNever,

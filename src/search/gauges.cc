@@ -85,13 +85,12 @@ Gauge& StreamGauges::For(int64_t queries) const {
   return (is_new ? shared_ : own_)->gauge;
 }
 
-StreamGauges Gauges::Find(const VectorIndex& index, const Goal& goal, uint64_t filter) {
-  const PartitionTable& table = index.table();
-  const QuerySample* sample = FindSample(table.calibration, filter, goal.shape);
+StreamGauges Gauges::Find(const VectorIndex& index, const Goal& goal, uint64_t filter,
+                          const QuerySample* sample) {
   const std::array<uint64_t, 4> parts = {static_cast<uint64_t>(ClassOfShare(goal.shape.share)),
                                          goal.stretched ? 1U : 0U, goal.k,
                                          std::bit_cast<uint64_t>(goal.miss)};
-  const uint64_t key = HashBytes<uint64_t>(table.Lineage(), parts);
+  const uint64_t key = HashBytes<uint64_t>(index.table().Lineage(), parts);
   auto own = Find(Hash(key, sample != nullptr ? sample->id : filter), goal, sample);
   return {std::move(own), filter == 0 || sample != nullptr ? nullptr : Find(key, goal, nullptr)};
 }

@@ -65,7 +65,9 @@ class StreamGauges {
 // Thread-safe. A gauge serves every version of an index until that is trained or calibrated again.
 class Gauges {
  public:
-  StreamGauges Find(const VectorIndex& index, const Goal& goal, uint64_t filter);
+  // `sample` is the one that is stored for the filter, or null.
+  StreamGauges Find(const VectorIndex& index, const Goal& goal, uint64_t filter,
+                    const QuerySample* sample);
   std::shared_ptr<SearchTally> TallyOf(const std::string& index_name);
 
  private:

@@ -54,10 +54,9 @@ Result<std::string> DefaultColumn(const Snapshot& snapshot) {
   return InvalidInput("say which column to search: the vector columns are ", listed);
 }
 
-// Compares the bytes that each way touches, with fixed costs counted as bytes too. The effort must
-// not be stretched.
-bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort) {
-  constexpr double kQueryBytes = 100e3;
+// Compares the bytes that each way touches, with fixed costs counted as bytes too.
+bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const SearchOptions& options,
+                    int64_t k) {
   constexpr double kProbeBytes = 2e3;
   constexpr double kRowBytes = 64;
   const auto entries = static_cast<double>(index.count());
@@ -65,6 +64,10 @@ bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort
   const VectorType& type = index.model().space().type();
   const double share = static_cast<double>(rows) /
                        (type.multi ? static_cast<double>(index.table().covered.count()) : entries);
+  if (!(share < 0.4)) return false;
+  // With no share allowed the effort is not stretched, and so its reach is a number of probes.
+  const Effort effort =
+      ChooseEffort(index.table().calibration, IndexShape::Of(index, 0), options, k);
   const double row_cost = static_cast<double>(type.vector_bytes()) + kRowBytes;
   const double probes =
       std::min(partitions, effort.weigh_probes ? effort.reach / share : effort.reach);
@@ -73,7 +76,7 @@ bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const Effort& effort
   const double index_cost = kQueryBytes +
                             probes * (kProbeBytes + entries / partitions * entry_cost) +
                             2 * static_cast<double>(effort.depth) * row_cost;
-  return share < 0.4 && share * entries * row_cost < index_cost;
+  return share * entries * row_cost < index_cost;
 }
 
 }  // namespace
@@ -140,17 +143,14 @@ Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter,
   const bool grows = options_.paged || (options_.distance_range && k_ == allowed.count());
   const int64_t k = grows ? std::min(kFirstRows, allowed.count()) : k_;
   ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(*snapshot_, *record));
-  const Calibration& calibration = index->table().calibration;
   // An exact scan is never worse, but is not what whoever asks for estimates or probes wants to
   // see.
   constexpr int64_t kAlwaysExactRows = 256;
   const bool may_be_exact = options_.refine_factor != 0 && !options_.maximum_nprobes &&
                             (!options_.nprobes || !filter.empty());
   const bool exact =
-      may_be_exact &&
-      (options_.recall == 1.0 || allowed.count() <= kAlwaysExactRows ||
-       ExactIsCheaper(*index, allowed.count(),
-                      ChooseEffort(calibration, IndexShape::Of(*index, 0), options_, k)));
+      may_be_exact && (options_.recall == 1.0 || allowed.count() <= kAlwaysExactRows ||
+                       ExactIsCheaper(*index, allowed.count(), options_, k));
   if (exact) {
     if (options_.fast_search) exact_rows_ = allowed.Intersect(index->table().covered);
     return Status::OK();
@@ -172,7 +172,7 @@ Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter,
   const IndexShape shape = IndexShape::Of(*index, view_->share());
   index_search_ = {view_.get(), column_.get(),
                    &options_,   shape,
-                   k,           ChooseEffort(calibration, shape, options_, k)};
+                   k,           ChooseEffort(index->table().calibration, shape, options_, k)};
   ChooseMeasurement(filter, context.gauges, grows);
   return Status::OK();
 }
@@ -195,7 +195,7 @@ void SearchPlan::ChooseMeasurement(const Filter& filter, Gauges& gauges, bool gr
   if (grows) {
     search.effort = CautiousEffort(search.effort, search.shape);
   } else if (options_.adapt) {
-    gauges_ = gauges.Find(view_->index(), goal, digest);
+    gauges_ = gauges.Find(view_->index(), goal, digest, sample);
   } else {
     const auto stored = ChooseLearnedEffort(EvidenceFor(sample, goal.k), goal);
     search.effort = stored ? search.With(*stored) : CautiousEffort(search.effort, search.shape);

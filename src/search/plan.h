@@ -15,6 +15,9 @@
 
 namespace pilum {
 
+// InvalidInput unless the queries have the shape of the column's rows.
+Status CheckShape(const Queries& queries, const VectorColumn& column);
+
 struct PlanContext {
   Gauges& gauges;  // what the handle has measured; the plan adds to it
   // The index to use; by default it is the column's first that serves the metric.
@@ -35,8 +38,6 @@ class SearchPlan {
   // `hidden` is empty, or holds each query's Effort::hidden.
   Result<SearchWork> Run(const Queries& queries, const Sink& sink,
                          std::span<const std::vector<EntryId>> hidden = {}) const;
-
-  Status CheckShape(const Queries& queries) const;
 
   const Snapshot& snapshot() const { return *snapshot_; }
   const SearchOptions& options() const { return options_; }

@@ -26,11 +26,11 @@ Status ShareRoundTrips(const Probe& probe, const Scan& scan, std::span<Query> qu
 
 }  // namespace
 
-Status SearchPlan::CheckShape(const Queries& queries) const {
-  const VectorType& type = space_.type();
+Status CheckShape(const Queries& queries, const VectorColumn& column) {
+  const VectorType& type = column.type();
   if (queries.count < 0 || queries.vectors_per_query < 1 ||
       queries.vectors_per_query > (type.multi ? kMaxVectorsPerRow : 1)) {
-    return InvalidInput("a query of column '", column_->name(), "' has ",
+    return InvalidInput("a query of column '", column.name(), "' has ",
                         type.multi ? Concat("1 to ", kMaxVectorsPerRow, " vectors") : "one vector",
                         ", not ", queries.vectors_per_query);
   }
@@ -39,7 +39,7 @@ Status SearchPlan::CheckShape(const Queries& queries) const {
   if (values % width == 0 && values / width == queries.count) return Status::OK();
   return InvalidInput("the query has dimension ",
                       values / std::max<int64_t>(queries.count, 1) / queries.vectors_per_query,
-                      ", but column '", column_->name(), "' has dimension ", type.dimension);
+                      ", but column '", column.name(), "' has dimension ", type.dimension);
 }
 
 // One call of SearchPlan::Run.
@@ -235,7 +235,7 @@ class PlanRun {
 
 Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink,
                                    std::span<const std::vector<EntryId>> hidden) const {
-  ARROW_RETURN_NOT_OK(CheckShape(queries));
+  ARROW_RETURN_NOT_OK(CheckShape(queries, *column_));
   return PlanRun(*this, queries, sink, hidden).Run();
 }
 

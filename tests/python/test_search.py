@@ -90,6 +90,7 @@ def test_a_recall_target_does_not_overshoot(auto, truth):
     assert recall(found_ids(auto, QUERIES, recall=0.8, adapt=False), truth) < 0.9
     found_ids(auto, clustered(2000, 24, 3, seed=3), recall=0.8)  # settles the handle
     assert recall(found_ids(auto, QUERIES, recall=0.8), truth) < 0.9
+    assert work_of(auto, adapt=False) == work_of(auto, recall=0.95, adapt=False)
     assert work_of(pilum.dataset(auto.uri)) == work_of(pilum.dataset(auto.uri), recall=0.95)
     np.testing.assert_array_equal(found_ids(auto, QUERIES, recall=1), truth)
 
