@@ -17,6 +17,7 @@ NB_MODULE(_core, module) {
   BindStream(module);
   DatasetClass dataset(module, "Dataset");
   BindReading(module, dataset);
+  BindImporting(module);
   BindWriting(module, dataset);
   BindIndexes(module, dataset);
   BindSegments(module, dataset);

@@ -11,6 +11,7 @@ using DatasetClass = nb::class_<Dataset>;
 
 void BindStream(nb::module_& module);
 void BindReading(nb::module_& module, DatasetClass& dataset);
+void BindImporting(nb::module_& module);
 void BindWriting(nb::module_& module, DatasetClass& dataset);
 void BindIndexes(nb::module_& module, DatasetClass& dataset);
 void BindSegments(nb::module_& module, DatasetClass& dataset);

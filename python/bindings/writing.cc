@@ -1,11 +1,10 @@
-// Reading input files, and the calls that change rows.
+// The calls that change rows.
 #include <arrow/record_batch.h>
 
 #include "capsules.h"
 #include "ingest/conform.h"
 #include "module.h"
 #include "options.h"
-#include "pilum/import.h"
 
 namespace pilum::python {
 namespace {
@@ -32,23 +31,6 @@ void RefuseEmptyFilter(std::string_view name, const Filter& filter) {
       filter.sql.find_first_not_of(" \t\r\n") == std::string::npos) {
     Raise(InvalidInput(name, " is empty; to match every row, say 'true'"));
   }
-}
-
-Stream ReadInputFiles(const nb::kwargs& given) {
-  Arguments arguments(given);
-  std::vector<std::string> paths;
-  for (const nb::handle path : arguments.Require("paths")) paths.push_back(ToPath("data", path));
-  ImportOptions options;
-  options.schema = ToSchema(arguments.Take("schema"));
-  arguments.Read("format", options.format);
-  arguments.Read("vector_column", options.vector_column);
-  arguments.Read("delimiter", options.delimiter);
-  arguments.Read("decimal", options.decimal);
-  arguments.Read("skip_rows", options.skip_rows);
-  arguments.Read("header", options.header);
-  arguments.Read("text_columns", options.text_columns);
-  arguments.Finish();
-  return {Run([&] { return ReadFiles(paths, options); })};
 }
 
 // The table that a new dataset made from the data would hold.
@@ -111,9 +93,7 @@ nb::dict Upsert(Dataset& dataset, const nb::kwargs& given) {
 }  // namespace
 
 void BindWriting(nb::module_& module, DatasetClass& dataset) {
-  module.def("read_files", ReadInputFiles)
-      .def("read_as_stored", ReadAsStored)
-      .def("write_dataset", WriteDataset);
+  module.def("read_as_stored", ReadAsStored).def("write_dataset", WriteDataset);
   dataset.def("insert", Insert)
       .def("delete", Delete)
       .def("upsert", Upsert)

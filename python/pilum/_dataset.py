@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import pyarrow as pa
 
-from pilum import _core
+from pilum import _core, _secrets
 from pilum._checks import public, wrong_value
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
@@ -48,7 +48,7 @@ class Dataset(DatasetReader):
             self.uri,
             self.version,
             self._index_cache_size_bytes,
-            self._storage_options,
+            _secrets.for_pickle(self._storage_options),
         )
 
     def __repr__(self) -> str:
@@ -134,7 +134,7 @@ class Dataset(DatasetReader):
     ) -> dict[str, int]:
         """Appends `data`, as `write_dataset` does, and returns the counts of rows."""
         return self._core.insert(
-            data=_open(data, self.schema, file_options),
+            data=_open(data, self.schema, file_options, self._storage_options),
             max_rows_per_file=max_rows_per_file,
             on_bad_vectors=on_bad_vectors,
             progress_callback=progress_callback,
@@ -166,7 +166,15 @@ class Dataset(DatasetReader):
         if isinstance(delete_missing, bool):
             delete_missing = "TRUE" if delete_missing else None
         return self._core.upsert(
-            data=_open(data, self.schema, file_options, "on", "delete_missing", "params"),
+            data=_open(
+                data,
+                self.schema,
+                file_options,
+                self._storage_options,
+                "on",
+                "delete_missing",
+                "params",
+            ),
             on=on,
             delete_missing=delete_missing,
             params=params,
@@ -357,8 +365,8 @@ def write_dataset(
     """Streams `data` into the dataset at `uri`, and returns a handle on the new version.
 
     `data` is any Arrow stream, a pyarrow Dataset or Scanner, a pandas frame, a dict of columns, a
-    2-D array, an iterable of those or of rows, or the path of files. The `file_options` are
-    format, vector_column, delimiter, decimal, skip_rows, header and text_columns.
+    2-D array, an iterable of those or of rows, or the path of files. The `file_options`, such as
+    format, delimiter and encoding, are listed in docs/importing.md.
     """
     if schema is not None and not isinstance(schema, pa.Schema):
         if not hasattr(schema, "__arrow_c_schema__"):
@@ -370,7 +378,9 @@ def write_dataset(
             existing = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False)
             target = Dataset(existing).schema
     core = _core.write_dataset(
-        data=_open(data, target, file_options, "schema", "mode", "storage_options"),
+        data=_open(
+            data, target, file_options, storage_options, "schema", "mode", "storage_options"
+        ),
         uri=uri,
         schema=schema,
         mode=mode,
@@ -382,7 +392,13 @@ def write_dataset(
     return Dataset(core, storage_options=storage_options)
 
 
-def _open(data: Any, target: pa.Schema | None, options: dict[str, Any], *others: str) -> Source:
+def _open(
+    data: Any,
+    target: pa.Schema | None,
+    options: dict[str, Any],
+    storage_options: StorageOptions | None,
+    *others: str,
+) -> Source:
     if isinstance(data, Dataset):
         data = data._core.scan()  # unlike an exported stream, it keeps the kind of an error
-    return open_source(data, target, options, (*_WRITE_OPTIONS, *others))
+    return open_source(data, target, options, (*_WRITE_OPTIONS, *others), storage_options)

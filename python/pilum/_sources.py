@@ -8,39 +8,35 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from pilum import _columns, _core, _hdf5
+from pilum import _columns, _core, _files
 from pilum._checks import unknown_option, wrong_value
 from pilum._values import CONVERSION_ERRORS, vector_columns
 from pilum.errors import InvalidInput
 
 Source: TypeAlias = _core.Stream | tuple[pa.Schema, Iterator[pa.RecordBatch]]
 
-FILE_OPTIONS = (
-    "format",
-    "vector_column",
-    "delimiter",
-    "decimal",
-    "skip_rows",
-    "header",
-    "text_columns",
-)
 _ROWS_PER_BATCH = 8192
 _KINDS_OF_DATA = "a table, a stream, a dict of columns, a 2-D array, a list of rows or a path"
 _END = object()
 
 
 def open_source(
-    data: Any, target: pa.Schema | None, file_options: Mapping[str, Any], others: Iterable[str] = ()
+    data: Any,
+    target: pa.Schema | None,
+    file_options: Mapping[str, Any],
+    others: Iterable[str] = (),
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Source:
     """Opens `data` for rows of the schema `target`, if that is known.
 
-    `others` names the caller's own options, which are suggested for a misspelt one.
+    `others` names the caller's own options, which are suggested for a misspelt one. The
+    dataset's `storage_options` also reach files on object storage.
     """
     for name in file_options:
-        if name not in FILE_OPTIONS:
-            raise unknown_option(name, [*FILE_OPTIONS, *others])
+        if name not in _files.OPTIONS:
+            raise unknown_option(name, [*_files.OPTIONS, *others])
     if paths := _as_paths(data):
-        return _open_files(paths, target, file_options)
+        return _files.open_files(paths, target, file_options, storage_options)
     for name, value in file_options.items():
         if value is not None:
             raise InvalidInput(f"{name} applies only when data is a path")
@@ -53,15 +49,6 @@ def open_source(
     if target is None:
         raise InvalidInput("data is empty, so it has no columns; give a schema")
     return target, iter(())
-
-
-def _open_files(paths: list[Any], target: pa.Schema | None, options: Mapping[str, Any]) -> Source:
-    if not all(_hdf5.is_hdf5(path, options.get("format")) for path in paths):
-        return _core.read_files(paths=paths, schema=target, **options)
-    names = options.get("vector_column"), _vector_name(target)
-    batches = (batch for path in paths for batch in _hdf5.hdf5_batches(path, target, *names))
-    first = next(batches)
-    return first.schema, _with_schema(first, batches)
 
 
 def _as_paths(data: Any) -> list[Any]:
