@@ -4,11 +4,16 @@
 #include <arrow/type_fwd.h>
 
 #include <memory>
+#include <string_view>
 
 #include "base/status.h"
 #include "pilum/table_options.h"
 
 namespace pilum {
+
+// The data of an upsert may have a boolean column named by this and another column's name. It is
+// true in the rows that lack that column, which keep their stored value.
+inline constexpr std::string_view kAbsentPrefix = "_absent:";
 
 // In the result a vector column is fixed_size_list<float16|float32|float64|int8|uint8> with no null
 // element in a valid row, a multi-vector column is a list of those, and no column has a dictionary
