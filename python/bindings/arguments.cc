@@ -121,7 +121,8 @@ std::string ToPath(std::string_view name, nb::handle value) {
     PyErr_Clear();
     RaiseWrongValue(name, "a path or URI", value);
   }
-  const auto bytes = nb::steal<nb::bytes>(encoded);
+  auto bytes = nb::steal<nb::bytes>(encoded);
+  if (bytes.c_str()[0] == '~') bytes = nb::cast<nb::bytes>(Import("os.path", "expanduser")(bytes));
   return {bytes.c_str(), bytes.size()};
 }
 

@@ -1,5 +1,6 @@
 """Draws the health of a dataset's vector indexes, for `info --plot`."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,6 @@ def draw(ds: pilum.Dataset, indexes: list[dict[str, Any]], path: str) -> None:
         sizes.set(xlabel="rows", ylabel="partitions")
         sizes.set_title(f"{stats['name']}: partition sizes", parse_math=False)
     try:
-        figure.savefig(path)
+        figure.savefig(os.path.expanduser(path))
     except ValueError as error:  # an unknown file type
         raise pilum.InvalidInput(f"{path}: {error}") from None
