@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "base/interrupt.h"
+#include "store/posix_file.h"
 #include "store/record_file.h"
 #include "store/trailer.h"
 #include "table/commit.h"
@@ -31,6 +32,12 @@ bool IsOwnFile(std::string_view path) {
   return true;
 }
 
+Result<std::string> SerializeCutoff(int64_t version) {
+  RecordWriter record("cutoff");
+  record.PutInt("version", version);
+  return record.Serialize();
+}
+
 class Cleaner {
  public:
   Cleaner(std::shared_ptr<Store> store, std::chrono::microseconds older_than,
@@ -45,7 +52,31 @@ class Cleaner {
   // Each step is safe to stop at, and a later clean-up finishes the work.
   Result<CleanupReport> Run() {
     ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, OpenLatest(store_, nullptr));
-    ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, CommitCutoff(latest->version()));
+    ARROW_ASSIGN_OR_RAISE(const int64_t previous, ReadCutoff(*store_));
+    ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, ChooseCutoff(previous, latest->version()));
+    if (cutoff > previous) {
+      Status created = CreateCutoff(cutoff);
+      if (IsOutOfSpace(created)) {
+        // Not even a name fits. What is garbage under the previous cut-off may make room.
+        ARROW_RETURN_NOT_OK(DeleteGarbage(previous));
+        created = CreateCutoff(cutoff);
+      }
+      ARROW_RETURN_NOT_OK(created);
+      report_.versions_removed = cutoff - previous;
+    }
+    ARROW_RETURN_NOT_OK(DeleteGarbage(cutoff));
+    ARROW_RETURN_NOT_OK(RemoveCutoffsBelow(cutoff));
+    // The disk may still be full, as while readers have the deleted files mapped.
+    Status written = WriteStubs();
+    if (written.ok()) written = FillCutoff(cutoff);
+    if (!IsOutOfSpace(written)) ARROW_RETURN_NOT_OK(written);
+    return report_;
+  }
+
+ private:
+  Status DeleteGarbage(int64_t cutoff) {
+    kept_.clear();
+    unstubbed_.clear();
     ARROW_ASSIGN_OR_RAISE(const int64_t first_kept, LowerToPins(cutoff));
     ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, ListOwnFiles());
     ARROW_RETURN_NOT_OK(CollectKept(first_kept));
@@ -57,12 +88,9 @@ class Cleaner {
       ++report_.files_removed;
       report_.bytes_removed += file.size;
     }
-    ARROW_RETURN_NOT_OK(WriteStubs());
-    ARROW_RETURN_NOT_OK(RemoveCutoffsBelow(cutoff));
-    return report_;
+    return Status::OK();
   }
 
- private:
   // An age of 0 takes in everything, whatever the clocks of other machines say.
   bool IsOlder(std::chrono::microseconds time, std::chrono::microseconds age) const {
     return age.count() == 0 || now_ - time >= age;
@@ -85,8 +113,7 @@ class Cleaner {
   }
 
   // A version expires once the next one is old enough.
-  Result<int64_t> CommitCutoff(int64_t latest) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t previous, ReadCutoff(*store_));
+  Result<int64_t> ChooseCutoff(int64_t previous, int64_t latest) {
     int64_t cutoff = previous;
     for (int64_t version = previous + 1; version <= latest; ++version) {
       ARROW_RETURN_NOT_OK(CheckInterrupt());
@@ -97,13 +124,21 @@ class Cleaner {
       cutoff = version;
     }
     ARROW_RETURN_NOT_OK(CheckInterruptNow());
-    if (cutoff == previous) return cutoff;
-    RecordWriter record("cutoff");
-    record.PutInt("version", cutoff);
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.Serialize());
-    ARROW_RETURN_NOT_OK(store_->CreateIfAbsent(VersionedPath(kCutoffFolder, cutoff), bytes));
-    report_.versions_removed = cutoff - previous;
     return cutoff;
+  }
+
+  // Only its name counts, so on a full disk it starts as an empty file, which takes no block.
+  Status CreateCutoff(int64_t cutoff) {
+    const std::string path = VersionedPath(kCutoffFolder, cutoff);
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeCutoff(cutoff));
+    const Status status = store_->CreateIfAbsent(path, bytes).status();
+    return IsOutOfSpace(status) ? store_->CreateIfAbsent(path, "").status() : status;
+  }
+
+  Status FillCutoff(int64_t cutoff) {
+    if (!is_cutoff_empty_) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeCutoff(cutoff));
+    return store_->Replace(VersionedPath(kCutoffFolder, cutoff), bytes, Durability::kSynced);
   }
 
   // The files of a version that is being restored must stay.
@@ -201,6 +236,7 @@ class Cleaner {
     ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, store_->List(kCutoffFolder));
     for (const ListedFile& file : files) {
       const int64_t version = VersionInPath(kCutoffFolder, file.path);
+      if (version == cutoff) is_cutoff_empty_ = file.size == 0;
       if (version > 0 && version < cutoff) ARROW_RETURN_NOT_OK(store_->Delete(file.path));
     }
     return Status::OK();
@@ -213,6 +249,7 @@ class Cleaner {
   PathSet kept_;
   PathSet expired_;
   std::vector<std::pair<int64_t, std::string>> unstubbed_;  // version and commit id, newest first
+  bool is_cutoff_empty_ = false;
   CleanupReport report_;
 };
 

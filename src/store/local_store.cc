@@ -141,12 +141,14 @@ class LocalStore : public Store {
   Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) override {
     const std::string name = Describe(path);
     ARROW_ASSIGN_OR_RAISE(const std::string temporary, WriteTemporary(name, bytes, sync_));
+    // Nothing allocates after the link: an exception would make a commit that landed look failed.
+    std::string folder = FolderOf(name);
     // Unlike rename, link never overwrites.
     const bool linked = link(temporary.c_str(), name.c_str()) == 0;
     const Status status = linked || errno == EEXIST ? Status::OK() : ErrnoError("link", name);
     unlink(temporary.c_str());
     ARROW_RETURN_NOT_OK(status);
-    if (sync_) ARROW_RETURN_NOT_OK(PosixFile::SyncFolder(FolderOf(name)));
+    if (sync_) ARROW_RETURN_NOT_OK(PosixFile::SyncFolder(std::move(folder)));
     return linked;
   }
 
@@ -169,6 +171,8 @@ class LocalStore : public Store {
     if (path.find('/') != path.rfind('/')) rmdir(FolderOf(name).c_str());
     return Status::OK();
   }
+
+  Status ReserveFolder(const std::string& folder) override { return MakeFolder(Describe(folder)); }
 
   void RemoveNewFolders() override {
     std::vector<std::string> folders;

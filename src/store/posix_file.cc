@@ -1,5 +1,6 @@
 #include "store/posix_file.h"
 
+#include <arrow/util/io_util.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -18,9 +19,16 @@ constexpr int64_t kMinMappedBytes = 32 << 10;
 
 Status ErrnoError(std::string_view action, const std::string& name) {
   const int code = errno;
-  const std::string reason = std::generic_category().message(code);
-  return MakeError(code == ENOENT || code == ENOTDIR ? ErrorKind::kNotFound : ErrorKind::kOther,
-                   Concat("cannot ", action, " '", name, "': ", reason));
+  std::string message =
+      Concat("cannot ", action, " '", name, "': ", std::generic_category().message(code));
+  if (code == ENOENT || code == ENOTDIR) return MakeError(ErrorKind::kNotFound, std::move(message));
+  return {arrow::StatusCode::IOError, std::move(message),
+          arrow::internal::StatusDetailFromErrno(code)};
+}
+
+bool IsOutOfSpace(const Status& status) {
+  const int code = arrow::internal::ErrnoFromStatus(status);
+  return code == ENOSPC || code == EDQUOT || code == EFBIG;
 }
 
 Result<PosixFile> PosixFile::OpenToRead(std::string name) {

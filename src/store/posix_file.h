@@ -14,6 +14,9 @@ namespace pilum {
 // The error for the current errno: "cannot <action> '<name>': <reason>".
 Status ErrnoError(std::string_view action, const std::string& name);
 
+// Whether such an error says that the disk is full, or that a quota or size limit is reached.
+bool IsOutOfSpace(const Status& status);
+
 class PosixFile {
  public:
   static Result<PosixFile> OpenToRead(std::string name);

@@ -93,6 +93,8 @@ class Store {
   // Readers see the old bytes or the new. Unsynced, a crash may leave neither.
   virtual Status Replace(const std::string& path, std::string_view bytes, Durability) = 0;
   virtual Status Delete(const std::string& path) = 0;  // a missing file is no error
+  // Makes a folder now, for files that may have to be created when the disk is full.
+  virtual Status ReserveFolder(const std::string& /*folder*/) { return Status::OK(); }
   // Undoes the making of folders, after a dataset could not be created.
   virtual void RemoveNewFolders() {}
 };

@@ -1,6 +1,9 @@
 #include "support/faulty_store.h"
 
+#include <cerrno>
 #include <utility>
+
+#include "store/posix_file.h"
 
 namespace pilum::testing {
 
@@ -54,7 +57,8 @@ Status FaultyStore::Run(bool writes, const std::function<Status()>& operation) {
   const bool now = operations_++ == target_;
   if (now) struck_ = true;
   if (struck_ && fault_ == Fault::kDiskFull) {
-    return writes ? Status::IOError("injected: no space left in '", uri(), "'") : operation();
+    errno = ENOSPC;
+    return writes ? ErrnoError("write to", uri()) : operation();
   }
   if (!now && !crashed()) return operation();
   if (now && (fault_ == Fault::kLostReply || fault_ == Fault::kCrashAfter)) {
@@ -111,7 +115,7 @@ Result<std::unique_ptr<FileWriter>> FaultyStore::Create(const std::string& path)
 Result<bool> FaultyStore::CreateIfAbsent(const std::string& path, std::string_view bytes) {
   if (hook_ && path.starts_with(hook_prefix_)) std::exchange(hook_, nullptr)();
   bytes_written_ += std::ssize(bytes);
-  return RunFor<bool>(true, [&] { return inner_->CreateIfAbsent(path, bytes); });
+  return RunFor<bool>(!bytes.empty(), [&] { return inner_->CreateIfAbsent(path, bytes); });
 }
 
 Status FaultyStore::Replace(const std::string& path, std::string_view bytes,

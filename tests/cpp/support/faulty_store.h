@@ -16,7 +16,7 @@ namespace pilum::testing {
 enum class Fault {
   kOnce,       // one operation fails without effect
   kLostReply,  // one operation takes effect and reports failure
-  kDiskFull,   // from one operation on, nothing more can be written; reads and deletes work
+  kDiskFull,   // from one operation on, no byte can be written; reads, deletes and empty files work
   kCrash,      // from one operation on all fail, and what was not synced is damaged
   kCrashAfter  // the same, but that one operation takes effect first
 };
