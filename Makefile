@@ -9,6 +9,7 @@ FUZZ_SECONDS ?= 20
 SANITIZE ?= address,undefined
 KILLS ?= 1000
 SEEDS ?= 200
+EXITS ?= 200
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 # Lets the wheel, which is built in another folder, reuse the compiled objects.
@@ -32,7 +33,8 @@ help:
 	@echo "make minio             install MinIO, without which the tests of s3:// are skipped"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
 	@echo "make sanitize          run the C++ tests under ASan and UBSan, or SANITIZE=thread; needs Clang"
-	@echo "make stress            kill writers KILLS times, and check SEEDS random histories"
+	@echo "make stress            kill writers KILLS times, check SEEDS random histories, and exit"
+	@echo "                       EXITS times with daemon threads inside each kind of call"
 	@echo "make fuzz [FUZZ=csv]   fuzz each parser for FUZZ_SECONDS; needs Clang and libFuzzer"
 	@echo "make lint              clang-format, clang-tidy, ruff and mypy"
 	@echo "make format            reformat all code"
@@ -103,6 +105,7 @@ sanitize: $(VENV)/build.ready
 stress: build $(VENV)/test.ready
 	$(python) tests/python/stress.py --kills $(KILLS)
 	PILUM_MODEL_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_model.py
+	$(python) tests/python/exits.py --exits $(EXITS)
 
 # The corpus grows in $(BUILD)-fuzz/NAME/ from run to run, and a failing input is left beside it.
 fuzz: $(VENV)/build.ready

@@ -1,24 +1,14 @@
 #include "call.h"
 
-#include <unistd.h>
-
 #include <chrono>
+#include <thread>
 
 #include "base/error_name.h"
+#include "shutdown.h"
+#include "store/s3_client.h"
 
 namespace pilum::python {
 namespace {
-
-// Python before 3.14 ends a daemon thread that asks for the GIL during shutdown by unwinding its
-// stack, which aborts the process at the first noexcept frame. Such a thread waits here instead.
-template <typename Acquire>
-void AcquireOrPark(const Acquire& acquire) {
-  try {
-    acquire();
-  } catch (...) {
-    for (;;) pause();
-  }
-}
 
 // When a caller last came back from the engine, or the epoch if it has gone in again.
 std::atomic<std::chrono::steady_clock::time_point> last_return;
@@ -54,23 +44,37 @@ nb::str ToText(std::string_view text) {
 }
 
 nb::object Import(const char* module, const char* name) {
+  PrepareThreadForShutdown();
   return nb::module_::import_(module).attr(name);
 }
 
-WithGil::WithGil() {
-  AcquireOrPark([this] { state_ = PyGILState_Ensure(); });
+WithGil::WithGil() : in_python_(std::in_place) {
+  if (IsLockedOutOfPython()) HangUntilExit();
+  state_ = PyGILState_Ensure();
+  PrepareThreadForShutdown();
 }
 
-WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) {
+// The thread counts as in the engine before it lets go of the GIL, so that an exit cannot miss it.
+WithGil::~WithGil() {
+  in_python_.reset();
+  PyGILState_Release(state_);
+}
+
+WithoutGil::WithoutGil() : in_engine_(std::in_place) {
+  PrepareThreadForShutdown();
+  state_ = PyEval_SaveThread();
   last_return.store({}, std::memory_order_relaxed);
 }
 
 WithoutGil::~WithoutGil() {
+  in_engine_.reset();
   AwaitTurn();
-  AcquireOrPark([this] { PyEval_RestoreThread(state_); });
+  if (IsLockedOutOfPython()) HangUntilExit();
+  PyEval_RestoreThread(state_);
 }
 
 Status Call::RunPython(const std::function<void()>& code) {
+  if (IsLockedOutOfPython()) failed_ = true;
   if (!failed_) {
     const WithGil held;
     try {
@@ -98,6 +102,16 @@ bool Call::Interrupted() {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   });
   return !status.ok();
+}
+
+// pyarrow.fs shuts S3 down in an atexit handler, which fails the calls of daemon threads. Python
+// aborts if it finalizes while one prints its traceback, so the error is held back for a moment.
+void Call::AwaitExitIfStoresAreClosed() {
+  if (!S3Client::IsShutDown()) return;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (!IsLockedOutOfPython() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 }  // namespace pilum::python

@@ -5,11 +5,14 @@
 #include <nanobind/nanobind.h>
 
 #include <atomic>
+#include <new>
 #include <optional>
 #include <string_view>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 
+#include "base/exit_gate.h"
 #include "base/fork_gate.h"
 #include "base/status.h"
 #include "pilum/resources.h"
@@ -37,15 +40,17 @@ nb::str ToText(std::string_view text);
 // Attribute `name` of a Python module.
 nb::object Import(const char* module, const char* name);
 
+// For any thread. Once Python is finalizing, the thread hangs here instead: see shutdown.h.
 class WithGil {
  public:
   WithGil();
-  ~WithGil() { PyGILState_Release(state_); }
+  ~WithGil();
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
 
  private:
   AllowFork waiting_;  // a thread that forks holds the GIL
+  std::optional<AllowExit> in_python_;
   PyGILState_STATE state_ = PyGILState_UNLOCKED;
 };
 
@@ -57,7 +62,8 @@ class WithoutGil {
   WithoutGil& operator=(const WithoutGil&) = delete;
 
  private:
-  PyThreadState* state_;
+  std::optional<DelayExit> in_engine_;
+  PyThreadState* state_ = nullptr;
 };
 
 // One engine operation. Callbacks and readers made for it borrow their Python objects from the
@@ -68,11 +74,19 @@ class Call {
   // signal handler or from RunPython takes the place of the outcome.
   template <typename Work>
   auto Run(const Work& work) {
-    auto outcome = [&] {
+    auto outcome = [&]() -> decltype(work()) {
       const WithoutGil released;
       const DelayFork working;
-      const InterruptScope scope([this] { return Interrupted(); });
-      return work();
+      try {
+        const InterruptScope scope([this] { return Interrupted(); });
+        auto result = work();
+        if (!result.ok()) AwaitExitIfStoresAreClosed();
+        return result;
+      } catch (const std::bad_alloc&) {
+        return Status::OutOfMemory("out of memory");
+      } catch (const std::system_error& error) {  // as when Arrow cannot start a thread
+        return Status::IOError("out of system resources: ", error.what());
+      }
     }();
     if (error_) throw nb::python_error(*error_);
     return Unwrap(std::move(outcome));
@@ -90,6 +104,7 @@ class Call {
 
  private:
   bool Interrupted();
+  static void AwaitExitIfStoresAreClosed();
 
   std::optional<nb::python_error> error_;  // guarded by the GIL
   nb::object kept_;

@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "executors.h"
 #include "pilum/instruction_set.h"
+#include "shutdown.h"
 
 NB_MODULE(_core, module) {
   using namespace pilum::python;
@@ -13,7 +14,8 @@ NB_MODULE(_core, module) {
       "instruction_set", [] { return ToText(pilum::InstructionSet()); },
       "The kernels that this process runs: avx512, avx2, neon or portable.");
   LoadNumpy();
-  BindObjectStore(module);
+  BindShutdown(module);
+  BindObjectStore();
   BindStream(module);
   DatasetClass dataset(module, "Dataset");
   BindReading(module, dataset);

@@ -16,7 +16,7 @@ void BindWriting(nb::module_& module, DatasetClass& dataset);
 void BindIndexes(nb::module_& module, DatasetClass& dataset);
 void BindSegments(nb::module_& module, DatasetClass& dataset);
 void BindSearch(nb::module_& module, DatasetClass& dataset);
-void BindObjectStore(nb::module_& module);
+void BindObjectStore();
 void BindMaintenance(DatasetClass& dataset);
 
 }  // namespace pilum::python

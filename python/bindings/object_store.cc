@@ -1,9 +1,10 @@
-// Gives the engine the conditional put of pilum._s3, and shuts S3 down at exit.
+// Gives the engine the conditional put of pilum._s3.
 #include "pilum/object_store.h"
 
 #include <future>
 
 #include "module.h"
+#include "shutdown.h"
 
 namespace pilum::python {
 namespace {
@@ -29,15 +30,15 @@ Result<int> SendWithGil(const ConditionalPut& put) {
 
 // Signal handlers run only on the main thread, so on another one Ctrl-C cannot cut a commit short.
 Result<int> SendOnOwnThread(const ConditionalPut& put) {
-  return std::async(std::launch::async | std::launch::deferred, SendWithGil, std::cref(put)).get();
+  const AllowExit waiting;  // the other thread hangs if Python finalizes meanwhile
+  Result<int> reply =
+      std::async(std::launch::async | std::launch::deferred, SendWithGil, std::cref(put)).get();
+  if (IsLockedOutOfPython()) HangUntilExit();
+  return reply;
 }
 
 }  // namespace
 
-void BindObjectStore(nb::module_& module) {
-  SetConditionalPutSender(SendOnOwnThread);
-  module.def("finalize_object_stores", [] { Run(FinalizeObjectStores); });
-  Import("atexit", "register")(module.attr("finalize_object_stores"));
-}
+void BindObjectStore() { SetConditionalPutSender(SendOnOwnThread); }
 
 }  // namespace pilum::python

@@ -1,5 +1,6 @@
 """Turns mistakes in a call into InvalidInput. The extension checks the values themselves."""
 
+import contextlib
 import functools
 import inspect
 import operator
@@ -7,7 +8,13 @@ import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
+from pilum._core import prepare_thread_for_shutdown
 from pilum.errors import InvalidInput
+
+# pyarrow imports pandas at its first conversion, and pandas imports this, which fails once the
+# interpreter has begun to exit. The first write may well come then, from an atexit handler.
+with contextlib.suppress(RuntimeError):
+    import concurrent.futures.thread  # noqa: F401
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,6 +51,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        prepare_thread_for_shutdown()  # pyarrow may be called before the extension is
         try:
             return function(*args, **kwargs)
         except TypeError as error:

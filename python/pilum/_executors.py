@@ -1,6 +1,8 @@
 """Carries the engine's tasks to Ray, or to any `concurrent.futures.Executor`."""
 
 import os
+import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent import futures
@@ -45,7 +47,14 @@ class _Pool:
         return getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1
 
     def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]:
-        return self._executor.submit(run_task, task, secrets)
+        try:
+            return self._executor.submit(run_task, task, secrets)
+        except RuntimeError:
+            # Pools refuse work once the interpreter starts to exit. Python aborts if it finalizes
+            # while a daemon thread prints its traceback, so the error is held back for a moment.
+            if threading.current_thread().daemon:
+                time.sleep(1)
+            raise
 
     def cancel(self, future: futures.Future[Any]) -> None:
         future.cancel()

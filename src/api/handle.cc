@@ -1,5 +1,7 @@
 #include "api/handle.h"
 
+#include <new>
+
 #include "api/preload.h"
 #include "base/fork_safe_lock.h"
 #include "table/versions.h"
@@ -17,7 +19,11 @@ Result<SnapshotPtr> Handle::Latest() const {
 }
 
 void Handle::Advance(SnapshotPtr snapshot) {
-  static_cast<void>(Preload(*snapshot));  // an interrupt is too late to undo a commit
+  // An interrupt or a lack of memory is too late to undo a commit. The first search loads the rest.
+  try {
+    static_cast<void>(Preload(*snapshot));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+  }
   // A later time with no higher version is a dataset that was removed and made again. The old
   // snapshot ends with the argument, outside the lock.
   const auto lock = ForkSafeLock(this);

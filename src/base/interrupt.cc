@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/exit_gate.h"
+
 namespace pilum {
 namespace {
 
@@ -25,6 +27,7 @@ InterruptScope::InterruptScope(std::function<bool()> interrupted)
 InterruptScope::~InterruptScope() { CurrentInterruptState() = state_->outer; }
 
 Status CheckInterrupt() {
+  if (IsStoppedForExit()) return MakeError(ErrorKind::kInterrupted, "the process is exiting");
   InterruptScope::State* state = CurrentInterruptState();
   if (state == nullptr) return Status::OK();
   if (!state->stopped && state->owner == std::this_thread::get_id()) {

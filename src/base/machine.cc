@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,7 +61,25 @@ int64_t AvailableMemory() {
   int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
   for (const std::string& folder : ControlGroups()) LowerTo(folder + "/memory.max", bytes);
   LowerTo("/sys/fs/cgroup/memory/memory.limit_in_bytes", bytes);
-  return bytes;
+  return std::min(bytes, AddressSpaceLimit().value_or(bytes));
+}
+
+std::optional<int64_t> AddressSpaceLimit() {
+  rlim_t lowest = INT64_MAX;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit = {};
+    if (getrlimit(resource, &limit) == 0) lowest = std::min(lowest, limit.rlim_cur);
+  }
+  if (lowest == INT64_MAX) return std::nullopt;
+  return static_cast<int64_t>(lowest);
+}
+
+bool HasAddressSpace(size_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) return false;  // NOLINT(performance-no-int-to-ptr)
+  munmap(start, bytes);
+  return true;
 }
 
 void AdviseHugePages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {

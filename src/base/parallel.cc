@@ -1,23 +1,34 @@
 #include "base/parallel.h"
 
+#include <arrow/buffer.h>
 #include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <exception>
+#include <future>
 #include <mutex>
 #include <new>
-#include <system_error>
 #include <thread>
 #include <utility>
 
+#include "base/exit_gate.h"
 #include "base/fork_gate.h"
 #include "base/interrupt.h"
 #include "base/machine.h"
 
 namespace pilum {
 namespace {
+
+// The address space that a thread takes with glibc: its stack, and a heap of its own.
+constexpr size_t kThreadAddressSpace = size_t{8 + 64} << 20;
+// What must stay free under a limit on address space, however few threads there are.
+constexpr size_t kSpareAddressSpace = size_t{256} << 20;
+
+// Each has its own threads, so that the buffers which searches keep stay on a few.
+enum class Workload { kComputing, kWaiting };
 
 // One call of ParallelFor. It lives on the caller's stack until its last helper has left.
 struct Loop {
@@ -27,6 +38,7 @@ struct Loop {
   int helpers_wanted = 0;   // guarded by the pool's mutex
   int helpers_running = 0;  // likewise
   std::atomic<int64_t> next = 0;
+  std::atomic<bool> out_of_memory = false;  // a flag, since a Status takes memory to make
   std::mutex error_mutex;
   int64_t error_item = 0;
   Status error;
@@ -37,14 +49,16 @@ struct Loop {
     try {
       return (*body)(item);
     } catch (const std::bad_alloc&) {
-      return Status::OutOfMemory("out of memory");
+      throw;
     } catch (const std::exception& exception) {
       return Status::UnknownError(exception.what());
     }
   }
 
-  void Work() {
-    for (int64_t item = next++; item < count; item = next++) {
+  void RunItems() {
+    while (!IsStoppedForExit()) {
+      const int64_t item = next++;
+      if (item >= count) return;
       Status status = RunItem(item);
       if (status.ok()) continue;
       next = count;
@@ -55,18 +69,49 @@ struct Loop {
       }
     }
   }
+
+  template <typename Step>
+  void NotingOutOfMemory(const Step& step) {
+    try {
+      step();
+    } catch (const std::bad_alloc&) {
+      next = count;
+      out_of_memory = true;
+    }
+  }
+
+  void Work() {
+    NotingOutOfMemory([this] { RunItems(); });
+  }
+
+  Status Outcome() {
+    if (out_of_memory) return Status::OutOfMemory("out of memory");
+    // Items are left over only if the process is exiting.
+    return error.ok() && next < count ? CheckInterrupt() : std::move(error);
+  }
 };
+
+// glibc allocates a library's thread-local variables when a thread first uses them, and ends the
+// process if it cannot. This uses those of Pilum, of C++ exceptions and of Arrow's allocator.
+void AllocateThreadLocals() {
+  CurrentInterruptState() = nullptr;
+  try {
+    static_cast<void>(arrow::AllocateBuffer(1));
+    throw std::bad_alloc();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): throwing was the point
+  }
+}
 
 class Pool {
  public:
-  // Never destroyed: its threads may outlive main. A forked child has none of them, and perhaps a
-  // locked mutex, so it starts a new pool.
-  static Pool& Get() {
-    static Pool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-      return new Pool;
+  // Never destroyed: their threads may outlive main. A forked child has none of those, and perhaps
+  // a locked mutex, so it starts new pools.
+  static Pool& Get(Workload workload) {
+    static Pool* pools = [] {
+      pthread_atfork(nullptr, nullptr, [] { pools = new Pool[2]; });
+      return new Pool[2];
     }();
-    return *pool;
+    return pools[workload == Workload::kComputing ? 0 : 1];
   }
 
   void Run(Loop& loop, int helpers) {
@@ -86,18 +131,37 @@ class Pool {
                                   [&] { return loop.helpers_running == 0; })) {
       // Only this thread may poll its scope; the helpers see the answer.
       lock.unlock();
-      CheckInterrupt().ok();
+      loop.NotingOutOfMemory([] { static_cast<void>(CheckInterrupt()); });
       lock.lock();
     }
   }
 
  private:
+  // If no more threads are to be had, the caller and the existing ones do the work.
   void Grow(int size) {
+    if (size_ >= size) return;
+    const bool limited = AddressSpaceLimit().has_value();
     try {
-      for (; size_ < size; ++size_) std::thread([this] { Serve(); }).detach();
-    } catch (const std::system_error&) {
-      // No more threads are to be had. The caller and the existing ones do the work.
+      for (; size_ < size; ++size_) {
+        // The threads leave at least as much address space as they take.
+        if (limited && !HasAddressSpace(kSpareAddressSpace + size_ * kThreadAddressSpace)) return;
+        StartThread(/*await=*/limited);
+      }
+    } catch (const std::exception&) {
+      return;
     }
+  }
+
+  // With `await`, the thread has taken its memory on return, so the next check sees what is left.
+  void StartThread(bool await) {
+    std::promise<void> started;
+    const std::future<void> ready = started.get_future();
+    std::thread([this, await, started = std::move(started)]() mutable {
+      if (await) AllocateThreadLocals();
+      started.set_value();
+      Serve();
+    }).detach();
+    if (await) ready.wait();
   }
 
   [[noreturn]] void Serve() {
@@ -108,9 +172,12 @@ class Pool {
       if (--loop.helpers_wanted == 0) waiting_.pop_front();
       ++loop.helpers_running;
       lock.unlock();
-      CurrentInterruptState() = loop.interrupt;
-      loop.Work();
-      CurrentInterruptState() = nullptr;
+      {
+        const DelayExit working;
+        CurrentInterruptState() = loop.interrupt;
+        loop.Work();
+        CurrentInterruptState() = nullptr;
+      }
       lock.lock();
       if (--loop.helpers_running == 0) helper_left_.notify_all();
     }
@@ -124,7 +191,22 @@ class Pool {
 };
 
 // A fork that is already waiting for work would skip a handler that this work registers.
-[[maybe_unused]] const Pool& kPoolAtLoad = Pool::Get();
+[[maybe_unused]] const Pool& kPoolAtLoad = Pool::Get(Workload::kComputing);
+
+Status RunLoop(Workload workload, int threads, int64_t count,
+               const std::function<Status(int64_t)>& body) {
+  Loop loop;
+  loop.body = &body;
+  loop.count = count;
+  const auto helpers = static_cast<int>(std::min<int64_t>(threads, count) - 1);
+  if (helpers > 0) {
+    loop.interrupt = CurrentInterruptState();
+    Pool::Get(workload).Run(loop, helpers);
+  } else {
+    loop.Work();
+  }
+  return loop.Outcome();
+}
 
 }  // namespace
 
@@ -137,17 +219,11 @@ Result<int> ResolveThreads(std::optional<int> num_threads) {
 }
 
 Status ParallelFor(int threads, int64_t count, const std::function<Status(int64_t)>& body) {
-  Loop loop;
-  loop.body = &body;
-  loop.count = count;
-  const auto helpers = static_cast<int>(std::min<int64_t>(threads, count) - 1);
-  if (helpers > 0) {
-    loop.interrupt = CurrentInterruptState();
-    Pool::Get().Run(loop, helpers);
-  } else {
-    loop.Work();
-  }
-  return std::move(loop.error);
+  return RunLoop(Workload::kComputing, threads, count, body);
+}
+
+Status ParallelRequests(int threads, int64_t count, const std::function<Status(int64_t)>& body) {
+  return RunLoop(Workload::kWaiting, threads, count, body);
 }
 
 Status ParallelForRanges(int threads, int64_t count, int64_t grain,

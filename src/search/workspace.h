@@ -35,13 +35,13 @@ class BorrowedWorkspace {
       Kept().erase(found);
       return;
     }
+    Kept().reserve(kMostKept);  // the destructor must not run out of memory
     workspace_ = std::make_unique<Workspace>();
     workspace_->index_serial = serial;
     if (view != nullptr) workspace_->index_query.emplace(view->index());
   }
 
   ~BorrowedWorkspace() {
-    constexpr size_t kMostKept = 8;
     if (!keep_) return;
     if (Kept().size() == kMostKept) Kept().pop_back();
     Kept().insert(Kept().begin(), std::move(workspace_));
@@ -53,6 +53,8 @@ class BorrowedWorkspace {
   Workspace* operator->() const { return workspace_.get(); }
 
  private:
+  static constexpr size_t kMostKept = 8;
+
   static std::vector<std::unique_ptr<Workspace>>& Kept() {
     thread_local std::vector<std::unique_ptr<Workspace>> kept;
     return kept;

@@ -2,20 +2,18 @@
 
 #include <arrow/filesystem/s3fs.h>
 #include <arrow/util/config.h>
-#include <arrow/util/future.h>
 #include <arrow/util/io_util.h>
 #include <arrow/util/thread_pool.h>
 #include <pthread.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <mutex>
 #include <random>
 #include <thread>
 
 #include "base/fork_safe_lock.h"
-#include "base/interrupt.h"
+#include "base/parallel.h"
 
 namespace pilum {
 namespace {
@@ -109,6 +107,8 @@ Status DisconnectFromS3() {
   return arrow::fs::IsS3Initialized() ? arrow::fs::EnsureS3Finalized() : Status::OK();
 }
 
+bool IsS3ShutDown() { return arrow::fs::IsS3Finalized(); }
+
 #else
 
 Result<std::shared_ptr<arrow::fs::FileSystem>> ConnectToS3(const S3Config&,
@@ -117,6 +117,7 @@ Result<std::shared_ptr<arrow::fs::FileSystem>> ConnectToS3(const S3Config&,
 }
 void CopyCredentials(const arrow::fs::FileSystem&, ConditionalPut&) {}
 Status DisconnectFromS3() { return Status::OK(); }
+bool IsS3ShutDown() { return false; }
 
 #endif
 
@@ -175,26 +176,10 @@ Result<std::shared_ptr<const S3Client>> S3Client::Get(const S3Config& config) {
 
 Status S3Client::InParallel(size_t count, const std::function<Status(size_t)>& request) {
   if (count == 1) return request(0);
-  std::atomic<bool> stopped = false;
-  const auto run = [&](size_t i) {
-    Status status = stopped ? Status::OK() : request(i);
-    if (!status.ok()) stopped = true;
-    return status;
-  };
-  std::vector<arrow::Future<>> started;
-  for (size_t i = 0; i < count; ++i) {
-    started.push_back(arrow::DeferNotOk(S3Process::Get().threads->Submit(run, i)));
-  }
-  Status outcome;
-  for (const arrow::Future<>& future : started) {
-    do {
-      outcome &= CheckInterrupt();
-      if (!outcome.ok()) stopped = true;
-    } while (!future.Wait(0.05));
-    outcome &= future.status();
-  }
-  return outcome;
+  return ParallelRequests(kMaxRequests, static_cast<int64_t>(count), request);
 }
+
+bool S3Client::IsShutDown() { return IsS3ShutDown(); }
 
 ConditionalPut S3Client::NewPut() const {
   ConditionalPut put = {.endpoint = config_.endpoint,
@@ -237,6 +222,12 @@ Status S3Client::Explain(const Status& status, std::string_view action,
       reason.replace(at, secret.size(), kHidden);
       at += kHidden.size();
     }
+  }
+  const bool denied = reason.find("ACCESS_DENIED") != std::string::npos;
+  if (denied && put.access_key_id.empty() && !config_.anonymous) {
+    reason +=
+        ". No credentials were found: give them as storage_options, or set AWS_ACCESS_KEY_ID and "
+        "AWS_SECRET_ACCESS_KEY. A pickled handle holds none";
   }
   const bool no_bucket = reason.find("AWS Error NO_SUCH_BUCKET") != std::string::npos;
   return MakeError(no_bucket ? ErrorKind::kNotFound : KindOf(status),

@@ -19,6 +19,9 @@ class S3Client {
   // Stores with the same settings share a client, and so its connections.
   static Result<std::shared_ptr<const S3Client>> Get(const S3Config& config);
 
+  // Whether the process is past FinalizeObjectStores, or pyarrow's like of it.
+  static bool IsShutDown();
+
   arrow::fs::FileSystem& files() const { return *files_; }
 
   // Runs request(0) ... request(count - 1) at the same time, as far as the connections go. After an

@@ -1,6 +1,7 @@
 """Progress, stopping, threads, fork and pickle."""
 
 import itertools
+import json
 import os
 import pickle
 import signal
@@ -150,21 +151,55 @@ def test_a_forked_child_searches_and_builds(ds):
     assert ds.latest_version == ds.version + 1
 
 
-DAEMON = """
-import sys, threading, time, numpy as np, pilum
-searcher = pilum.dataset(sys.argv[1]).searcher()
-def serve():
+EXITS = Path(__file__).with_name("exits.py")
+
+
+def test_the_interpreter_exits_cleanly_with_daemon_threads_in_any_call():
+    result = run_python(EXITS, "--exits=3", timeout=600)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout == "exits: 75, failed: 0\n"
+
+
+def test_it_does_so_on_object_storage(minio):
+    where = f"--uri={minio.new_uri()}", f"--storage-options={json.dumps(minio.storage_options())}"
+    result = run_python(EXITS, "--exits=2", *where, "open", "stream", "upsert", "index")
+    assert result.stdout == "exits: 8, failed: 0\n", result.stderr
+
+
+LAST_WORDS = """
+import atexit, queue, sys, threading
+
+rows = queue.Queue()
+
+@atexit.register  # before Pilum is imported, and so run after anything that it registers
+def flush():
+    rows.put({"id": [1000]})
+    rows.join()
+
+import pilum
+
+ds = pilum.dataset(sys.argv[1])
+
+def write(ds, rows):
     while True:
-        searcher.search(np.ones(16, np.float32))
-for _ in range(3):
-    threading.Thread(target=serve, daemon=True).start()
-time.sleep(0.1)
+        ds.insert(rows.get())
+        rows.task_done()
+
+class Closer:
+    def __del__(self, ds=ds):
+        ds.delete("id = 0")
+
+sys.closer = Closer()
+threading.Thread(target=write, args=(ds, rows), daemon=True).start()
+sys.exit(7)
 """
 
 
-def test_a_process_exits_cleanly_while_daemon_threads_search(ds):
-    result = run_python("-c", DAEMON, ds.uri)
-    assert (result.returncode, result.stderr) == (0, "")
+def test_exit_handlers_can_still_write_and_wait_for_a_daemon_thread(ds):
+    result = run_python("-c", LAST_WORDS, ds.uri)
+    assert (result.returncode, result.stderr) == (7, "")
+    ds.checkout_latest()
+    assert ds.to_table()["id"].to_pylist() == list(range(1, 1001))
 
 
 def test_a_pickled_handle_keeps_its_version(ds, monkeypatch, tmp_path):

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <new>
 #include <thread>
 
 #include "pilum/resources.h"
@@ -39,6 +40,14 @@ TEST(ParallelFor, StopsWhenInterrupted) {
     return Status::OK();
   };
   EXPECT_ERROR(ParallelFor(2, 100000, body), kInterrupted, "interrupted");
+}
+
+TEST(ParallelFor, ReportsALackOfMemoryOnAnyThread) {
+  for (const int threads : {1, 4}) {
+    const Status status =
+        ParallelFor(threads, 100, [](int64_t) -> Status { throw std::bad_alloc(); });
+    EXPECT_TRUE(status.IsOutOfMemory()) << status.ToString();
+  }
 }
 
 TEST(GrainFor, SharesAShortLoopAndKeepsRangesWorthATask) {

@@ -1,0 +1,82 @@
+#include "shutdown.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/exit_gate.h"
+#include "base/fork_gate.h"
+#include "pilum/object_store.h"
+
+#ifdef __GLIBC__
+// Part of the Linux Standard Base, but no longer declared in <pthread.h>.
+extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer*, void (*)(void*), void*);
+extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer*, int execute);
+#endif
+
+namespace pilum::python {
+namespace {
+
+thread_local bool is_finalizing_thread = false;
+
+bool IsFinalizing() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return Py_IsFinalizing() != 0;
+#else
+  return _Py_IsFinalizing() != 0;
+#endif
+}
+
+#ifdef __GLIBC__
+// Python before 3.14 calls pthread_exit in a thread that asks for the GIL during finalization, and
+// any Python code may ask. glibc then unwinds the stack, which crashes in the C++ frames of Pilum,
+// nanobind and pyarrow: they release Python objects without the GIL, or are noexcept. glibc runs a
+// clean-up handler whose record is not on the stack before it unwinds the first frame, so this one
+// makes the thread hang instead, as later Pythons do.
+class HangInsteadOfUnwinding {
+ public:
+  HangInsteadOfUnwinding() {
+    const auto handler = [](void*) {
+      if (IsFinalizing()) HangUntilExit();
+    };
+    _pthread_cleanup_push(record_.get(), handler, nullptr);
+  }
+  ~HangInsteadOfUnwinding() { _pthread_cleanup_pop(record_.get(), 0); }
+
+ private:
+  std::unique_ptr<_pthread_cleanup_buffer> record_ = std::make_unique<_pthread_cleanup_buffer>();
+};
+#endif
+
+void StopEngine(void* /*unused*/) noexcept {
+  StopOtherThreadsForExit();
+  static_cast<void>(FinalizeObjectStores());
+}
+
+}  // namespace
+
+void PrepareThreadForShutdown() {
+#ifdef __GLIBC__
+  thread_local const HangInsteadOfUnwinding handler;
+#endif
+  is_finalizing_thread = IsFinalizing();  // no other can hold the GIL then
+}
+
+bool IsLockedOutOfPython() { return IsFinalizing() && !is_finalizing_thread; }
+
+void HangUntilExit() {
+  const AllowFork may_fork;
+  const AllowExit may_exit;
+  for (;;) pause();
+}
+
+void BindShutdown(nanobind::module_& module) {
+  module.def("prepare_thread_for_shutdown", PrepareThreadForShutdown);
+  // The interpreter clears this dict after its modules, and before it frees what PyGILState_Ensure
+  // needs, which pyarrow calls when the engine releases a NumPy array. Py_AtExit would be too late.
+  const nanobind::handle state = PyInterpreterState_GetDict(PyInterpreterState_Get());
+  state["pilum.stop_engine"] = nanobind::capsule(state.ptr(), StopEngine);
+}
+
+}  // namespace pilum::python
