@@ -50,7 +50,8 @@ class Dataset {
   static arrow::Result<Dataset> Open(const std::string& uri, const OpenOptions& options = {});
 
   // Streams `data` into the dataset at `uri`. A new dataset takes `schema` if there is one, else
-  // that of the data.
+  // that of the data. In every write, each batch is matched by its own names and types, which need
+  // not be those of the stream.
   static arrow::Result<Dataset> Write(std::shared_ptr<arrow::RecordBatchReader> data,
                                       const std::string& uri, const WriteOptions& options = {},
                                       std::shared_ptr<arrow::Schema> schema = nullptr);
@@ -79,8 +80,9 @@ class Dataset {
   arrow::Result<WriteCounts> Insert(std::shared_ptr<arrow::RecordBatchReader> data,
                                     const WriteOptions& options = {});
   arrow::Result<WriteCounts> Delete(const Filter& filter);
-  // Replaces the rows whose `on` columns match a row of `data` and inserts the others. Rows that
-  // match `delete_missing` and have no key in `data` are deleted in the same commit.
+  // Updates the rows whose `on` columns match a row of `data` and inserts the others. A column that
+  // a batch lacks keeps its stored values. Rows that match `delete_missing` and have no key in
+  // `data` are deleted in the same commit.
   arrow::Result<WriteCounts> Upsert(std::shared_ptr<arrow::RecordBatchReader> data,
                                     const std::vector<std::string>& on,
                                     const std::optional<Filter>& delete_missing = std::nullopt,

@@ -117,8 +117,8 @@ class IteratorReader final : public arrow::RecordBatchReader {
       if (PyErr_Occurred() != nullptr) throw nb::python_error();
       if (!next) return;
       const nb::object capsules = next.attr("__arrow_c_array__")();
-      *batch = Unwrap(
-          arrow::ImportRecordBatch(Contents<ArrowArray>(capsules[1], kArrayCapsule), schema_));
+      *batch = Unwrap(arrow::ImportRecordBatch(Contents<ArrowArray>(capsules[1], kArrayCapsule),
+                                               Contents<ArrowSchema>(capsules[0], kSchemaCapsule)));
     });
   }
 
@@ -126,6 +126,35 @@ class IteratorReader final : public arrow::RecordBatchReader {
   std::shared_ptr<arrow::Schema> schema_;
   nb::handle iterator_;
   Call& call_;
+};
+
+class LateReader final : public arrow::RecordBatchReader {
+ public:
+  LateReader(nb::handle open, Call& call) : open_(open), call_(call) {}
+
+  // After a failure it has no columns, which the engine refuses; the call raises the real cause.
+  std::shared_ptr<arrow::Schema> schema() const override {
+    return Open().ok() ? reader_->schema() : arrow::schema(arrow::FieldVector{});
+  }
+
+  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    ARROW_RETURN_NOT_OK(Open());
+    return reader_->ReadNext(batch);
+  }
+
+ private:
+  Status Open() const {
+    if (reader_) return Status::OK();
+    return call_.RunPython([&] {
+      const nb::object source = open_();
+      call_.KeepAlive(source);
+      reader_ = ToReader(source, call_);
+    });
+  }
+
+  nb::handle open_;
+  Call& call_;
+  mutable std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
 }  // namespace
@@ -165,6 +194,10 @@ std::shared_ptr<arrow::RecordBatchReader> ToReader(nb::handle source, Call& call
   if (nb::isinstance<Stream>(source)) return nb::cast<const Stream&>(source).reader;
   const auto pair = nb::cast<nb::tuple>(source);
   return std::make_shared<IteratorReader>(ToSchema(pair[0]), pair[1], call);
+}
+
+std::shared_ptr<arrow::RecordBatchReader> ToLateReader(nb::handle open, Call& call) {
+  return std::make_shared<LateReader>(open, call);
 }
 
 void BindStream(nb::module_& module) {

@@ -25,7 +25,11 @@ std::shared_ptr<arrow::Schema> ToSchema(nb::handle schema);
 // The first value of an object that has __arrow_c_array__.
 std::shared_ptr<arrow::Scalar> ToFirstScalar(nb::handle array);
 
-// `source` is a Stream, or a tuple of a schema and an iterator over batches of that schema.
+// `source` is a Stream, or a tuple of a schema and an iterator over batches of any schemas.
 std::shared_ptr<arrow::RecordBatchReader> ToReader(nb::handle source, Call& call);
+
+// The same for a function that gives the source. It is called when the engine first asks for
+// anything, so an overwrite knows which rows it replaces before any of the data is read.
+std::shared_ptr<arrow::RecordBatchReader> ToLateReader(nb::handle open, Call& call);
 
 }  // namespace pilum::python

@@ -21,7 +21,7 @@ std::shared_ptr<arrow::Scalar> ToParameter(nb::handle value) {
     Convert("a value of params", value, text);
     return std::make_shared<arrow::StringScalar>(std::move(text));
   }
-  return ToFirstScalar(Import("pilum._values", "as_parameter")(value));
+  return ToFirstScalar(Import("pilum._cells", "as_parameter")(value));
 }
 
 void ReadParameters(nb::handle params, Filter& filter) {

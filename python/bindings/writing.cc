@@ -3,6 +3,7 @@
 
 #include "capsules.h"
 #include "ingest/conform.h"
+#include "ingest/infer_schema.h"
 #include "module.h"
 #include "options.h"
 
@@ -46,12 +47,13 @@ nb::object ReadAsStored(const nb::kwargs& given) {
 Dataset WriteDataset(const nb::kwargs& given) {
   Call call;
   Arguments arguments(given);
-  const auto data = ToReader(arguments.Require("data"), call);
+  const auto data = ToLateReader(arguments.Require("open_data"), call);
   const std::string uri = arguments.RequirePath("uri");
   const auto schema = ToSchema(arguments.Take("schema"));
   WriteOptions options = ReadWriteOptions(arguments, call);
   arguments.ReadChoice("mode", {"create", "append", "overwrite"}, options.mode);
   arguments.Read("storage_options", options.storage_options);
+  arguments.Read("read_version", options.read_version);
   arguments.Finish();
   return call.Run([&] { return Dataset::Write(data, uri, options, schema); });
 }
@@ -94,6 +96,12 @@ nb::dict Upsert(Dataset& dataset, const nb::kwargs& given) {
 
 void BindWriting(nb::module_& module, DatasetClass& dataset) {
   module.def("read_as_stored", ReadAsStored).def("write_dataset", WriteDataset);
+  module.def("is_vector_name", [](nb::handle name) {
+    std::string text;
+    Convert("a column name", name, text);
+    return IsVectorName(text);
+  });
+  module.attr("ABSENT_PREFIX") = ToText(kAbsentPrefix);
   dataset.def("insert", Insert)
       .def("delete", Delete)
       .def("upsert", Upsert)

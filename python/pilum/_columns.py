@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pilum import _cells, _core
 from pilum._checks import wrong_value
 from pilum._values import CONVERSION_ERRORS
 from pilum.errors import InvalidInput
@@ -17,10 +18,19 @@ from pilum.errors import InvalidInput
 SLICE_BYTES = 16 << 20
 
 
+def is_from(value: object, library: str, class_name: str) -> bool:
+    """isinstance, without importing the library: if it is not loaded, `value` cannot be from it."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, getattr(module, class_name))
+
+
 def is_pandas(value: object, class_name: str) -> bool:
-    """isinstance, without importing pandas: if it is not loaded, `value` cannot be from it."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, getattr(pandas, class_name))
+    return is_from(value, "pandas", class_name)
+
+
+def holds_polars_objects(value: Any) -> bool:
+    """Polars keeps UUIDs as Python objects, and its Arrow stream would give their addresses."""
+    return is_from(value, "polars", "Series") and value.dtype == sys.modules["polars"].Object
 
 
 def is_array(value: object) -> bool:
@@ -38,13 +48,17 @@ def frame_columns(frame: Any) -> dict[str, Any]:
     return {str(name): frame.index.get_level_values(name).to_series() for name in levels} | columns
 
 
-def row_columns(rows: Sequence[Any]) -> dict[str, Any]:
-    """Rows given as dicts, as columns. A key that a row lacks is null there."""
+def row_columns(rows: Sequence[Any], mark_absent: bool = False) -> dict[str, Any]:
+    """Rows given as dicts, as columns. A key that a row lacks is null there, and may be marked."""
     for row in rows:
         if not isinstance(row, Mapping):
             raise wrong_value("every row of data", "a dict", row)
     names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name) for row in rows] for name in names}
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    if mark_absent and any(len(row) < len(names) for row in rows):
+        for name in names:
+            columns[f"{_core.ABSENT_PREFIX}{name}"] = [name not in row for row in rows]
+    return columns
 
 
 def column_batches(
@@ -82,58 +96,34 @@ def _prepare(name: Any, values: Any, target: pa.Schema | None) -> Any:
         raise wrong_value(f"column {name!r}", "a list or an array", values)
     if is_pandas(values, "DataFrame"):
         values = values.to_numpy()
+    position = -1 if target is None else target.get_field_index(name)
+    column_type = None if target is None or position < 0 else target.field(position).type
     try:
         if is_pandas(values, "Series") or is_pandas(values, "Index"):
-            array = _from_pandas(values)
-        elif hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
-            array = pa.chunked_array(values)
-        elif is_array(values) and np.asarray(values[:0]).dtype.kind != "O":
+            return _from_pandas(values, column_type)
+        if holds_polars_objects(values):
+            return _cells.to_array(values.to_list(), column_type)
+        if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+            return pa.chunked_array(values)
+        if is_array(values) and np.asarray(values[:0]).dtype.kind != "O":
             return values
-        else:
-            array = _from_cells(list(values))
+        return _cells.to_array(list(values), column_type)
     except CONVERSION_ERRORS as error:
         raise InvalidInput(f"column {name!r} cannot be converted: {error}") from None
-    if pa.types.is_null(array.type) and target is not None and name in target.names:
-        return pa.nulls(len(array), target.field(name).type)
-    return array
 
 
-def _from_pandas(series: Any) -> Any:
+def _from_pandas(series: Any, column_type: pa.DataType | None) -> Any:
     if series.dtype != object:
         return pa.array(series)
     # To pandas a cell that is NaN is missing, but NaN inside a vector is a value.
     cells = zip(series, np.asarray(series.isna()), strict=True)
-    return _from_cells([None if missing else cell for cell, missing in cells])
-
-
-def _from_cells(cells: list[Any]) -> Any:
-    cells = [_plain_cell(cell) if hasattr(cell, "__array__") else cell for cell in cells]
-    try:
-        return pa.array(cells)
-    except OverflowError:  # Arrow tries only int64
-        return pa.array(cells, pa.uint64())
-    except CONVERSION_ERRORS:  # Arrow refuses arrays of several types in one column
-        return pa.array([cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells])
-
-
-def _plain_cell(cell: Any) -> Any:
-    """Arrow reads a cell only if it is 1-D, and would ignore its byte order."""
-    if isinstance(cell, np.generic):
-        return cell
-    array = _native(np.asarray(cell))
-    return list(array) if array.ndim > 1 else array
-
-
-def _native(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned:
-        return array
-    return array.astype(array.dtype.newbyteorder("="), order="C")
+    return _cells.to_array([None if missing else cell for cell, missing in cells], column_type)
 
 
 def _slice(name: str, values: Any, start: int, stop: int) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values[start:stop]
-    array = _native(np.asanyarray(values[start:stop]))
+    array = _cells.native(np.asanyarray(values[start:stop]))
     if array.ndim > 3 or 0 in array.shape[1:]:
         raise InvalidInput(
             f"column {name!r} has shape {tuple(values.shape)}, but vectors are (rows, dimension) "

@@ -1,6 +1,7 @@
 """Opening, writing and indexing datasets."""
 
 import contextlib
+import os
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, Literal, Self
@@ -11,7 +12,7 @@ from pilum import _core, _secrets
 from pilum._checks import public, wrong_value
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
-from pilum._reading import DatasetReader
+from pilum._reading import Batches, DatasetReader
 from pilum._segment import IndexSegment, segment_cores
 from pilum._sources import Source, open_source
 from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
@@ -36,10 +37,13 @@ class Dataset(DatasetReader):
         core: _core.Dataset,
         index_cache_size_bytes: int | None = None,
         storage_options: StorageOptions | None = None,
+        *,
+        is_chosen_version: bool = False,
     ) -> None:
         if not isinstance(core, _core.Dataset):
             raise wrong_value("a Dataset", "made by pilum.dataset(uri)", core)
         self._core = core
+        self._chosen_version = core.version() if is_chosen_version else None
         self._index_cache_size_bytes = index_cache_size_bytes
         self._storage_options = None if storage_options is None else dict(storage_options)
 
@@ -91,7 +95,9 @@ class Dataset(DatasetReader):
     def checkout_version(self, version: int) -> "Dataset":
         """Returns another handle, on `version`."""
         core = self._core.checkout_version(version=version)
-        return Dataset(core, self._index_cache_size_bytes, self._storage_options)
+        return Dataset(
+            core, self._index_cache_size_bytes, self._storage_options, is_chosen_version=True
+        )
 
     @public
     def restore(self) -> None:
@@ -158,10 +164,11 @@ class Dataset(DatasetReader):
         progress_callback: ProgressCallback | None = None,
         **file_options: Any,
     ) -> dict[str, int]:
-        """Replaces the rows whose `on` columns match a row of `data`, and inserts the others.
+        """Updates the rows whose `on` columns match a row of `data`, and inserts the others.
 
-        Rows that match `delete_missing` and have no key in `data` are deleted in the same commit.
-        True matches every row.
+        A column or key that `data` lacks keeps its stored value; only a null clears one. Rows that
+        match `delete_missing` and have no key in `data` are deleted in the same commit. True
+        matches every row.
         """
         if isinstance(delete_missing, bool):
             delete_missing = "TRUE" if delete_missing else None
@@ -174,6 +181,7 @@ class Dataset(DatasetReader):
                 "on",
                 "delete_missing",
                 "params",
+                mark_absent=True,
             ),
             on=on,
             delete_missing=delete_missing,
@@ -346,7 +354,9 @@ def dataset(
         index_cache_size_bytes=index_cache_size_bytes,
         storage_options=storage_options,
     )
-    return Dataset(core, index_cache_size_bytes, storage_options)
+    return Dataset(
+        core, index_cache_size_bytes, storage_options, is_chosen_version=version is not None
+    )
 
 
 @public
@@ -367,6 +377,8 @@ def write_dataset(
     `data` is any Arrow stream, a pyarrow Dataset or Scanner, a pandas frame, a dict of columns, a
     2-D array, an iterable of those or of rows, or the path of files. The `file_options`, such as
     format, delimiter and encoding, are listed in docs/importing.md.
+
+    An overwrite raises CommitConflict if another writer changes the rows while it runs.
     """
     if schema is not None and not isinstance(schema, pa.Schema):
         if not hasattr(schema, "__arrow_c_schema__"):
@@ -377,13 +389,15 @@ def write_dataset(
         with contextlib.suppress(NotFound):
             existing = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False)
             target = Dataset(existing).schema
+    is_overwrite = str(mode).lower() == "overwrite"
     core = _core.write_dataset(
-        data=_open(
+        open_data=lambda: _open(
             data, target, file_options, storage_options, "schema", "mode", "storage_options"
         ),
         uri=uri,
         schema=schema,
         mode=mode,
+        read_version=_version_read(data, uri, storage_options) if is_overwrite else None,
         max_rows_per_file=max_rows_per_file,
         on_bad_vectors=on_bad_vectors,
         storage_options=storage_options,
@@ -392,13 +406,30 @@ def write_dataset(
     return Dataset(core, storage_options=storage_options)
 
 
+def _version_read(data: Any, uri: Uri, storage_options: StorageOptions | None) -> int | None:
+    """The version that `data` reads, if it comes from the dataset at `uri`."""
+    origin = data._origin() if isinstance(data, Dataset) else None
+    if isinstance(data, Batches):
+        origin = data.origin
+    if origin is None:
+        return None
+    try:
+        place = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False).uri()
+    except NotFound:
+        return None
+    return origin.version if os.path.realpath(place) == os.path.realpath(origin.uri) else None
+
+
 def _open(
     data: Any,
     target: pa.Schema | None,
     options: dict[str, Any],
     storage_options: StorageOptions | None,
     *others: str,
+    mark_absent: bool = False,
 ) -> Source:
     if isinstance(data, Dataset):
         data = data._core.scan()  # unlike an exported stream, it keeps the kind of an error
-    return open_source(data, target, options, (*_WRITE_OPTIONS, *others), storage_options)
+    return open_source(
+        data, target, options, (*_WRITE_OPTIONS, *others), storage_options, mark_absent
+    )

@@ -1,8 +1,8 @@
 """The half of Dataset that reads rows and searches."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -13,10 +13,39 @@ from pilum._types import Columns, Filter, Fragment, Params
 from pilum.errors import InvalidInput
 
 
+class Origin(NamedTuple):
+    """Where rows were read. An overwrite with them must not undo the writes since."""
+
+    uri: str
+    version: int
+
+
+class Batches(Iterator[pa.RecordBatch]):
+    """What `to_batches` gives."""
+
+    def __init__(
+        self, batches: Generator[pa.RecordBatch, None, None], origin: Origin | None
+    ) -> None:
+        self._batches = batches
+        self.origin = origin
+
+    def __next__(self) -> pa.RecordBatch:
+        return next(self._batches)
+
+    def close(self) -> None:
+        self._batches.close()
+
+
 class DatasetReader:
     """A filter is SQL text, with `params` for its placeholders, or a pyarrow expression."""
 
     _core: _core.Dataset
+    _chosen_version: int | None = None  # if the caller asked for one by its number
+
+    def _origin(self) -> Origin | None:
+        """None on a version that was chosen: to go back to that is no accident."""
+        version = self._core.version()
+        return None if version == self._chosen_version else Origin(self._core.uri(), version)
 
     @property
     def schema(self) -> pa.Schema:
@@ -50,6 +79,7 @@ class DatasetReader:
         batch_size: int | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """Streams rows in the order of their ids, at most `batch_size` at a time."""
+        origin = self._origin()
         stream = self._core.scan(
             columns=columns,
             filter=filter,
@@ -60,9 +90,10 @@ class DatasetReader:
         )
         # A generator refuses a second thread, which the stream itself would not survive.
         if batch_size is None:
-            return (batch for batch in stream)
+            return Batches((batch for batch in stream), origin)
         size = integer_from(1, "batch_size", batch_size)
-        return (batch.slice(i, size) for batch in stream for i in range(0, len(batch), size))
+        slices = (batch.slice(i, size) for batch in stream for i in range(0, len(batch), size))
+        return Batches(slices, origin)
 
     @public
     def to_table(

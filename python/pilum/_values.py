@@ -95,32 +95,6 @@ def as_row_ids(value: Any) -> NDArray[np.int64]:
     return np.array(array, np.int64, order="C").reshape(-1)
 
 
-def as_parameter(value: Any) -> pa.Array:
-    """An Arrow array of length 1 that holds the value of a placeholder."""
-    try:
-        if isinstance(value, pa.Scalar):
-            return pa.repeat(value, 1)
-        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-            return pa.array(np.reshape(value, 1))
-        if isinstance(value, str | bytes) or not hasattr(value, "__iter__"):
-            return _integers_or_any([value])
-        if not hasattr(value, "__array__"):
-            value = _integers_or_any(list(value))
-        items = value if isinstance(value, pa.Array | pa.ChunkedArray) else pa.array(value)
-        if isinstance(items, pa.ChunkedArray):
-            items = items.combine_chunks()
-        return pa.ListArray.from_arrays([0, len(items)], items)
-    except CONVERSION_ERRORS as error:
-        raise InvalidInput(f"a value of params has no Arrow type: {error}") from None
-
-
-def _integers_or_any(values: list[Any]) -> pa.Array:
-    try:
-        return pa.array(values)
-    except OverflowError:  # Arrow tries only int64
-        return pa.array(values, pa.uint64())
-
-
 def serialize_expression(name: str, expression: Any) -> bytes:
     """What arrow::compute::Deserialize reads. pyarrow offers it only through pickling."""
     import pyarrow.compute

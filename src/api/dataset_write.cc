@@ -22,6 +22,17 @@ Result<SnapshotPtr> LatestToWrite(const Handle& handle) {
   return latest;
 }
 
+// CommitConflict if the rows have changed since the version that an overwrite's data was read from.
+Status CheckReadVersion(const Snapshot& latest, int64_t version) {
+  if (version == latest.version()) return Status::OK();
+  const Result<SnapshotPtr> read = OpenVersion(latest.store(), version, nullptr);
+  if (KindOf(read.status()) == ErrorKind::kNotFound) {
+    return CommitConflict(read.status().message(), ": read the latest version and write again");
+  }
+  ARROW_RETURN_NOT_OK(read);
+  return CheckSameRows(**read, latest);
+}
+
 Result<WriteCounts> AdvanceTo(Handle& handle, const Result<Written>& written) {
   ARROW_RETURN_NOT_OK(written);
   handle.Advance(written->snapshot);
@@ -40,11 +51,14 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
   if (version > 0) {
     ARROW_ASSIGN_OR_RAISE(latest, OpenLatest(store, nullptr));
   }
+  if (latest && options.mode == WriteMode::kOverwrite && options.read_version) {
+    ARROW_RETURN_NOT_OK(CheckReadVersion(*latest, *options.read_version));
+  }
   const bool append = latest && options.mode == WriteMode::kAppend;
   if (append) schema = latest->schema();
   ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), std::move(schema), options.on_bad_vectors));
   ARROW_ASSIGN_OR_RAISE(Written written, append ? AppendRows(latest, *data, options)
-                                                : WriteTable(store, *data, options));
+                                                : WriteTable(store, *data, options, latest));
   return Dataset(std::make_shared<Handle>(std::move(written.snapshot)));
 }
 
@@ -64,8 +78,9 @@ Result<WriteCounts> Dataset::Upsert(std::shared_ptr<arrow::RecordBatchReader> da
                                     const std::optional<Filter>& delete_missing,
                                     const WriteOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
-  ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), base->schema(), options.on_bad_vectors));
-  return AdvanceTo(*handle_, UpsertRows(base, *data, on, delete_missing, options));
+  ARROW_ASSIGN_OR_RAISE(const UpsertStream rows,
+                        ConformUpsert(std::move(data), base->schema(), options.on_bad_vectors));
+  return AdvanceTo(*handle_, UpsertRows(base, rows, on, delete_missing, options));
 }
 
 Status Dataset::Restore() {

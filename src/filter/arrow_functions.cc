@@ -11,18 +11,21 @@
 #include <arrow/util/bitmap_generate.h>
 
 #include <algorithm>
+#include <limits>
 #include <utility>
+
+#include "filter/comparison.h"
 
 namespace pilum {
 namespace {
 
 namespace cp = arrow::compute;
 
-// It goes into Arrow's global registry, because casts do not bind in any other. The address keeps
-// two copies of this library in one process apart.
-const std::string& InKeysName() {
-  static const std::string name = Concat("pilum_in_keys_", static_cast<const void*>(&name));
-  return name;
+// Our functions go into Arrow's global registry, because casts do not bind in any other. The
+// address keeps two copies of this library in one process apart.
+std::string OwnName(std::string_view function) {
+  static const std::string suffix = Concat("_pilum_", static_cast<const void*>(&suffix));
+  return std::string(function) + suffix;
 }
 
 const cp::FunctionOptionsType* InKeysOptionsType();
@@ -59,7 +62,7 @@ struct InKeysState : cp::KernelState {
 Result<std::unique_ptr<cp::KernelState>> InitInKeys(cp::KernelContext*,
                                                     const cp::KernelInitArgs& args) {
   if (args.options == nullptr || args.options->options_type() != InKeysOptionsType()) {
-    return InvalidInput(InKeysName(), " is internal to Pilum");
+    return InvalidInput(OwnName("in_keys"), " is internal to Pilum");
   }
   auto state = std::make_unique<InKeysState>();
   state->matcher = MatcherOf(*args.options);
@@ -132,15 +135,87 @@ Status ExecInKeys(cp::KernelContext* context, const cp::ExecSpan& batch, cp::Exe
   return Status::OK();
 }
 
-Status RegisterFunctions() {
-  ARROW_RETURN_NOT_OK(cp::Initialize());
-  cp::ScalarKernel kernel({cp::InputType::Any()}, arrow::boolean(), ExecInKeys, InitInKeys);
-  kernel.null_handling = cp::NullHandling::COMPUTED_PREALLOCATE;
-  kernel.can_write_into_slices = false;
+// An argument of a kernel: an array, or a scalar that stands in every row.
+struct KernelArgument {
+  explicit KernelArgument(const cp::ExecValue& value)
+      : values(value.is_array() ? value.array : arrow::ArraySpan(*value.scalar)),
+        step(value.is_array() ? 1 : 0) {}
+
+  arrow::ArraySpan values;
+  int64_t step;  // row i has the value at i * step
+};
+
+Result<ValueOrder> OrderOf(const arrow::ArraySpan& left, const arrow::ArraySpan& right) {
+  if (const auto order = ValueOrder::Make(*left.type, *right.type)) return *order;
+  return InvalidInput("cannot compare ", *left.type, " and ", *right.type);
+}
+
+Status ExecOrderByValue(cp::KernelContext*, const cp::ExecSpan& batch, cp::ExecResult* result) {
+  const KernelArgument left(batch[0]);
+  const KernelArgument right(batch[1]);
+  ARROW_ASSIGN_OR_RAISE(const ValueOrder order, OrderOf(left.values, right.values));
+  const Keys a(left.values);
+  const Keys b(right.values);
+  WordBytes a_scratch, b_scratch;
+  auto* out = result->array_span_mutable()->GetValues<float>(1);
+  for (int64_t row = 0; row < batch.length; ++row) {
+    const size_t i = row * left.step;
+    const size_t j = row * right.step;
+    out[row] = std::numeric_limits<float>::quiet_NaN();
+    if (!a.is_valid(i) || !b.is_valid(j)) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto found,
+                          order.Compare(a.Get(i, a_scratch), b.Get(j, b_scratch)));
+    if (std::is_lt(found)) out[row] = -1;
+    if (std::is_eq(found)) out[row] = 0;
+    if (std::is_gt(found)) out[row] = 1;
+  }
+  return Status::OK();
+}
+
+Status ExecHoldsValue(cp::KernelContext*, const cp::ExecSpan& batch, cp::ExecResult* result) {
+  const KernelArgument lists(batch[0]);
+  const KernelArgument wanted(batch[1]);
+  ARROW_ASSIGN_OR_RAISE(const ValueOrder order, OrderOf(lists.values.child_data[0], wanted.values));
+  const Keys elements(lists.values.child_data[0]);
+  const Keys values(wanted.values);
+  WordBytes element_scratch, value_scratch;
+  const arrow::ArraySpan& out = *result->array_span_mutable();
+  for (int64_t row = 0; row < batch.length; ++row) {
+    bool holds = false;
+    if (lists.values.IsValid(row * lists.step) && values.is_valid(row * wanted.step)) {
+      const std::string_view value = values.Get(row * wanted.step, value_scratch);
+      for (auto [i, end] = ElementsOf(lists.values, row * lists.step); i < end && !holds; ++i) {
+        if (!elements.is_valid(i)) continue;
+        ARROW_ASSIGN_OR_RAISE(const auto found,
+                              order.Compare(elements.Get(i, element_scratch), value));
+        holds = std::is_eq(found);
+      }
+    }
+    arrow::bit_util::SetBitTo(out.buffers[1].data, out.offset + row, holds);
+  }
+  return Status::OK();
+}
+
+Status RegisterFunction(std::string_view name, std::vector<std::string> arguments,
+                        cp::ScalarKernel kernel) {
+  const cp::Arity arity(static_cast<int>(arguments.size()));
   auto function = std::make_shared<cp::ScalarFunction>(
-      InKeysName(), cp::Arity::Unary(), cp::FunctionDoc("Internal to Pilum", "", {"values"}));
+      OwnName(name), arity, cp::FunctionDoc("Internal to Pilum", "", std::move(arguments)));
   ARROW_RETURN_NOT_OK(function->AddKernel(std::move(kernel)));
   return cp::GetFunctionRegistry()->AddFunction(std::move(function));
+}
+
+Status RegisterFunctions() {
+  ARROW_RETURN_NOT_OK(cp::Initialize());
+  const cp::InputType any = cp::InputType::Any();
+  cp::ScalarKernel in_keys({any}, arrow::boolean(), ExecInKeys, InitInKeys);
+  in_keys.null_handling = cp::NullHandling::COMPUTED_PREALLOCATE;
+  in_keys.can_write_into_slices = false;
+  ARROW_RETURN_NOT_OK(RegisterFunction("in_keys", {"values"}, std::move(in_keys)));
+  ARROW_RETURN_NOT_OK(RegisterFunction("order_by_value", {"left", "right"},
+                                       {{any, any}, arrow::float32(), ExecOrderByValue}));
+  return RegisterFunction("holds_value", {"lists", "values"},
+                          {{any, any}, arrow::boolean(), ExecHoldsValue});
 }
 
 }  // namespace
@@ -151,8 +226,16 @@ Status LoadFunctions() {
 }
 
 cp::Expression InKeys(cp::Expression operand, KeySet keys, const KeyType& type) {
-  return cp::call(InKeysName(), {std::move(operand)},
+  return cp::call(OwnName("in_keys"), {std::move(operand)},
                   InKeysOptions(std::make_shared<KeyMatcher>(std::move(keys), type)));
+}
+
+cp::Expression OrderByValue(cp::Expression left, cp::Expression right) {
+  return cp::call(OwnName("order_by_value"), {std::move(left), std::move(right)});
+}
+
+cp::Expression HoldsValue(cp::Expression list, cp::Expression value) {
+  return cp::call(OwnName("holds_value"), {std::move(list), std::move(value)});
 }
 
 Result<int64_t> AssumeZone(int64_t wall_clock, std::string_view zone) {

@@ -1,4 +1,4 @@
-// Arrow's compute functions, and one of our own that tests values against a KeySet.
+// Arrow's compute functions, and those of our own that compare keys.
 #pragma once
 
 #include <arrow/compute/type_fwd.h>
@@ -17,6 +17,15 @@ Status LoadFunctions();
 // Whether `operand`, or for a list one of its elements, is in `keys`. Null for a null operand.
 arrow::compute::Expression InKeys(arrow::compute::Expression operand, KeySet keys,
                                   const KeyType& type);
+
+// These take operands whose types have a ValueOrder, and are null if an operand is.
+//
+// -1, 0 or 1 as `left` is below, equal to or above `right`, and NaN if either is NaN.
+arrow::compute::Expression OrderByValue(arrow::compute::Expression left,
+                                        arrow::compute::Expression right);
+// Whether an element of `list` equals `value`.
+arrow::compute::Expression HoldsValue(arrow::compute::Expression list,
+                                      arrow::compute::Expression value);
 
 // ToInstant, in whole seconds.
 Result<int64_t> AssumeZone(int64_t wall_clock, std::string_view zone);

@@ -7,7 +7,9 @@
 
 #include "filter/arrow_functions.h"
 #include "filter/comparison.h"
+#include "filter/extension_types.h"
 #include "filter/operand.h"
+#include "filter/patterns.h"
 
 namespace pilum {
 namespace {
@@ -100,7 +102,7 @@ class Binder {
       case Op::kFunction:
         return Function(node);
       case Op::kArrow:
-        return Foreign(*node.expression);
+        return node.args.empty() ? Foreign(*node.expression) : ForeignCall(node);
       case Op::kNegate: {
         ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]));
         return Call(node, "negate_checked", {Widened(operand)});
@@ -121,8 +123,8 @@ class Binder {
       case Op::kEqualAny:
         return Membership(node);
       default:
-        return IsComparison(node.op) && node.args[1]->is_constant() ? AgainstConstants(node)
-                                                                    : Binary(node);
+        if (!IsComparison(node.op)) return Arithmetic(node);
+        return node.args[1]->is_constant() ? AgainstConstants(node) : AgainstOperand(node);
     }
   }
 
@@ -150,7 +152,7 @@ class Binder {
     for (const Operand& arg : args) {
       if (arg.type->id() == arrow::Type::NA) return arg;
       expressions.push_back(arg.expression);
-      types += (types.empty() ? "" : " and ") + arg.type->ToString();
+      types += (types.empty() ? "" : " and ") + TypeName(*arg.type);
     }
     const cp::Expression call = cp::call(function, std::move(expressions), std::move(options));
     const Result<cp::Expression> bound = call.Bind(schema_);
@@ -164,6 +166,21 @@ class Binder {
       if (!root.IsName()) return syntax_.Error(0, "refer to columns by name, not by position");
       ARROW_RETURN_NOT_OK(Value(Node{.op = Op::kColumn, .name = *root.name(), .quoted = true}));
     }
+    return Typed(expression);
+  }
+
+  Result<Operand> ForeignCall(const Node& node) {
+    const cp::Expression::Call& call = *node.expression->call();
+    if (call.options) ARROW_RETURN_NOT_OK(At(node, patterns_.Add(*call.options)));
+    std::vector<cp::Expression> arguments;
+    for (const Node* arg : node.args) {
+      ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*arg));
+      arguments.push_back((IsJson(*operand.type) ? Plain(operand) : operand).expression);
+    }
+    return Typed(cp::call(call.function_name, std::move(arguments), call.options));
+  }
+
+  Result<Operand> Typed(const cp::Expression& expression) const {
     ARROW_ASSIGN_OR_RAISE(const cp::Expression bound, syntax_.At(0, expression.Bind(schema_)));
     if (!bound.IsScalarExpression()) {
       return syntax_.Error(0, "it must compute one value from each row");
@@ -179,6 +196,16 @@ class Binder {
                          "expected a string in single quotes, or a parameter with one");
   }
 
+  Result<std::string> Pattern(const Node& node) {
+    ARROW_ASSIGN_OR_RAISE(std::string pattern, Text(node));
+    ARROW_RETURN_NOT_OK(At(node, patterns_.Add(pattern)));
+    return pattern;
+  }
+
+  Status At(const Node& node, const Status& status) const {
+    return status.ok() ? status : syntax_.Error(node.offset, status.message());
+  }
+
   Result<Operand> Function(const Node& node) {
     for (const NamedFunction& function : kFunctions) {
       if (!EqualsIgnoringCase(function.name, node.name)) continue;
@@ -189,14 +216,14 @@ class Binder {
       }
       ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]).Map(Widened));
       if (!function.takes_text) return Call(node, function.arrow_name, {operand});
-      ARROW_ASSIGN_OR_RAISE(const std::string text, Text(*node.args[1]));
+      ARROW_ASSIGN_OR_RAISE(const std::string text, Pattern(*node.args[1]));
       return Call(node, function.arrow_name, {operand},
                   std::make_shared<cp::MatchSubstringOptions>(text));
     }
     return syntax_.Error(node.offset, "there is no function " + Excerpt(node.name));
   }
 
-  Result<Operand> Binary(const Node& node) {
+  Result<Operand> Arithmetic(const Node& node) {
     ARROW_ASSIGN_OR_RAISE(Operand left, Value(*node.args[0]));
     ARROW_ASSIGN_OR_RAISE(Operand right, Value(*node.args[1]));
     const bool may_be_zero =
@@ -208,6 +235,28 @@ class Binder {
                                               NullOf(right.type), right.expression});
     }
     return Call(node, BinaryFunction(node.op), {left, right});
+  }
+
+  Status CheckComparable(const Node& node, const arrow::DataType& a,
+                         const arrow::DataType& b) const {
+    if (ValueOrder::Make(a, b)) return Status::OK();
+    return syntax_.Error(node.offset, Concat("cannot compare values of the types ", TypeName(a),
+                                             " and ", TypeName(b)));
+  }
+
+  Result<Operand> AgainstOperand(const Node& node) {
+    ARROW_ASSIGN_OR_RAISE(Operand left, Value(*node.args[0]).Map(Plain));
+    ARROW_ASSIGN_OR_RAISE(Operand right, Value(*node.args[1]).Map(Plain));
+    if (left.type->id() == arrow::Type::NA || right.type->id() == arrow::Type::NA) {
+      return Truth(Unknown());
+    }
+    if (ArrowComparesExactly(*left.type, *right.type)) {
+      Unify(node.op, left, right);
+      return Call(node, BinaryFunction(node.op), {left, right});
+    }
+    ARROW_RETURN_NOT_OK(CheckComparable(node, *left.type, *right.type));
+    return Truth(cp::call(BinaryFunction(node.op),
+                          {OrderByValue(left.expression, right.expression), cp::literal(0.0F)}));
   }
 
   Result<Operand> AgainstConstants(const Node& node) {
@@ -241,9 +290,9 @@ class Binder {
     }
     text = Plain(std::move(text));
     if (!arrow::is_string(text.type->id())) {
-      return syntax_.Error(node.offset, "LIKE needs a string, not " + text.type->ToString());
+      return syntax_.Error(node.offset, "LIKE needs a string, not " + TypeName(*text.type));
     }
-    ARROW_ASSIGN_OR_RAISE(const std::string pattern, Text(*node.args[1]));
+    ARROW_ASSIGN_OR_RAISE(const std::string pattern, Pattern(*node.args[1]));
     ARROW_ASSIGN_OR_RAISE(const std::string escape,
                           node.args.size() > 2 ? Text(*node.args[2]) : std::string());
     return syntax_
@@ -253,16 +302,20 @@ class Binder {
   }
 
   // Whether `list` holds `wanted`, overlooking null elements.
-  Result<Operand> Holds(const Node& node, Operand list, const Node& wanted) {
+  Result<Operand> Holds(const Node& node, const Operand& list, const Node& wanted) {
     if (IsNullConstant(wanted)) return Truth(Unknown());
-    if (!wanted.is_constant()) {
-      ARROW_ASSIGN_OR_RAISE(Operand value, Value(wanted));
-      UnifyElements(list, value);
-      ARROW_ASSIGN_OR_RAISE(const Operand found, Call(node, "list_contains", {list, value}));
-      return Truth(
-          cp::call("if_else", {cp::is_valid(value.expression), found.expression, Unknown()}));
-    }
     const arrow::DataType& element = *ElementTypeOf(*list.type);
+    if (!wanted.is_constant()) {
+      ARROW_ASSIGN_OR_RAISE(const Operand value, Value(wanted));
+      if (value.type->id() == arrow::Type::NA) return Truth(Unknown());
+      if (!KeyTypeOf(element) && element.Equals(*value.type)) {  // such as two structs
+        ARROW_ASSIGN_OR_RAISE(const Operand found, Call(node, "list_contains", {list, value}));
+        return Truth(
+            cp::call("if_else", {cp::is_valid(value.expression), found.expression, Unknown()}));
+      }
+      ARROW_RETURN_NOT_OK(CheckComparable(node, element, *value.type));
+      return Truth(HoldsValue(list.expression, value.expression));
+    }
     ARROW_ASSIGN_OR_RAISE(ComparisonKeys found,
                           KeysSatisfying(syntax_, node, element, Op::kIn, wanted));
     return Truth(InKeys(list.expression, std::move(found.keys), *KeyTypeOf(element)));
@@ -291,6 +344,7 @@ class Binder {
   const Syntax& syntax_;
   const arrow::Schema& schema_;
   std::set<int> columns_;
+  PatternBudget patterns_;
 };
 
 }  // namespace

@@ -5,9 +5,12 @@
 #include <arrow/util/float16.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
+#include "filter/extension_types.h"
 #include "filter/temporal.h"
 
 namespace pilum {
@@ -74,13 +77,24 @@ Scaled Scale(std::string_view text, int64_t shift) {
   return number;
 }
 
-// Among integers or decimals. A float stands for the digits that it prints as.
+// A float with a fraction stands for the digits that it prints as, and a whole one for itself.
+std::string DigitsStoodFor(const Constant& number) {
+  if (number.kind != Constant::Kind::kFloat || number.real != std::floor(number.real)) {
+    return ToDigits(number);
+  }
+  std::array<char, std::numeric_limits<double>::max_exponent10 + 3> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number.real,
+                                       std::chars_format::fixed, 0)
+                             .ptr};
+}
+
+// Among integers or decimals.
 Result<Place> PlaceDigits(const Constant& constant, const KeyType& type) {
   if (std::isinf(constant.real)) return Beyond(constant.real < 0, type);
   const auto* decimal = type.kind == KeyType::Kind::kDecimal
                             ? static_cast<const arrow::DecimalType*>(type.plain)
                             : nullptr;
-  const Scaled number = Scale(ToDigits(constant), decimal != nullptr ? decimal->scale() : 0);
+  const Scaled number = Scale(DigitsStoodFor(constant), decimal != nullptr ? decimal->scale() : 0);
   const size_t most_digits = decimal != nullptr ? decimal->precision() : 20;
   if (number.huge || number.digits.size() > most_digits) return Beyond(number.negative, type);
   ARROW_ASSIGN_OR_RAISE(auto floor,
@@ -105,10 +119,31 @@ Result<Place> PlaceAmongIntegers(const Constant& constant, const KeyType& type) 
   return PlaceInteger(static_cast<Int128>(floor), floor == constant.real, type);
 }
 
-// Rounds as storing the constant would, so that `x = 0.1` finds a stored 0.1, but not to zero or
-// infinity.
+// An integer, or a decimal that is written out in full and has no fraction.
+std::optional<Int128> WholeNumber(const Constant& number) {
+  if (number.kind == Constant::Kind::kInteger) return number.integer;
+  if (number.kind != Constant::Kind::kDecimal ||
+      number.text.find_first_of("eE") != std::string::npos) {
+    return std::nullopt;
+  }
+  const Scaled scaled = Scale(number.text, 0);
+  if (!scaled.exact || scaled.digits.size() > arrow::Decimal128Type::kMaxPrecision) {
+    return std::nullopt;
+  }
+  Int128 whole = 0;
+  for (const char digit : scaled.digits) whole = whole * 10 + (digit - '0');
+  return scaled.negative ? -whole : whole;
+}
+
+// A whole number is itself. Any other is rounded to the column's precision, so that `x = 0.1` finds
+// a stored 0.1, but not to zero or infinity.
 Place PlaceAmongFloats(const Constant& constant, const KeyType& type) {
   const double value = ToDouble(constant);
+  if (const std::optional<Int128> whole = WholeNumber(constant)) {
+    const auto nearest = static_cast<Int128>(value);
+    return PlaceWord(FloatWord(nearest > *whole ? std::nextafter(value, -kInfinity) : value),
+                     nearest == *whole);
+  }
   double stored = value;
   if (type.plain->id() == arrow::Type::FLOAT) stored = static_cast<float>(value);
   if (type.plain->id() == arrow::Type::HALF_FLOAT) {
@@ -132,6 +167,32 @@ Result<Place> PlaceAmongTimes(const Constant& constant, const KeyType& type) {
   return PlaceInteger(FloorDivide(nanos, unit), nanos % unit == 0, type);
 }
 
+// Text stands for its bytes, but the text of a UUID for the UUID. Where that leaves doubt, or no
+// value could be equal, it is refused: `!=` would otherwise match every row.
+Result<Place> PlaceAmongBytes(const Constant& constant, const KeyType& type) {
+  const bool is_text = constant.kind == Constant::Kind::kText;
+  const bool among_uuids = type.kind == KeyType::Kind::kUuid;
+  const std::optional<std::string> uuid = is_text ? ParseUuid(constant.text) : std::nullopt;
+  if (type.plain->id() != arrow::Type::FIXED_SIZE_BINARY) {
+    if (!uuid || constant.text.size() < kUuidTextBytes) return AtOrAbove(constant.text, true);
+    return InvalidInput(
+        "a binary column may hold a UUID as 16 bytes or as text; pass the bytes "
+        "that you mean as a parameter");
+  }
+  const auto width = static_cast<size_t>(type.plain->byte_width());
+  if (uuid && width == kUuidBytes) return AtOrAbove(*uuid, true);
+  if (is_text && among_uuids) {
+    return InvalidInput(Excerpt(constant.text), " is not a UUID such as ",
+                        "'123e4567-e89b-12d3-a456-426614174000'");
+  }
+  if (constant.text.size() == width || (constant.kind == Constant::Kind::kBytes && !among_uuids)) {
+    return AtOrAbove(constant.text, true);
+  }
+  return InvalidInput("the value has ", constant.text.size(),
+                      " bytes, but those of the column have ", width,
+                      is_text ? "; pass bytes as a parameter" : "");
+}
+
 bool AreComparable(const Constant& constant, const KeyType& type) {
   using Kind = Constant::Kind;
   switch (type.kind) {
@@ -140,8 +201,11 @@ bool AreComparable(const Constant& constant, const KeyType& type) {
     case KeyType::Kind::kBool:
       return constant.kind == Kind::kBool;
     case KeyType::Kind::kText:
-    case KeyType::Kind::kBytes:
       return constant.kind == Kind::kText || constant.kind == Kind::kBytes;
+    case KeyType::Kind::kBytes:
+    case KeyType::Kind::kUuid:
+      return constant.kind == Kind::kText || constant.kind == Kind::kBytes ||
+             constant.kind == Kind::kUuid;
     case KeyType::Kind::kTimestamp:
       return constant.kind == Kind::kText || constant.kind == Kind::kTimestamp;
     case KeyType::Kind::kTime:
@@ -167,8 +231,10 @@ Result<Place> PlaceOf(const Constant& constant, const KeyType& type) {
     case KeyType::Kind::kDecimal:
       return PlaceDigits(constant, type);
     case KeyType::Kind::kText:
-    case KeyType::Kind::kBytes:
       return AtOrAbove(constant.text, true);
+    case KeyType::Kind::kBytes:
+    case KeyType::Kind::kUuid:
+      return PlaceAmongBytes(constant, type);
     default:
       return PlaceAmongTimes(constant, type);
   }
@@ -187,7 +253,23 @@ Status Mismatch(const Syntax& syntax, const Node& subject, const arrow::DataType
   const bool named = subject.op == Op::kColumn || subject.op == Op::kField;
   return syntax.Error(constants.offset,
                       Concat("cannot compare ", named ? Excerpt(subject.name) : "a value",
-                             " of type ", type.ToString(), " with ", what));
+                             " of type ", TypeName(type), " with ", what));
+}
+
+// Of two types that can be compared, the values of the higher are placed among the keys of the
+// lower: text is read as the other type, a float is not rounded, and a time takes the other's zone.
+int PlacingRank(const KeyType& type) {
+  switch (type.kind) {
+    case KeyType::Kind::kText:
+    case KeyType::Kind::kFloat:
+      return 2;
+    case KeyType::Kind::kTimestamp:
+      return ZoneOf(*type.plain).empty() ? 1 : 0;
+    case KeyType::Kind::kBytes:
+      return 1;
+    default:
+      return 0;
+  }
 }
 
 }  // namespace
@@ -210,7 +292,11 @@ Result<ComparisonKeys> KeysSatisfying(const Syntax& syntax, const Node& subject,
       continue;
     }
     if (!AreComparable(constant, *key_type)) {
-      return Mismatch(syntax, subject, type, constants, Describe(constant));
+      const bool wants_text =
+          constant.kind == Constant::Kind::kUuid && key_type->kind == KeyType::Kind::kText;
+      return Mismatch(
+          syntax, subject, type, constants,
+          Concat(Describe(constant), wants_text ? "; pass its text as it is stored" : ""));
     }
     if (std::isnan(constant.real)) continue;
     ARROW_ASSIGN_OR_RAISE(Place place, syntax.At(constants.offset, PlaceOf(constant, *key_type)));
@@ -222,6 +308,48 @@ Result<ComparisonKeys> KeysSatisfying(const Syntax& syntax, const Node& subject,
   }
   if (!equal_keys.empty()) result.keys = KeySet::Of(std::move(equal_keys));
   return result;
+}
+
+bool CanBeReadAs(const KeyType& from, const KeyType& to) {
+  return AreComparable(ConstantOfKey(std::string(from.width, '\0'), from), to);
+}
+
+Result<std::optional<std::string>> KeyEqualTo(const Constant& constant, const KeyType& type) {
+  if (std::isnan(constant.real) && type.kind != KeyType::Kind::kFloat) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(Place place, PlaceOf(constant, type));
+  if (!place.is_key) return std::nullopt;
+  return std::move(place.cut);
+}
+
+std::optional<ValueOrder> ValueOrder::Make(const arrow::DataType& left,
+                                           const arrow::DataType& right) {
+  const std::optional<KeyType> a = KeyTypeOf(left);
+  const std::optional<KeyType> b = KeyTypeOf(right);
+  if (!a || !b) return std::nullopt;
+  const ValueOrder order =
+      PlacingRank(*a) > PlacingRank(*b) ? ValueOrder(*a, *b, true) : ValueOrder(*b, *a, false);
+  if (!CanBeReadAs(order.placed_, order.among_)) return std::nullopt;
+  // A column of text is more likely a slip than a column of times, and would fail only on its rows.
+  if (order.placed_.kind == KeyType::Kind::kText &&
+      order.among_.kind >= KeyType::Kind::kTimestamp) {
+    return std::nullopt;
+  }
+  return order;
+}
+
+Result<std::partial_ordering> ValueOrder::Compare(std::string_view left,
+                                                  std::string_view right) const {
+  const std::string_view key = left_is_placed_ ? right : left;
+  const Constant value = ConstantOfKey(left_is_placed_ ? left : right, placed_);
+  if (std::isnan(value.real) ||
+      (among_.kind == KeyType::Kind::kFloat && std::isnan(FloatOfWord(LeadingWord(key))))) {
+    return std::partial_ordering::unordered;
+  }
+  ARROW_ASSIGN_OR_RAISE(const Place place, PlaceOf(value, among_));
+  if (place.is_key && key == place.cut) return std::partial_ordering::equivalent;
+  const bool key_is_less = key < place.cut;
+  return key_is_less != left_is_placed_ ? std::partial_ordering::less
+                                        : std::partial_ordering::greater;
 }
 
 }  // namespace pilum

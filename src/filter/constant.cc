@@ -1,6 +1,7 @@
 #include "filter/constant.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/extension/uuid.h>
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 
@@ -10,6 +11,7 @@
 #include <cmath>
 #include <limits>
 
+#include "filter/extension_types.h"
 #include "filter/temporal.h"
 
 namespace pilum {
@@ -37,7 +39,28 @@ Constant Decimal(const arrow::Scalar& scalar) {
   return {.kind = ConstantKind::kDecimal, .text = ValueOf<ScalarType>(scalar).ToString(scale)};
 }
 
-Constant Real(double value) { return {.kind = ConstantKind::kFloat, .real = value}; }
+Constant Real(double value, bool single = false) {
+  return {.kind = ConstantKind::kFloat, .single = single, .real = value};
+}
+
+Constant DecimalOfKey(std::string_view key, const KeyType& type) {
+  arrow::Decimal256 number(SignedOfWord(LeadingWord(key)));
+  if (!type.is_word()) {
+    std::array<uint8_t, sizeof(number)> bytes{};
+    bytes.fill(number.IsNegative() ? 0xFF : 0);
+    NumberOfWideKey(key, bytes.data());
+    number = arrow::Decimal256(bytes.data());
+  }
+  const int32_t scale = static_cast<const arrow::DecimalType&>(*type.plain).scale();
+  return {.kind = ConstantKind::kDecimal, .text = number.ToString(scale)};
+}
+
+Constant TimeOfKey(std::string_view key, const KeyType& type, ConstantKind kind) {
+  const Int128 count = SignedOfWord(LeadingWord(key));
+  return {.kind = kind,
+          .zoned = !ZoneOf(*type.plain).empty(),
+          .integer = count * NanosPerUnit(*type.plain)};
+}
 
 Constant Bytes(const arrow::Scalar& scalar, ConstantKind kind) {
   return {.kind = kind,
@@ -131,14 +154,16 @@ std::string ToDigits(const Constant& number) {
         .ToIntegerString();
   }
   std::array<char, 32> buffer{};
-  return {buffer.data(),
-          std::to_chars(buffer.data(), buffer.data() + buffer.size(), number.real).ptr};
+  char* const begin = buffer.data();
+  char* const end = begin + buffer.size();
+  return {begin, number.single ? std::to_chars(begin, end, static_cast<float>(number.real)).ptr
+                               : std::to_chars(begin, end, number.real).ptr};
 }
 
 std::string_view Describe(const Constant& constant) {
-  constexpr std::array<std::string_view, 10> kNames = {
-      "NULL",  "a boolean",           "a number", "a number",  "a number", "a string",
-      "bytes", "a date or timestamp", "a time",   "a duration"};
+  constexpr std::array<std::string_view, 11> kNames = {
+      "NULL",   "a boolean",           "a number", "a number",  "a number", "a string", "bytes",
+      "a UUID", "a date or timestamp", "a time",   "a duration"};
   return kNames[static_cast<size_t>(constant.kind)];
 }
 
@@ -168,7 +193,7 @@ Result<Constant> ToConstant(const arrow::Scalar& scalar) {
       return Real(
           arrow::util::Float16::FromBits(ValueOf<arrow::HalfFloatScalar>(scalar)).ToDouble());
     case Type::FLOAT:
-      return Real(ValueOf<arrow::FloatScalar>(scalar));
+      return Real(ValueOf<arrow::FloatScalar>(scalar), /*single=*/true);
     case Type::DOUBLE:
       return Real(ValueOf<arrow::DoubleScalar>(scalar));
     case Type::DECIMAL32:
@@ -208,8 +233,13 @@ Result<Constant> ToConstant(const arrow::Scalar& scalar) {
                             static_cast<const arrow::DictionaryScalar&>(scalar).GetEncodedValue());
       return ToConstant(*value);
     }
-    case Type::EXTENSION:
-      return ToConstant(*ValueOf<arrow::ExtensionScalar>(scalar));
+    case Type::DENSE_UNION:
+    case Type::SPARSE_UNION:
+      return ToConstant(*static_cast<const arrow::UnionScalar&>(scalar).child_value());
+    case Type::EXTENSION: {
+      const auto storage = ValueOf<arrow::ExtensionScalar>(scalar);
+      return IsUuid(*scalar.type) ? Bytes(*storage, ConstantKind::kUuid) : ToConstant(*storage);
+    }
     default:
       return InvalidInput("a value of type ", scalar.type->ToString(), " cannot be compared");
   }
@@ -224,6 +254,38 @@ Result<std::vector<Constant>> ToConstants(const arrow::Array& values) {
   return constants;
 }
 
+Constant ConstantOfKey(std::string_view key, const KeyType& type) {
+  switch (type.kind) {
+    case KeyType::Kind::kNull:
+      return {};
+    case KeyType::Kind::kBool:
+      return {.kind = ConstantKind::kBool, .integer = LeadingWord(key)};
+    case KeyType::Kind::kSigned:
+      return {.kind = ConstantKind::kInteger, .integer = SignedOfWord(LeadingWord(key))};
+    case KeyType::Kind::kUnsigned:
+      return {.kind = ConstantKind::kInteger, .integer = LeadingWord(key)};
+    case KeyType::Kind::kFloat: {
+      Constant real = Real(FloatOfWord(LeadingWord(key)), type.plain->id() == arrow::Type::FLOAT);
+      real.exact = true;
+      return real;
+    }
+    case KeyType::Kind::kDecimal:
+      return DecimalOfKey(key, type);
+    case KeyType::Kind::kText:
+      return {.kind = ConstantKind::kText, .text = std::string(key)};
+    case KeyType::Kind::kBytes:
+      return {.kind = ConstantKind::kBytes, .text = std::string(key)};
+    case KeyType::Kind::kUuid:
+      return {.kind = ConstantKind::kUuid, .text = std::string(key)};
+    case KeyType::Kind::kTimestamp:
+      return TimeOfKey(key, type, ConstantKind::kTimestamp);
+    case KeyType::Kind::kTime:
+      return TimeOfKey(key, type, ConstantKind::kTime);
+    default:
+      return TimeOfKey(key, type, ConstantKind::kDuration);
+  }
+}
+
 Result<std::shared_ptr<arrow::Scalar>> ToScalar(const Constant& constant) {
   switch (constant.kind) {
     case ConstantKind::kNull:
@@ -234,6 +296,9 @@ Result<std::shared_ptr<arrow::Scalar>> ToScalar(const Constant& constant) {
       return std::make_shared<arrow::StringScalar>(constant.text);
     case ConstantKind::kBytes:
       return std::make_shared<arrow::BinaryScalar>(constant.text);
+    case ConstantKind::kUuid:
+      return std::make_shared<arrow::ExtensionScalar>(
+          std::make_shared<arrow::FixedSizeBinaryScalar>(constant.text), arrow::extension::uuid());
     default:
       return IsNumber(constant) ? NumberScalar(constant) : TemporalScalar(constant);
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "filter/keys.h"
 
 namespace pilum {
 
@@ -25,14 +26,16 @@ struct Constant {
     kFloat,
     kText,
     kBytes,
+    kUuid,       // `text` holds its bytes
     kTimestamp,  // also a date, as its midnight
     kTime,
     kDuration,
   };
 
   Kind kind = Kind::kNull;
-  bool zoned = false;  // a timestamp in UTC, as opposed to a wall-clock time
-  bool exact = false;  // a float that is not to be rounded to the precision of a column
+  bool zoned = false;   // a timestamp in UTC, as opposed to a wall-clock time
+  bool exact = false;   // a float that is not to be rounded to the precision of a column
+  bool single = false;  // a float that was a float32, and prints as one
   double real = 0;
   Int128 integer = 0;  // nanoseconds for the temporal kinds
   std::string text;
@@ -53,6 +56,9 @@ std::string_view Describe(const Constant& constant);
 
 Result<Constant> ToConstant(const arrow::Scalar& scalar);
 Result<std::vector<Constant>> ToConstants(const arrow::Array& values);
+
+// The value that a key of `type` stands for.
+Constant ConstantOfKey(std::string_view key, const KeyType& type);
 
 // The constant in the type that holds it best.
 Result<std::shared_ptr<arrow::Scalar>> ToScalar(const Constant& constant);

@@ -10,6 +10,8 @@
 
 #include <algorithm>
 
+#include "filter/extension_types.h"
+
 namespace pilum {
 namespace {
 
@@ -75,11 +77,17 @@ void WideKey(const uint8_t* number, size_t size, char* key) {
   key[0] = static_cast<char>(key[0] ^ 0x80);
 }
 
+void NumberOfWideKey(std::string_view key, uint8_t* number) {
+  std::reverse_copy(key.begin(), key.end(), number);
+  number[key.size() - 1] ^= 0x80;
+}
+
 std::optional<KeyType> KeyTypeOf(const arrow::DataType& type) {
   const arrow::DataType& plain = StorageOf(type);
   if (plain.id() == Type::DICTIONARY) {
     return KeyTypeOf(*static_cast<const arrow::DictionaryType&>(plain).value_type());
   }
+  if (IsUuid(type)) return KeyType{.kind = KeyKind::kUuid, .plain = &plain, .width = 0};
   const std::optional<KeyKind> kind = KeyKindOf(plain.id());
   if (!kind) return std::nullopt;
   size_t width = kWordBytes;

@@ -48,8 +48,14 @@ inline uint64_t FloatWord(double value) {
   return value == value ? word : ~uint64_t{0};  // NOLINT(misc-redundant-expression)
 }
 
+inline int64_t SignedOfWord(uint64_t word) { return static_cast<int64_t>(word ^ kWordSign); }
+inline double FloatOfWord(uint64_t word) {
+  return std::bit_cast<double>((word & kWordSign) != 0 ? word ^ kWordSign : ~word);
+}
+
 // Writes the key of a little-endian two's complement number.
 void WideKey(const uint8_t* number, size_t size, char* key);
+void NumberOfWideKey(std::string_view key, uint8_t* number);  // the reverse
 
 struct KeyType {
   enum class Kind : uint8_t {
@@ -61,6 +67,7 @@ struct KeyType {
     kDecimal,
     kText,
     kBytes,
+    kUuid,
     kTimestamp,  // or date
     kTime,
     kDuration,

@@ -4,8 +4,9 @@
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 
-#include <algorithm>
 #include <utility>
+
+#include "filter/extension_types.h"
 
 namespace pilum {
 namespace {
@@ -33,44 +34,17 @@ bool IsNumeric(const Operand& operand) {
   return arrow::is_numeric(operand.type->id()) || arrow::is_decimal(operand.type->id());
 }
 
-// A pattern as a regular expression, and as plain text if that can stand for it.
-struct LikePattern {
-  std::string regex;
-  std::string text;
-  bool any_before = false;
-  bool any_after = false;
-  bool is_text = true;  // it is `text`, with at most a % on each side
+// Whether a float64 holds every value of the type.
+bool FitsDouble(const arrow::DataType& type) {
+  return arrow::is_floating(type.id()) || (arrow::is_integer(type.id()) && type.byte_width() <= 4);
+}
 
-  void AddAny() {
-    regex += ".*";
-    (text.empty() ? any_before : any_after) = true;
-  }
-
-  void AddByte(char byte) {
-    if (std::string_view("\\.+*?()|[]{}^$").find(byte) != std::string_view::npos) regex += '\\';
-    regex += byte;
-    text += byte;
-    is_text = is_text && !any_after;
-  }
-};
-
-Result<LikePattern> ReadLikePattern(std::string_view pattern, std::string_view escape) {
-  LikePattern like;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    if (!escape.empty() && pattern.substr(i).starts_with(escape)) {
-      i += escape.size();
-      if (i == pattern.size()) return InvalidInput("the pattern ends with its escape character");
-      like.AddByte(pattern[i]);
-    } else if (pattern[i] == '%') {
-      like.AddAny();
-    } else if (pattern[i] == '_') {
-      like.regex += '.';
-      like.is_text = false;
-    } else {
-      like.AddByte(pattern[i]);
-    }
-  }
-  return like;
+bool IsExactNumber(const arrow::DataType& type) {
+  // The rest of a decimal256 is room for the digits that the other side needs.
+  return arrow::is_integer(type.id()) ||
+         (arrow::is_decimal(type.id()) &&
+          static_cast<const arrow::DecimalType&>(type).precision() <=
+              arrow::Decimal128Type::kMaxPrecision);
 }
 
 }  // namespace
@@ -86,6 +60,7 @@ Operand Plain(Operand operand) {
     case arrow::Type::DICTIONARY:
       return Plain(CastTo(operand, static_cast<const arrow::DictionaryType&>(*type).value_type()));
     case arrow::Type::EXTENSION:
+      if (IsUuid(*type)) return operand;  // its bytes must not be taken for its text
       return Plain(CastTo(operand, static_cast<const arrow::ExtensionType&>(*type).storage_type()));
     case arrow::Type::STRING_VIEW:
       return CastTo(operand, arrow::large_utf8());
@@ -127,28 +102,10 @@ Operand Widened(Operand operand) {
   return operand;
 }
 
-void UnifyElements(Operand& list, Operand& value) {
-  const std::shared_ptr<arrow::DataType> stored = list.type->field(0)->type();
-  Operand element = {list.expression, stored};  // only its type is used
-  Unify(Op::kEqual, element, value);
-  if (!element.type->Equals(*stored)) list = CastTo(list, arrow::large_list(element.type));
-}
-
-// Arrow's match_like has a fixed escape character, and misreads one that is itself escaped.
-Result<cp::Expression> MatchLike(cp::Expression text, std::string_view pattern,
-                                 std::string_view escape, bool ignore_case) {
-  const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-  if (std::count_if(escape.begin(), escape.end(), starts_character) > 1) {
-    return InvalidInput("ESCAPE takes one character");
-  }
-  ARROW_ASSIGN_OR_RAISE(const LikePattern like, ReadLikePattern(pattern, escape));
-  if (!like.is_text || ignore_case || (!like.any_before && !like.any_after)) {
-    return cp::call("match_substring_regex", {std::move(text)},
-                    cp::MatchSubstringOptions("(?s)^" + like.regex + "$", ignore_case));
-  }
-  const char* function = like.any_after ? "starts_with" : "ends_with";
-  if (like.any_before && like.any_after) function = "match_substring";
-  return cp::call(function, {std::move(text)}, cp::MatchSubstringOptions(like.text));
+bool ArrowComparesExactly(const arrow::DataType& a, const arrow::DataType& b) {
+  if (a.Equals(b)) return !IsUuid(a);
+  return (FitsDouble(a) && FitsDouble(b)) || (IsExactNumber(a) && IsExactNumber(b)) ||
+         (arrow::is_string(a.id()) && arrow::is_string(b.id()));
 }
 
 }  // namespace pilum

@@ -19,6 +19,7 @@ struct Operand {
 Result<Operand> ConstantOperand(const Constant& constant);
 
 // In a type that Arrow has kernels for: out of any dictionary, view or extension, and not tiny.
+// A UUID stays one.
 Operand Plain(Operand operand);
 
 // Makes both Plain and, if they are numbers, gives them the type in which `op` is carried out.
@@ -27,12 +28,8 @@ void Unify(Op op, Operand& left, Operand& right);
 // The same for an operand alone: an integer gets 64 bits.
 Operand Widened(Operand operand);
 
-// The same for comparing the elements of a list with a value.
-void UnifyElements(Operand& list, Operand& value);
-
-// `text LIKE pattern`, in which `escape` is empty or one character.
-Result<arrow::compute::Expression> MatchLike(arrow::compute::Expression text,
-                                             std::string_view pattern, std::string_view escape,
-                                             bool ignore_case);
+// Whether Arrow compares two Plain types by value once they are unified. For the other pairs it
+// would round, overflow, compare bytes that mean different things, or refuse.
+bool ArrowComparesExactly(const arrow::DataType& a, const arrow::DataType& b);
 
 }  // namespace pilum

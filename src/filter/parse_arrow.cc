@@ -38,14 +38,6 @@ Result<Expression> DeserializeShallow(const std::shared_ptr<arrow::Buffer>& byte
   return arrow::compute::Deserialize(bytes);
 }
 
-int DepthOf(const Expression& expression) {
-  int depth = 0;
-  if (const auto* call = expression.call()) {
-    for (const Expression& arg : call->arguments) depth = std::max(depth, DepthOf(arg));
-  }
-  return depth + 1;
-}
-
 std::optional<Op> ComparisonNamed(std::string_view name) {
   if (name == "equal" || name == "not_equal") return Op::kEqual;
   if (name == "less") return Op::kLess;
@@ -70,14 +62,20 @@ class ExpressionReader {
 
   Result<const Node*> Read(const Expression& expression, int depth) {
     if (depth > kMaxFilterDepth) return syntax_.TooDeep(0);
-    if (IsColumn(expression)) return Operand(expression);
+    if (IsColumn(expression)) {
+      return syntax_.Add(
+          Node{.op = Op::kColumn, .name = *expression.field_ref()->name(), .quoted = true});
+    }
+    Node foreign{.op = Op::kArrow, .expression = std::make_shared<Expression>(expression)};
     if (const auto* call = expression.call()) {
       Result<const Node*> node = Call(*call, depth);
       if (!node.ok() || *node != nullptr) return node;
+      // The comparisons inside it follow our rules all the same.
+      for (const Expression& argument : call->arguments) {
+        ARROW_ASSIGN_OR_RAISE(foreign.args.emplace_back(), Read(argument, depth + 1));
+      }
     }
-    return syntax_.Add(Node{.op = Op::kArrow,
-                            .expression = std::make_shared<Expression>(expression),
-                            .depth = DepthOf(expression)});
+    return syntax_.Add(std::move(foreign));
   }
 
  private:
@@ -88,26 +86,20 @@ class ExpressionReader {
       ARROW_ASSIGN_OR_RAISE(const Node* operand, Read(args[0], depth + 1));
       return syntax_.Add(Op::kNot, 0, {operand});
     }
-    if (args.size() == 1 && name == "is_in" && IsColumn(args[0])) return IsIn(call);
+    if (args.size() == 1 && name == "is_in") return IsIn(call, depth);
     if (args.size() != 2) return nullptr;
     if (name == "and_kleene") return Chain(Op::kAnd, call, depth);
     if (name == "or_kleene") return Chain(Op::kOr, call, depth);
     const std::optional<Op> op = ComparisonNamed(name);
-    if (!op ||
-        !((IsColumn(args[0]) && IsScalar(args[1])) || (IsScalar(args[0]) && IsColumn(args[1])))) {
-      return nullptr;
-    }
-    ARROW_ASSIGN_OR_RAISE(const Node* left, Operand(args[0]));
-    ARROW_ASSIGN_OR_RAISE(const Node* right, Operand(args[1]));
+    if (!op) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(const Node* left, Operand(args[0], depth + 1));
+    ARROW_ASSIGN_OR_RAISE(const Node* right, Operand(args[1], depth + 1));
     ARROW_ASSIGN_OR_RAISE(const Node* comparison, syntax_.Add(*op, 0, {left, right}));
     return name == "not_equal" ? syntax_.Add(Op::kNot, 0, {comparison}) : comparison;
   }
 
-  Result<const Node*> Operand(const Expression& expression) {
-    if (IsColumn(expression)) {
-      return syntax_.Add(
-          Node{.op = Op::kColumn, .name = *expression.field_ref()->name(), .quoted = true});
-    }
+  Result<const Node*> Operand(const Expression& expression, int depth) {
+    if (!IsScalar(expression)) return Read(expression, depth);
     ARROW_ASSIGN_OR_RAISE(Constant value,
                           syntax_.At(0, ToConstant(*expression.literal()->scalar())));
     value.exact = true;  // as in Arrow, which widens the column instead
@@ -132,7 +124,7 @@ class ExpressionReader {
   }
 
   // Unlike SQL's IN, it is never null, and it finds nulls and NaNs.
-  Result<const Node*> IsIn(const Expression::Call& call) {
+  Result<const Node*> IsIn(const Expression::Call& call, int depth) {
     using arrow::compute::SetLookupOptions;
     if (!call.options ||
         std::string_view(call.options->type_name()) != SetLookupOptions::kTypeName) {
@@ -144,17 +136,24 @@ class ExpressionReader {
     if (options.value_set.length() > kMaxFilterTerms) return syntax_.TooLarge(0);
     Node set{.op = Op::kList};
     ARROW_ASSIGN_OR_RAISE(set.values, syntax_.At(0, ToConstants(*options.value_set.make_array())));
-    if (std::any_of(set.values.begin(), set.values.end(),
-                    [](const Constant& value) { return std::isnan(value.real); })) {
-      return nullptr;
-    }
-    ARROW_ASSIGN_OR_RAISE(const Node* column, Operand(call.arguments[0]));
+    const bool has_nan = std::ranges::any_of(
+        set.values, [](const Constant& value) { return std::isnan(value.real); });
+    const bool has_null = std::ranges::any_of(
+        set.values, [](const Constant& value) { return value.kind == Constant::Kind::kNull; });
+    ARROW_ASSIGN_OR_RAISE(const Node* subject, Operand(call.arguments[0], depth + 1));
     ARROW_ASSIGN_OR_RAISE(const Node* list, syntax_.Add(std::move(set)));
-    ARROW_ASSIGN_OR_RAISE(const Node* in, syntax_.Add(Op::kIn, 0, {column, list}));
-    ARROW_ASSIGN_OR_RAISE(const Node* found, syntax_.Add(Op::kIsTrue, 0, {in}));
-    if (nulls == SetLookupOptions::SKIP || options.value_set.null_count() == 0) return found;
-    ARROW_ASSIGN_OR_RAISE(const Node* is_null, syntax_.Add(Op::kIsNull, 0, {column}));
-    return syntax_.Add(Op::kOr, 0, {found, is_null});
+    ARROW_ASSIGN_OR_RAISE(const Node* in, syntax_.Add(Op::kIn, 0, {subject, list}));
+    std::vector<const Node*> ways;
+    ARROW_ASSIGN_OR_RAISE(ways.emplace_back(), syntax_.Add(Op::kIsTrue, 0, {in}));
+    if (has_nan) {  // only NaN differs from itself
+      ARROW_ASSIGN_OR_RAISE(const Node* same, syntax_.Add(Op::kEqual, 0, {subject, subject}));
+      ARROW_ASSIGN_OR_RAISE(const Node* differs, syntax_.Add(Op::kNot, 0, {same}));
+      ARROW_ASSIGN_OR_RAISE(ways.emplace_back(), syntax_.Add(Op::kIsTrue, 0, {differs}));
+    }
+    if (has_null && nulls == SetLookupOptions::MATCH) {
+      ARROW_ASSIGN_OR_RAISE(ways.emplace_back(), syntax_.Add(Op::kIsNull, 0, {subject}));
+    }
+    return syntax_.Add(Op::kOr, 0, std::move(ways));
   }
 
   Syntax& syntax_;

@@ -27,7 +27,7 @@ enum class Op : uint8_t {
   kColumn,    // name
   kField,     // args[0].name
   kFunction,  // name(args)
-  kArrow,     // expression
+  kArrow,     // expression; for a call, `args` stand in for its arguments
   kNegate,
   kAdd,
   kSubtract,

@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "pilum/table_options.h"
+#include "table/partial_rows.h"
 
 namespace pilum {
 
@@ -22,9 +23,16 @@ inline constexpr std::string_view kAbsentPrefix = "_absent:";
 //
 // A null `target` means that the schema is inferred from the leading rows, which this call reads.
 // Otherwise columns match the target's by name, and the result has the target's schema, except
-// that types which cannot be stored are replaced by those that can.
+// that types which cannot be stored are replaced by those that can. Each batch is matched by
+// its own schema, which need not be that of `data`.
 Result<std::shared_ptr<arrow::RecordBatchReader>> Conform(
     std::shared_ptr<arrow::RecordBatchReader> data, std::shared_ptr<arrow::Schema> target,
     BadVectors on_bad_vectors);
+
+// The same for an upsert into a dataset with the schema `stored`. What the data lacks is marked as
+// absent instead of being made null, and so is a bad vector under BadVectors::kNull.
+Result<UpsertStream> ConformUpsert(std::shared_ptr<arrow::RecordBatchReader> data,
+                                   std::shared_ptr<arrow::Schema> stored,
+                                   BadVectors on_bad_vectors);
 
 }  // namespace pilum

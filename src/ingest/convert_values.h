@@ -7,8 +7,9 @@
 
 namespace pilum {
 
-// Numbers convert to numbers, text to text, times to times, and so on through lists and structs;
-// a column with only nulls converts to anything. `first_row` numbers the rows in messages.
+// Each value becomes the one of the target's type that a filter would find equal to it, and so on
+// through lists, structs and maps; nulls convert to anything. `values` may be a union, whose
+// members convert each on their own. `first_row` numbers the rows in messages.
 Result<ArrayPtr> ConvertValues(const ArrayPtr& values, const arrow::Field& target,
                                int64_t first_row);
 

@@ -3,6 +3,7 @@
 
 #include <arrow/type_fwd.h>
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -14,12 +15,15 @@ namespace pilum {
 using TypePtr = std::shared_ptr<arrow::DataType>;
 using ArrayPtr = std::shared_ptr<arrow::Array>;
 
-// Strips the outermost dictionary, run-end encoding or extension. A tensor with two axes becomes
-// a list of its rows, and any other tensor a flat list.
+// Strips the outermost dictionary, run-end encoding or extension, but UUIDs and JSON stay what they
+// are. A tensor with two axes becomes a list of its rows, and any other tensor a flat list.
 TypePtr Unwrap(const TypePtr& type);
 Result<ArrayPtr> Unwrap(const ArrayPtr& array);
 
 // The type that holds the same values with no wrapper or view at any depth.
 Result<TypePtr> PlainType(const TypePtr& type, std::string_view column);
+
+// About how many bytes the values take in their plain type, in which a dictionary's are repeated.
+int64_t PlainBytes(const arrow::ArraySpan& values);
 
 }  // namespace pilum

@@ -1,7 +1,9 @@
 #include "table/changes.h"
 
+#include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
+#include <arrow/util/iterator.h>
 
 #include <numeric>
 
@@ -22,14 +24,12 @@ struct NewRows {
 };
 
 Result<NewRows> WriteRows(const Snapshot& table, arrow::RecordBatchReader& data,
-                          const WriteOptions& options, NewFiles& files,
-                          const std::function<void(const arrow::RecordBatch&)>& on_batch = {}) {
+                          const WriteOptions& options, NewFiles& files) {
   ProgressStage progress(options.progress_callback, "write", /*total=*/0);
   NewRows rows;
   const auto count = [&](const arrow::RecordBatch& batch) {
     rows.count += batch.num_rows();
     progress.Advance(batch.num_rows());
-    if (on_batch) on_batch(batch);
   };
   ARROW_ASSIGN_OR_RAISE(
       rows.fragments,
@@ -61,12 +61,15 @@ void ClearTable(Manifest& next, const Manifest& table) {
   next.indexes.clear();
 }
 
-Result<Written> CommitTable(const SnapshotPtr& table, arrow::RecordBatchReader& data,
-                            const WriteOptions& options) {
+Result<Written> CommitTable(const SnapshotPtr& table, const Snapshot& replaced,
+                            arrow::RecordBatchReader& data, const WriteOptions& options) {
   NewFiles files(table->store());
   ARROW_ASSIGN_OR_RAISE(const NewRows rows, WriteRows(*table, data, options, files));
   const auto change = [&](Attempt& attempt) -> Result<bool> {
     const Manifest& latest = attempt.latest.manifest();
+    if (latest.version > 0 && options.mode == WriteMode::kOverwrite) {
+      ARROW_RETURN_NOT_OK(CheckSameRows(replaced, attempt.latest));
+    }
     if (latest.version == 0 || options.mode == WriteMode::kOverwrite) {
       ClearTable(attempt.next, table->manifest());
       attempt.next.operation = latest.version == 0 ? "create" : "overwrite";
@@ -121,13 +124,15 @@ class KeyHolders {
  public:
   KeyHolders(const std::vector<std::string>& on, const arrow::Table& keys) : on_(on), keys_(keys) {}
 
-  Result<KeyMatches> In(const Snapshot& latest) {
+  const KeyMatches& matches() const { return matches_; }
+
+  Status FindIn(const Snapshot& latest) {
     ARROW_ASSIGN_OR_RAISE(const bool unchanged, Unchanged(latest));
     if (!unchanged) {
       ARROW_ASSIGN_OR_RAISE(matches_, FindKeys(latest, on_, keys_));
     }
     seen_ = latest.next_row_id();
-    return matches_;
+    return Status::OK();
   }
 
  private:
@@ -146,23 +151,77 @@ class KeyHolders {
   RowId seen_ = 0;
 };
 
-// Writes the rows of an upsert, and keeps their keys.
-Result<std::pair<NewRows, std::shared_ptr<arrow::Table>>> WriteKeyedRows(
-    const Snapshot& table, arrow::RecordBatchReader& data, const std::vector<std::string>& on,
-    const WriteOptions& options, NewFiles& files) {
-  ARROW_RETURN_NOT_OK(CheckKeyColumns(*table.schema(), on));
-  arrow::FieldVector fields;
-  for (const std::string& name : on) fields.push_back(table.schema()->GetFieldByName(name));
-  const auto schema = arrow::schema(std::move(fields));
-  arrow::RecordBatchVector keys;
-  const auto keep_keys = [&](const arrow::RecordBatch& batch) {
+// Collects the key columns of batches.
+class KeyCollector {
+ public:
+  KeyCollector(const arrow::Schema& table, const std::vector<std::string>& on) {
+    arrow::FieldVector fields;
+    for (const std::string& name : on) fields.push_back(table.GetFieldByName(name));
+    schema_ = arrow::schema(std::move(fields));
+  }
+
+  Status Add(const arrow::RecordBatch& batch) {
     arrow::ArrayVector columns;
-    for (const std::string& name : on) columns.push_back(batch.GetColumnByName(name));
-    keys.push_back(arrow::RecordBatch::Make(schema, batch.num_rows(), std::move(columns)));
+    for (const auto& field : schema_->fields()) {
+      const std::shared_ptr<arrow::Array> column = batch.GetColumnByName(field->name());
+      if (column == nullptr) {
+        return InvalidInput("the data has no key column '", field->name(), "'");
+      }
+      // A copy, since a column of the caller's may keep its whole batch in memory.
+      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), arrow::Concatenate({column}));
+    }
+    batches_.push_back(arrow::RecordBatch::Make(schema_, batch.num_rows(), std::move(columns)));
+    return Status::OK();
+  }
+
+  Result<std::shared_ptr<arrow::Table>> Finish() const {
+    return arrow::Table::FromRecordBatches(schema_, batches_);
+  }
+
+ private:
+  std::shared_ptr<arrow::Schema> schema_;
+  arrow::RecordBatchVector batches_;
+};
+
+struct UpsertInput {
+  NewRows whole;                               // the rows before the first that lacks a value
+  std::shared_ptr<arrow::Table> keys;          // of all rows
+  std::shared_ptr<arrow::Table> dropped_keys;  // of those that were left out for a bad vector
+};
+
+// Whole rows are written as they come. Once a row lacks a value, it and all after it go to `rest`.
+Result<UpsertInput> ReadUpsertInput(const Snapshot& table, const UpsertStream& data,
+                                    const std::vector<std::string>& on, const WriteOptions& options,
+                                    NewFiles& files, PartialRows& rest) {
+  ARROW_RETURN_NOT_OK(CheckKeyColumns(*table.schema(), on));
+  ProgressStage progress(options.progress_callback, "write", /*total=*/0);
+  KeyCollector keys(*table.schema(), on);
+  KeyCollector dropped_keys(*table.schema(), on);
+  UpsertInput input;
+  const auto next_whole = [&]() -> Result<std::shared_ptr<arrow::RecordBatch>> {
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(const UpsertBatch batch, data());
+      if (batch.rows == nullptr) return nullptr;
+      ARROW_RETURN_NOT_OK(keys.Add(*batch.rows));
+      if (batch.dropped) ARROW_RETURN_NOT_OK(dropped_keys.Add(*batch.dropped));
+      progress.Advance(batch.rows->num_rows());
+      if (rest.count() == 0 && batch.is_whole()) {
+        input.whole.count += batch.rows->num_rows();
+        return batch.rows;
+      }
+      ARROW_RETURN_NOT_OK(rest.Add(batch));
+    }
   };
-  ARROW_ASSIGN_OR_RAISE(NewRows rows, WriteRows(table, data, options, files, keep_keys));
-  ARROW_ASSIGN_OR_RAISE(auto key_table, arrow::Table::FromRecordBatches(schema, keys));
-  return std::pair(std::move(rows), std::move(key_table));
+  ARROW_ASSIGN_OR_RAISE(const auto whole,
+                        arrow::RecordBatchReader::MakeFromIterator(
+                            arrow::MakeFunctionIterator(next_whole), table.schema()));
+  ARROW_ASSIGN_OR_RAISE(
+      input.whole.fragments,
+      WriteFragments(table, *whole, {.max_rows_per_file = options.max_rows_per_file}, files));
+  progress.Finish();
+  ARROW_ASSIGN_OR_RAISE(input.keys, keys.Finish());
+  ARROW_ASSIGN_OR_RAISE(input.dropped_keys, dropped_keys.Finish());
+  return input;
 }
 
 // An empty filter is far more often a slip than a wish to delete everything.
@@ -179,8 +238,9 @@ Status DatasetExists(const Store& store) {
 }
 
 Result<Written> WriteTable(const std::shared_ptr<Store>& store, arrow::RecordBatchReader& data,
-                           const WriteOptions& options) {
-  Result<Written> written = CommitTable(EmptyTable(store, data.schema()), data, options);
+                           const WriteOptions& options, const SnapshotPtr& replaced) {
+  const SnapshotPtr empty = EmptyTable(store, data.schema());
+  Result<Written> written = CommitTable(empty, replaced ? *replaced : *empty, data, options);
   if (!written.ok()) store->RemoveNewFolders();
   return written;
 }
@@ -213,7 +273,7 @@ Result<Written> DeleteRows(const SnapshotPtr& base, const Filter& filter) {
   return written;
 }
 
-Result<Written> UpsertRows(const SnapshotPtr& base, arrow::RecordBatchReader& data,
+Result<Written> UpsertRows(const SnapshotPtr& base, const UpsertStream& data,
                            const std::vector<std::string>& on,
                            const std::optional<Filter>& delete_missing,
                            const WriteOptions& options) {
@@ -223,24 +283,33 @@ Result<Written> UpsertRows(const SnapshotPtr& base, arrow::RecordBatchReader& da
     missing.emplace(*delete_missing);
   }
   NewFiles files(base->store());
-  ARROW_ASSIGN_OR_RAISE(const auto keyed, WriteKeyedRows(*base, data, on, options, files));
-  const NewRows& rows = keyed.first;
-  KeyHolders holders(on, *keyed.second);
+  PartialRows rest(*base, options.max_rows_per_file, files);
+  ARROW_ASSIGN_OR_RAISE(const UpsertInput input,
+                        ReadUpsertInput(*base, data, on, options, files, rest));
+  const int64_t count = input.keys->num_rows();
+  KeyHolders holders(on, *input.keys);
   Written written;
   const auto change = [&](Attempt& attempt) -> Result<bool> {
     ARROW_RETURN_NOT_OK(CheckSameEpoch(*base, attempt.latest));
-    ARROW_ASSIGN_OR_RAISE(const KeyMatches matches, holders.In(attempt.latest));
+    ARROW_RETURN_NOT_OK(holders.FindIn(attempt.latest));
+    const KeyMatches& matches = holders.matches();
     RowSet removed = matches.rows;
     if (missing) {
       ARROW_ASSIGN_OR_RAISE(const RowSet more, missing->In(attempt.latest));
-      removed = removed.Union(more);
+      ARROW_ASSIGN_OR_RAISE(const RowSet spared,
+                            FindRowsWithAnyKey(attempt.latest, on, *input.dropped_keys));
+      removed = removed.Union(more.Subtract(spared));
     }
-    ARROW_RETURN_NOT_OK(AddDeletions(attempt, removed));
-    ARROW_RETURN_NOT_OK(AppendFragments(attempt, rows.fragments));
-    written.counts = {.num_inserted_rows = rows.count - matches.num_keys_found,
+    ARROW_RETURN_NOT_OK(rest.FillFrom(attempt.latest, matches.newest, input.whole.count));
+    std::vector<FragmentRecord> fragments = input.whole.fragments;
+    fragments.insert(fragments.end(), rest.fragments().begin(), rest.fragments().end());
+    const RowSet outdated = rest.OutdatedRows(attempt.next.next_row_id + input.whole.count);
+    ARROW_RETURN_NOT_OK(AppendFragments(attempt, std::move(fragments)));
+    ARROW_RETURN_NOT_OK(AddDeletions(attempt, removed.Union(outdated)));
+    written.counts = {.num_inserted_rows = count - matches.num_keys_found,
                       .num_updated_rows = matches.num_keys_found,
                       .num_deleted_rows = removed.count() - matches.num_keys_found};
-    return rows.count > 0 || !removed.empty();
+    return count > 0 || !removed.empty();
   };
   ARROW_ASSIGN_OR_RAISE(written.snapshot, Commit(base, {"upsert", change, &files}));
   return written;

@@ -103,6 +103,23 @@ Status CheckSameEpoch(const Snapshot& base, const Snapshot& latest) {
                         "version (", latest.version(), ") and write again");
 }
 
+// Compaction, clean-up and index builds touch none of these fields.
+Status CheckSameRows(const Snapshot& base, const Snapshot& latest) {
+  const Manifest& before = base.manifest();
+  const Manifest& now = latest.manifest();
+  if (before.epoch == now.epoch && before.next_row_id == now.next_row_id &&
+      before.recent_deletions == now.recent_deletions &&
+      before.deletion_files == now.deletion_files) {
+    return Status::OK();
+  }
+  return CommitConflict(
+      "another writer ", base.version() == 0 ? "created '" : "changed the rows of '",
+      base.store()->uri(), "' ",
+      base.version() == 0 ? "meanwhile" : Concat("after version ", base.version()),
+      ", and this overwrite would lose that: read the latest version (", latest.version(),
+      ") and write again");
+}
+
 Status CheckStillThere(Store& store, const std::string& path) {
   ARROW_ASSIGN_OR_RAISE(const bool found, store.Exists(path));
   if (found) return Status::OK();

@@ -35,6 +35,9 @@ Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan);
 // CommitConflict if the dataset was overwritten or restored between the two.
 Status CheckSameEpoch(const Snapshot& base, const Snapshot& latest);
 
+// CommitConflict if rows were added, deleted or replaced between the two. It reads no file.
+Status CheckSameRows(const Snapshot& base, const Snapshot& latest);
+
 // CommitConflict if a file that is about to be committed is gone.
 Status CheckStillThere(Store& store, const std::string& path);
 

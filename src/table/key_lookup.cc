@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
+#include "filter/extension_types.h"
 #include "filter/predicate.h"
 #include "table/scan.h"
 #include "table/select.h"
@@ -26,27 +27,51 @@ void AppendKeyPart(std::string_view part, bool is_last, std::string& key) {
   key += part;
 }
 
-// The key of each row in one column of the batch.
-Result<std::vector<std::string>> ReadKeyParts(const arrow::Table& batch,
-                                              const arrow::Field& field) {
-  const std::shared_ptr<arrow::ChunkedArray> column = batch.GetColumnByName(field.name());
-  if (column == nullptr || !column->type()->Equals(field.type())) {
-    return InvalidInput("the data has no key column '", field.name(), "' of type ",
-                        field.type()->ToString());
-  }
-  std::vector<std::string> parts;
-  parts.reserve(batch.num_rows());
-  WordBytes scratch;
-  for (const std::shared_ptr<arrow::Array>& chunk : column->chunks()) {
-    const Keys keys(*chunk->data());
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (!keys.is_valid(i)) {
-        return InvalidInput("key column '", field.name(), "' is null in row ", parts.size());
-      }
-      parts.emplace_back(keys.Get(i, scratch));
+// The keys of the rows of a table.
+struct GivenKeys {
+  std::vector<std::string> whole;  // of each row
+  std::vector<bool> has_null;      // likewise
+  // The rows in which each column holds one of its given values.
+  Predicate candidates{.kind = Predicate::Kind::kAnd};
+};
+
+Result<GivenKeys> ReadGivenKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
+                                const arrow::Table& table) {
+  ARROW_RETURN_NOT_OK(CheckKeyColumns(*snapshot.schema(), columns));
+  GivenKeys given{std::vector<std::string>(table.num_rows()), std::vector<bool>(table.num_rows())};
+  for (const std::string& name : columns) {
+    ARROW_ASSIGN_OR_RAISE(const int position, snapshot.FindColumn(name));
+    const auto& type = snapshot.schema()->field(position)->type();
+    const std::shared_ptr<arrow::ChunkedArray> column = table.GetColumnByName(name);
+    if (column == nullptr || !column->type()->Equals(type)) {
+      return InvalidInput("the data has no key column '", name, "' of type ", type->ToString());
     }
+    std::vector<std::string> parts;
+    parts.reserve(table.num_rows());
+    const bool is_last = name == columns.back();
+    size_t row = 0;
+    WordBytes scratch;
+    for (const std::shared_ptr<arrow::Array>& chunk : column->chunks()) {
+      const Keys keys(*chunk->data());
+      for (size_t i = 0; i < keys.size(); ++i, ++row) {
+        if (keys.is_valid(i)) {
+          AppendKeyPart(parts.emplace_back(keys.Get(i, scratch)), is_last, given.whole[row]);
+        } else {
+          given.has_null[row] = true;
+        }
+      }
+    }
+    given.candidates.terms.push_back(
+        {.kind = Predicate::Kind::kKeys, .column = position, .keys = KeySet::Of(std::move(parts))});
   }
-  return parts;
+  return given;
+}
+
+Status NullKey(const arrow::Table& table, const std::vector<std::string>& columns, int64_t row) {
+  const auto name = std::find_if(columns.begin(), columns.end(), [&](const std::string& column) {
+    return table.GetColumnByName(column)->Slice(row, 1)->null_count() > 0;
+  });
+  return InvalidInput("key column '", *name, "' is null in row ", row);
 }
 
 Status DuplicateKey(const arrow::Table& batch, const std::vector<std::string>& columns,
@@ -58,6 +83,7 @@ Status DuplicateKey(const arrow::Table& batch, const std::vector<std::string>& c
     key += Concat(key.empty() ? "" : ", ", "'", name, "'");
     if (IsNumber(constant)) key += " = " + ToDigits(constant);
     if (constant.kind == Constant::Kind::kText) key += " = " + Excerpt(constant.text);
+    if (constant.kind == Constant::Kind::kUuid) key += " = " + FormatUuid(constant.text);
   }
   return InvalidInput("duplicate key (", key, ") in rows ", first_row, " and ", row);
 }
@@ -65,11 +91,14 @@ Status DuplicateKey(const arrow::Table& batch, const std::vector<std::string>& c
 using KeyPositions = std::unordered_map<std::string_view, int64_t>;
 
 Result<KeyMatches> MatchWholeKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                                  const RowSet& candidates, const KeyPositions& positions) {
+                                  const GivenKeys& given, const KeyPositions& positions) {
+  KeyMatches matches{.newest = std::vector<RowId>(given.whole.size(), -1)};
+  if (positions.empty()) return matches;
+  ARROW_ASSIGN_OR_RAISE(const RowSet candidates,
+                        SelectRows(snapshot, given.candidates, Syntax({})));
   ARROW_ASSIGN_OR_RAISE(auto reader,
                         ScanRows(snapshot, candidates, {.columns = columns, .with_row_id = true}));
   std::vector<RowId> rows;
-  std::vector<bool> found(positions.size());
   while (true) {
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
@@ -88,10 +117,11 @@ Result<KeyMatches> MatchWholeKeys(const Snapshot& snapshot, const std::vector<st
       const auto position = positions.find(keys[i]);
       if (position == positions.end()) continue;
       rows.push_back(ids[i]);
-      found[position->second] = true;
+      if (std::exchange(matches.newest[position->second], ids[i]) < 0) ++matches.num_keys_found;
     }
   }
-  return KeyMatches{RowSet::FromSorted(rows), std::count(found.begin(), found.end(), true)};
+  matches.rows = RowSet::FromSorted(rows);
+  return matches;
 }
 
 }  // namespace
@@ -112,28 +142,28 @@ Status CheckKeyColumns(const arrow::Schema& schema, const std::vector<std::strin
   return Status::OK();
 }
 
-// The candidates are the rows in which each column holds a value of the batch.
 Result<KeyMatches> FindKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
                             const arrow::Table& keys) {
-  ARROW_RETURN_NOT_OK(CheckKeyColumns(*snapshot.schema(), columns));
-  std::vector<std::string> whole_keys(keys.num_rows());
-  Predicate each_part{.kind = Predicate::Kind::kAnd};
-  for (const std::string& name : columns) {
-    ARROW_ASSIGN_OR_RAISE(const int column, snapshot.FindColumn(name));
-    ARROW_ASSIGN_OR_RAISE(auto parts, ReadKeyParts(keys, *snapshot.schema()->field(column)));
-    const bool is_last = name == columns.back();
-    for (size_t i = 0; i < parts.size(); ++i) AppendKeyPart(parts[i], is_last, whole_keys[i]);
-    each_part.terms.push_back(
-        {.kind = Predicate::Kind::kKeys, .column = column, .keys = KeySet::Of(std::move(parts))});
-  }
-  KeyPositions positions(whole_keys.size());
+  ARROW_ASSIGN_OR_RAISE(const GivenKeys given, ReadGivenKeys(snapshot, columns, keys));
+  KeyPositions positions(given.whole.size());
   for (int64_t row = 0; row < keys.num_rows(); ++row) {
-    const auto [position, is_new] = positions.emplace(whole_keys[row], row);
+    if (given.has_null[row]) return NullKey(keys, columns, row);
+    const auto [position, is_new] = positions.emplace(given.whole[row], row);
     if (!is_new) return DuplicateKey(keys, columns, position->second, row);
   }
-  if (positions.empty()) return KeyMatches{};
-  ARROW_ASSIGN_OR_RAISE(const RowSet candidates, SelectRows(snapshot, each_part, Syntax({})));
-  return MatchWholeKeys(snapshot, columns, candidates, positions);
+  return MatchWholeKeys(snapshot, columns, given, positions);
+}
+
+Result<RowSet> FindRowsWithAnyKey(const Snapshot& snapshot, const std::vector<std::string>& columns,
+                                  const arrow::Table& keys) {
+  ARROW_ASSIGN_OR_RAISE(const GivenKeys given, ReadGivenKeys(snapshot, columns, keys));
+  KeyPositions positions(given.whole.size());
+  for (int64_t row = 0; row < keys.num_rows(); ++row) {
+    if (!given.has_null[row]) positions.emplace(given.whole[row], row);
+  }
+  ARROW_ASSIGN_OR_RAISE(const KeyMatches matches,
+                        MatchWholeKeys(snapshot, columns, given, positions));
+  return matches.rows;
 }
 
 }  // namespace pilum

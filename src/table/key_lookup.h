@@ -16,6 +16,7 @@ class Snapshot;
 
 struct KeyMatches {
   RowSet rows;                 // the live rows that hold one of the keys
+  std::vector<RowId> newest;   // for each key, the last of those rows that holds it, or -1
   int64_t num_keys_found = 0;  // the keys that at least one live row holds
 };
 
@@ -27,5 +28,9 @@ Status CheckKeyColumns(const arrow::Schema& schema, const std::vector<std::strin
 // index on one of the columns, only rows appended since it was built are scanned.
 Result<KeyMatches> FindKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
                             const arrow::Table& keys);
+
+// The same rows, for keys among which a null matches nothing and a repeat does no harm.
+Result<RowSet> FindRowsWithAnyKey(const Snapshot& snapshot, const std::vector<std::string>& columns,
+                                  const arrow::Table& keys);
 
 }  // namespace pilum

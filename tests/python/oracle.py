@@ -52,8 +52,13 @@ class Oracle:
         self._change(gone, np.empty(0, ROW))
         return counts(deleted=gone.sum())
 
-    def upsert(self, rows, matches=None):
-        stored = self.latest.rows
+    def upsert(self, rows, matches=None, absent=None):
+        """`absent` says by column which rows lack it. Their keys must be stored."""
+        stored, rows = self.latest.rows, rows.copy()
+        newest = {row["id"]: row for row in stored}
+        for name, lacking in (absent or {}).items():
+            for i in np.flatnonzero(lacking):
+                rows[name][i] = newest[rows["id"][i]][name]
         gone = np.isin(stored["id"], rows["id"]) | (matches(stored) if matches else False)
         updated = np.isin(rows["id"], stored["id"]).sum()
         self._change(gone, rows)

@@ -48,8 +48,10 @@ def ids_after(steps):
 
 
 def rows_of(writer, ids):
-    angles = (ids * WRITERS + writer)[:, None] * np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])
-    vectors = np.sin(angles) + np.sin(ids / 3000)[:, None]
+    """A rewritten row has a new vector, unless its key is odd: the upsert then gives it none."""
+    seeds = np.where(ids // 2 % 2 == 1, ids | 1, ids)
+    angles = (seeds * WRITERS + writer)[:, None] * np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])
+    vectors = np.sin(angles) + np.sin(seeds / 3000)[:, None]
     writers = np.full(len(ids), writer)
     return {"writer": writers, "key": ids // 2, "id": ids, "vector": vectors.astype(np.float32)}
 
@@ -61,7 +63,10 @@ def take_step(ds, writer, step):
     if phase == 2:
         counts, expected = ds.delete(members), (0, 0, 10)
     elif phase == 1:
-        rows = rows_of(writer, group_ids(group, True))
+        columns = rows_of(writer, group_ids(group, True))
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        for row in rows[1:6:2]:  # the odd keys that are stored
+            del row["vector"]
         counts = ds.upsert(rows, ["writer", "key"], delete_missing=members, max_rows_per_file=6)
         expected = (4, 6, 6)
     else:
@@ -86,6 +91,7 @@ class Stress:
         self.acknowledged = shared_integers(WRITERS)
         self.busy = shared_integers(len(self.roles))
         self.events = shared_integers(len(self.roles), len(EVENTS))
+        self.parent = os.getpid()
         self.children = {}  # the slot in `roles` by process id
 
     def count(self, slot, event):
@@ -142,15 +148,30 @@ class Stress:
                 "vector", random.choice(INDEX_TYPES), target_partition_size=40, replace=True
             )
         )
+        calls.append(self.overwrite_too_late)
         while True:
             self.busy[slot] = True
             try:
                 random.choice(calls)()
                 yield "maintenance calls"
-            except pilum.CommitConflict:  # with the other maintainer
+            except pilum.CommitConflict:  # with the other maintainer, or of the overwrite
                 yield None
             except pilum.NotFound as error:
                 expect_cleaned_up(error)
+
+    def overwrite_too_late(self):
+        """Copies the dataset onto itself while a writer takes a step, which must not be lost."""
+
+        def rows():
+            steps = self.acknowledged.sum()
+            yield from pilum.dataset(self.uri).to_batches()
+            # Each writer may have landed one step before the overwrite began.
+            while self.acknowledged.sum() <= steps + WRITERS:
+                assert os.getppid() == self.parent, "the test is over"
+                time.sleep(0.002)
+
+        pilum.write_dataset(rows(), self.uri, mode="overwrite", max_rows_per_file=100)
+        raise AssertionError("an overwrite undid other writes")
 
     def clean_up(self, slot):
         while True:
@@ -176,14 +197,12 @@ class Stress:
         assert len(os.listdir(f"{self.uri}/data")) == len(ds.get_fragments())
 
     def start(self, slot):
-        parent = os.getpid()
-
         def work():
             for event in self.roles[slot](slot):
                 self.busy[slot] = False
                 if event:
                     self.count(slot, event)
-                if os.getppid() != parent:
+                if os.getppid() != self.parent:
                     return
 
         self.children[fork(work)] = slot

@@ -68,6 +68,77 @@ def test_a_replaced_table_conflicts_with_older_handles(ds, uri, replacement):
     assert ds.delete("id = 1")["num_deleted_rows"] == 1
 
 
+ROW_CHANGES = {
+    "insert": lambda ds: ds.insert(row(5000)),
+    "delete": lambda ds: ds.delete("id = 5"),
+    "upsert": lambda ds: ds.upsert([{"id": 5, "tag": "new"}]),
+    "overwrite": lambda ds: pilum.write_dataset(row(1), ds.uri, mode="overwrite"),
+    "restore": lambda ds: ds.restore(),
+}
+
+
+def copy_of(ds, meanwhile, after_batches):
+    batches = list(ds.to_batches())
+    yield from batches[:after_batches]
+    meanwhile()
+    yield from batches[after_batches:]
+
+
+@pytest.mark.parametrize("after_batches", [0, 4])
+@pytest.mark.parametrize("change", ROW_CHANGES)
+def test_an_overwrite_conflicts_with_row_changes_while_it_runs(ds, uri, change, after_batches):
+    files = []
+
+    def meanwhile():
+        ROW_CHANGES[change](pilum.dataset(uri))
+        files.append(files_under(uri))
+
+    with pytest.raises(pilum.CommitConflict, match="changed the rows .* after version 1"):
+        pilum.write_dataset(copy_of(ds, meanwhile, after_batches), uri, mode="overwrite")
+    assert [files_under(uri)] == files
+
+
+@pytest.mark.parametrize("after_batches", [0, 4])
+def test_an_overwrite_does_not_conflict_with_maintenance(ds, uri, after_batches):
+    def maintain():
+        other = pilum.dataset(uri).create_index("vector")
+        other.create_scalar_index("id")
+        other.optimize.compact_files()
+        other.delete("id < 0")
+        other.cleanup_old_versions(NOW)
+
+    ds.delete("id % 3 = 0")
+    table = ds.to_table()
+    made = pilum.write_dataset(copy_of(ds, maintain, after_batches), uri, mode="overwrite")
+    assert (made.version, made.to_table()) == (6, table)
+
+
+def test_an_overwrite_conflicts_with_the_creation_of_its_dataset(ds, tmp_path):
+    folder = tmp_path / "new"
+    data = copy_of(ds, lambda: pilum.write_dataset(row(1), folder), 0)
+    with pytest.raises(pilum.CommitConflict, match="another writer created"):
+        pilum.write_dataset(data, folder, mode="overwrite")
+    assert pilum.dataset(folder).count_rows() == 1
+
+
+@pytest.mark.parametrize("read", [lambda ds: ds, pilum.Dataset.to_batches])
+def test_an_overwrite_with_its_own_stale_rows_conflicts(ds, uri, tmp_path, read):
+    data = read(ds)
+    pilum.dataset(uri).insert(row(5000))
+    (tmp_path / "link").symlink_to(uri)
+    for name in (uri, tmp_path / "link"):
+        with pytest.raises(pilum.CommitConflict, match="after version 1"):
+            pilum.write_dataset(data, name, mode="overwrite")
+    for _ in ("new", "existing"):
+        assert pilum.write_dataset(read(ds), tmp_path / "b", mode="overwrite").count_rows() == 1000
+
+    ds.checkout_latest()
+    pilum.dataset(uri).create_scalar_index("id")
+    assert pilum.write_dataset(read(ds), uri, mode="overwrite").count_rows() == 1001
+    chosen = ds.checkout_version(1)
+    assert pilum.write_dataset(read(chosen), uri, mode="overwrite").count_rows() == 1000
+
+
 def test_a_cut_manifest_names_the_way_back(ds, uri):
     ds.insert(row(1000))
     ds.insert(row(1001))

@@ -126,10 +126,71 @@ def test_rows_may_lack_keys(uri):
 
 def test_a_later_batch_is_never_read_as_another_type(uri):
     batches = [pa.table({"n": [1, 2]}), pa.table({"n": [2.5]})]
-    with pytest.raises(pilum.InvalidInput, match="'n' is int64 .* double in the batch at row 2"):
+    with pytest.raises(pilum.InvalidInput, match="'n', row 2: 2.5 cannot be stored as int64"):
         pilum.write_dataset(batches, uri)
     with pytest.raises(pilum.InvalidInput, match="extra column 'm'"):
         pilum.write_dataset([batches[0], pa.table({"n": [3], "m": [4]})], uri)
+
+
+@pytest.mark.parametrize("position", [0, 1])
+@pytest.mark.parametrize("typed", ["schema", "dataset"])
+def test_every_batch_is_judged_by_the_same_rule(uri, position, typed):
+    schema = pa.schema({"n": pa.int64(), "x": pa.float64(), "note": pa.string()})
+    ds = pilum.write_dataset([], uri, schema)
+
+    def write(batch):
+        batches = [{"n": [1], "x": [1]}]
+        batches.insert(position, batch)
+        if typed == "schema":
+            return pilum.write_dataset(iter(batches), uri, schema, "overwrite").to_table()
+        ds.insert(iter(batches))
+        return ds.to_table()
+
+    with pytest.raises(pilum.InvalidInput, match=f"int64, but .* has string in row {position}"):
+        write({"n": ["7"]})
+    row = write({"note": ["a"], "x": [0.5], "n": [7.0]}).to_pylist()[position]
+    assert row == {"n": 7, "x": 0.5, "note": "a"}
+
+
+def test_a_new_dataset_converts_later_batches_to_the_first(uri):
+    batches = [{"n": [1], "vector": [[1.0]]}, {"n": [2.0] * 2, "vector": X[:2]}]
+    ds = pilum.write_dataset(batches, uri, on_bad_vectors="null")
+    assert ds.to_table().to_pydict() == {"n": [1, 2, 2], "vector": [None, *X[:2].tolist()]}
+    with pytest.raises(pilum.InvalidInput, match="int64, but the data has string in row 1"):
+        pilum.write_dataset([{"id": [1]}, {"id": ["7"]}], uri, mode="overwrite")
+
+
+THREE = [0.5, 1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("item", "schema", "num_rows"),
+    [
+        ({"id": np.arange(3), "price": np.ones(3)}, None, 3),
+        ({"doc_id": [1, 2, 3], "price": THREE}, None, 3),
+        ({"name": list("abc"), "price": THREE}, None, 3),
+        ({"vector": THREE}, None, 1),
+        ({"vector": THREE, "tags": ["a"]}, None, 1),
+        ({"image": THREE, "text": THREE * 2}, None, 1),
+        ({"a": THREE, "b": THREE}, {"a": pa.float32(), "b": pa.float64()}, 3),
+        ({"a": THREE, "b": THREE}, dict.fromkeys("ab", pa.list_(pa.float32(), 3)), 1),
+        ({"a": [THREE] * 2}, {"a": pa.list_(pa.float32(), 3)}, 2),
+        ({"a": [THREE] * 2}, {"a": pa.list_(pa.list_(pa.float32(), 3))}, 1),
+        ({"tags": ["a", "b"]}, {"tags": pa.list_(pa.string())}, 1),
+        ({"m": [("a", 1), ("b", 2)]}, {"m": pa.map_(pa.string(), pa.int8())}, 1),
+        ({"m": [{"a": 1}, {"b": 2}]}, {"m": pa.map_(pa.string(), pa.int8())}, 2),
+        ({"a": THREE, "b": THREE}, None, None),
+        ({"vector": THREE, "tags": list("abc")}, None, None),
+    ],
+    ids=str,
+)
+def test_a_dict_of_sequences_is_a_row_or_a_batch_or_refused(uri, item, schema, num_rows):
+    items, schema = (item for _ in range(2)), schema and pa.schema(schema)
+    if num_rows is None:
+        with pytest.raises(pilum.InvalidInput, match="one row of lists or a batch of 3 rows"):
+            pilum.write_dataset(items, uri, schema)
+    else:
+        assert pilum.write_dataset(items, uri, schema).count_rows() == 2 * num_rows
 
 
 def test_empty_data(uri, tmp_path):

@@ -298,6 +298,33 @@ def test_limits(ds):
         ds.count_rows("id IN ?", params=[np.arange(2_000_001)])
 
 
+def test_patterns_have_a_limit_and_log_nothing(ds, capfd):
+    tag, longest = pc.field("tag"), 16 * 1024
+    for pattern in ["_" * longest, "%a" * (longest // 2), "é%" * (longest // 3), "%" * longest]:
+        expected = 1000 if set(pattern) == {"%"} else 0
+        assert ds.count_rows("tag LIKE ?", [pattern]) == expected
+        assert ds.count_rows("tag ILIKE ?", [pattern]) == expected
+    for huge in ["%a" * (longest // 2 + 1), "_" * (8 << 20)]:
+        for filter in ["tag LIKE ?", "tag ILIKE ?", "contains(tag, ?)", "ends_with(tag, ?)"]:
+            with pytest.raises(pilum.InvalidInput, match="pattern is .* the limit is 16384"):
+                ds.count_rows(filter, [huge])
+        for expression in [
+            pc.match_like(tag, huge),
+            pc.match_substring_regex(tag, huge),
+            pc.count_substring_regex(tag, huge) > 0,
+            pc.replace_substring_regex(tag, huge, "") == "",
+            pc.extract_regex(tag, huge).is_valid(),
+            pc.split_pattern_regex(tag, huge).is_valid(),
+        ]:
+            with pytest.raises(pilum.InvalidInput, match="pattern is .* the limit is 16384"):
+                ds.count_rows(expression)
+    with pytest.raises(pilum.InvalidInput, match="patterns together"):
+        ds.count_rows(" OR ".join(["tag LIKE $1"] * 65), ["_" * longest])
+    with pytest.raises(pilum.InvalidInput, match="too large|too big|repetition|repeats"):
+        ds.count_rows(pc.match_substring_regex(tag, r"\pL{2,999}x" * 1400))
+    assert capfd.readouterr().err == ""
+
+
 def test_mangled_filters_are_answered_or_refused(mixed):
     ds, table = mixed
     rng, answered = random.Random(1), 0

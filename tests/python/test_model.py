@@ -20,8 +20,10 @@ KEYS = 3000
 WEIGHTS = {
     "insert": 6,
     "upsert": 6,
+    "upsert_some_columns": 5,
     "delete": 5,
     "overwrite": 0.3,
+    "overtaken_overwrite": 1,
     "restore": 0.7,
     "create_index": 2,
     "create_scalar_index": 1,
@@ -128,6 +130,28 @@ class History:
             lambda: self.oracle.upsert(rows, matches),
         )
 
+    def upsert_some_columns(self, ds):
+        """Another write may land while the rows are read. New keys come with all their values."""
+        rows, absent = self.new_rows(), {}
+        text, matches = self.pick([(None, None), (None, None), self.new_filter()])
+        shares = {name: self.pick([0, 0.5, 1]) for name in ("tag", "vector")}
+
+        def data():
+            self.pick([self.checkout_latest, self.upsert, self.delete])(pilum.dataset(self.uri))
+            keys = self.random.permutation(np.unique(self.oracle.latest.rows["id"]))
+            keys = np.setdiff1d(keys[: len(rows) // 2], rows["id"])
+            rows["id"][: len(keys)] = keys
+            is_stored = np.isin(rows["id"], self.oracle.latest.rows["id"])
+            for name, share in shares.items():
+                absent[name] = is_stored & (self.random.random(len(rows)) < share)
+            for i, row in enumerate(rows):
+                yield {"id": row["id"]} | {n: row[n] for n in absent if not absent[n][i]}
+
+        if not self.conflicts(ds, lambda: ds.upsert(columns_of(rows))):
+            assert ds.upsert(data(), delete_missing=text) == self.oracle.upsert(
+                rows, matches, absent
+            )
+
     def delete(self, ds):
         text, matches = self.new_filter()
         self.change(ds, lambda: ds.delete(text), lambda: self.oracle.delete(matches))
@@ -136,6 +160,24 @@ class History:
         rows = self.new_rows()
         pilum.write_dataset(columns_of(rows), self.uri, mode="overwrite")
         self.oracle.overwrite(rows)
+
+    def overtaken_overwrite(self, _):
+        rows, before = self.new_rows(), self.oracle.latest
+
+        def data():
+            others = [self.insert, self.delete, self.restore, self.compact, self.optimize]
+            self.pick(others)(pilum.dataset(self.uri))
+            yield columns_of(rows)
+
+        try:
+            pilum.write_dataset(data(), self.uri, mode="overwrite")
+            landed = True
+        except pilum.CommitConflict:
+            landed = False
+        now = self.oracle.latest
+        assert landed == (now.rows is before.rows and now.epoch == before.epoch)
+        if landed:
+            self.oracle.overwrite(rows)
 
     def restore(self, ds):
         if ds.version < self.oracle.oldest:

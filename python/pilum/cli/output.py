@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 from rich.cells import cell_len
@@ -100,8 +101,16 @@ def _cell(value: Any) -> str:
     if isinstance(value, list):
         more = [f"... {len(value)} in all"] if len(value) > _CELL_ITEMS else []
         return f"[{', '.join([*map(_cell, value[:_CELL_ITEMS]), *more])}]"
-    text = str(value)
+    text = str(_with_uuids_as_text(value))
     return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 3] + "..."
+
+
+def _with_uuids_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_uuids_as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_with_uuids_as_text, value))
+    return str(value) if isinstance(value, UUID) else value
 
 
 def count(number: int, noun: str) -> str:

@@ -45,6 +45,15 @@ std::shared_ptr<arrow::RecordBatchReader> TestRows(int64_t begin, int64_t end) {
   return *arrow::RecordBatchReader::Make({*BatchOf(IdRange(begin, end))});
 }
 
+std::shared_ptr<arrow::RecordBatch> TestColumns(int64_t begin, int64_t end,
+                                                const std::vector<int>& columns) {
+  return *(*BatchOf(IdRange(begin, end)))->SelectColumns(columns);
+}
+
+std::shared_ptr<arrow::RecordBatchReader> StreamOf(const arrow::RecordBatchVector& batches) {
+  return *arrow::RecordBatchReader::Make(batches);
+}
+
 Result<Dataset> CreateThrough(const std::shared_ptr<Store>& store, int64_t rows,
                               int64_t rows_per_file) {
   ARROW_ASSIGN_OR_RAISE(const Written written, WriteTable(store, *TestRows(0, rows),

@@ -17,6 +17,12 @@ namespace pilum::testing {
 // Rows with the ids [begin, end): `text` is "row <id>", and `vector` is 4 floats from <id> up.
 std::shared_ptr<arrow::RecordBatchReader> TestRows(int64_t begin, int64_t end);
 
+// Some of the columns of TestRows, by their positions.
+std::shared_ptr<arrow::RecordBatch> TestColumns(int64_t begin, int64_t end,
+                                                const std::vector<int>& columns);
+// Batches that need not have the same columns.
+std::shared_ptr<arrow::RecordBatchReader> StreamOf(const arrow::RecordBatchVector& batches);
+
 // A dataset of TestRows(0, rows), and a handle whose I/O goes through `store`.
 Result<Dataset> CreateThrough(const std::shared_ptr<Store>& store, int64_t rows,
                               int64_t rows_per_file);

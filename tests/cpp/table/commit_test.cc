@@ -7,6 +7,7 @@
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "support/test_table.h"
+#include "table/changes.h"
 #include "table/deletions.h"
 #include "table/fragment_lists.h"
 #include "table/fragment_set.h"
@@ -63,6 +64,56 @@ TEST_F(Race, AnUpsertInsertsAKeyThatWasDeletedMeanwhile) {
   ASSERT_OK_AND_ASSIGN(const WriteCounts counts, slow_.Upsert(TestRows(28, 30), {"id"}));
   EXPECT_EQ(counts.num_inserted_rows, 1);
   EXPECT_EQ(FinalIds(), IdRange(0, 30));
+}
+
+// The rows of the ids [begin, end), with the `text` of those from `text_from` on.
+std::shared_ptr<arrow::RecordBatchReader> NewTexts(int64_t begin, int64_t end, int64_t text_from) {
+  const auto texts = TestColumns(text_from, text_from + end - begin, {1});
+  return StreamOf({*TestColumns(begin, end, {0})->AddColumn(1, "text", texts->column(0))});
+}
+
+TEST_F(Race, AnUpsertKeepsTheValuesOfTheLatestVersion) {
+  BeforeCommit([&] {
+    ARROW_RETURN_NOT_OK(other_.Upsert(NewTexts(11, 12, 111), {"id"}));
+    ARROW_RETURN_NOT_OK(other_.Delete({"id = 12"}));
+    ARROW_RETURN_NOT_OK(other_.Insert(TestRows(30, 31)));
+    ARROW_RETURN_NOT_OK(other_.CompactFiles());
+    return other_.CleanupOldVersions(kNoGrace).status();
+  });
+  ASSERT_OK_AND_ASSIGN(const WriteCounts counts,
+                       slow_.Upsert(StreamOf({TestColumns(10, 32, {0, 2})}), {"id"}));
+  EXPECT_EQ(counts.num_inserted_rows, 2);
+  EXPECT_EQ(counts.num_updated_rows, 20);
+  ASSERT_OK(slow_.Validate());
+  EXPECT_EQ(*slow_.CountRows(), 32);
+  for (const char* filter : {"id = 10 AND text = 'row 10'", "id = 11 AND text = 'row 111'",
+                             "id = 12 AND text IS NULL", "id = 30 AND text = 'row 30'"}) {
+    EXPECT_EQ(*slow_.CountRows({filter}), 1) << filter;
+  }
+  // Only those three rows were written again.
+  EXPECT_EQ(slow_.Fragments()->back().num_rows, 3);
+}
+
+TEST_F(Race, AnUpsertOutlastsAWriterOfOneOfItsKeys) {
+  int races = 0;
+  std::function<Status()> overtake = [&] {
+    if (++races < 3) BeforeCommit(overtake);
+    return other_.Upsert(NewTexts(11, 12, 100 + races), {"id"}).status();
+  };
+  BeforeCommit(overtake);
+  ASSERT_OK(slow_.Upsert(StreamOf({TestColumns(10, 20, {0, 2})}), {"id"}));
+  ASSERT_OK(slow_.Validate());
+  EXPECT_EQ(*slow_.CountRows(), 30);
+  EXPECT_EQ(*slow_.CountRows({"id = 11 AND text = 'row 103'"}), 1);
+}
+
+TEST_F(Race, AnOverwriteConflictsWithADeleteThatOvertakesIt) {
+  const SnapshotPtr replaced = *OpenLatest(watched_, nullptr);
+  BeforeCommit([&] { return other_.Delete({"id = 0"}).status(); });
+  EXPECT_ERROR(WriteTable(watched_, *TestRows(0, 30), {WriteMode::kOverwrite}, replaced),
+               kCommitConflict, "changed the rows");
+  EXPECT_EQ(FinalIds(), IdRange(1, 30));
+  EXPECT_EQ(PathsIn(*store_, kDataFolder).size(), 3U);
 }
 
 TEST_F(Race, CompactionKeepsLaterDeletesAppendsAndIndexes) {

@@ -42,6 +42,38 @@ TEST(Faults, Upsert) {
   });
 }
 
+TEST(Faults, UpsertThatKeepsColumns) {
+  ExpectSurvivesEveryFault(*FaultFixture(), [](Dataset& dataset) {
+    const auto data = StreamOf(
+        {TestColumns(28, 33, {0, 1, 2}), TestColumns(5, 12, {0, 1}), TestColumns(20, 22, {2, 0})});
+    return dataset.Upsert(data, {"id"}, Filter{"id < 2"}).status();
+  });
+}
+
+TEST(Faults, UpsertThatKeepsColumnsAfterALostRace) {
+  for (const Fault fault :
+       {Fault::kOnce, Fault::kLostReply, Fault::kDiskFull, Fault::kCrashAfter}) {
+    for (int64_t skip = 0;; ++skip) {
+      const auto store = TempStore();
+      Dataset other = *CreateThrough(store, 10, 10);
+      const auto faulty = std::make_shared<FaultyStore>(store);
+      Dataset slow = *OpenThrough(faulty);
+      faulty->BeforeCreating(kManifestFolder, [&] {
+        ASSERT_OK(other.Upsert(TestRows(9, 10), {"id"}));
+        faulty->Arm(fault, skip);
+      });
+      const Status status = slow.Upsert(StreamOf({TestColumns(7, 10, {0})}), {"id"}).status();
+      if (!faulty->struck()) break;
+      ASSERT_OK_AND_ASSIGN(const Dataset dataset, OpenThrough(store));
+      ASSERT_OK(dataset.Validate());
+      EXPECT_EQ(*ReadIds(dataset), IdRange(0, 10));
+      if (KindOf(status) != ErrorKind::kCommitUnknown) {
+        EXPECT_EQ(dataset.version(), status.ok() ? 3 : 2);
+      }
+    }
+  }
+}
+
 TEST(Faults, Compaction) {
   ExpectSurvivesEveryFault(*FaultFixture(),
                            [](Dataset& dataset) { return dataset.CompactFiles({20}).status(); });
@@ -70,9 +102,10 @@ TEST(Faults, CreateAndOverwrite) {
         const auto store = TempStore();
         ASSERT_TRUE(!exists || CreateThrough(store, 2, 2).ok());
         const auto faulty = std::make_shared<FaultyStore>(store);
+        const SnapshotPtr replaced = OpenLatest(faulty, nullptr).ValueOr(nullptr);
         faulty->Arm(fault, skip);
         const Status status =
-            WriteTable(faulty, *TestRows(5, 9), {WriteMode::kOverwrite, 3}).status();
+            WriteTable(faulty, *TestRows(5, 9), {WriteMode::kOverwrite, 3}, replaced).status();
         if (!faulty->struck()) break;
         const Result<Dataset> dataset = OpenThrough(store);
         if (dataset.ok() && dataset->version() == (exists ? 2 : 1)) {

@@ -1,0 +1,236 @@
+"""Hands Python values to the engine as Arrow arrays, each value as what it is.
+
+Whether a value fits a column is for the engine to decide. Left alone, pyarrow would force unlike
+values into one type, and so cut the time off a datetime that follows a date. Here they travel as a
+union.
+"""
+
+import contextlib
+import datetime
+import decimal
+import itertools
+import json
+import sys
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pilum._values import CONVERSION_ERRORS, is_list_type
+from pilum.errors import InvalidInput
+
+_LIST = (list, tuple, set, frozenset, np.ndarray)
+
+# The values that pyarrow may join in one array, since it refuses to if that would change one. A
+# class counts under the first entry that it fits.
+_KINDS: list[tuple[Any, str]] = [
+    (bool | np.bool_, "bool"),
+    (np.timedelta64, "timedelta64"),
+    (pa.MonthDayNano, "interval"),
+    (int | float | np.number | decimal.Decimal, "number"),
+    (str, "text"),
+    (bytes | bytearray | memoryview, "bytes"),
+    (datetime.datetime, "datetime"),
+    (datetime.timedelta, "timedelta"),
+    (datetime.time, "time"),
+    (uuid.UUID, "uuid"),
+    (Mapping, "dict"),
+    (_LIST, "list"),
+]
+
+
+def to_array(cells: list[Any], column_type: pa.DataType | None = None) -> Any:
+    """The `column_type` says only whether a dict is a struct, a map or JSON."""
+    classes = set(map(type, cells))
+    if wrapped := set(filter(_needs_unwrapping, classes)):
+        cells = [_unwrap(cell) if type(cell) in wrapped else cell for cell in cells]
+        classes = set(map(type, cells))
+    if isinstance(column_type, pa.MapType | pa.JsonType):
+        cells = [_spell_for(column_type, cell) for cell in cells]
+        classes = set(map(type, cells))
+    classes.discard(type(None))
+    kind_of = {cls: _kind(cls) for cls in classes}
+    kinds = set(kind_of.values())
+    if len(kinds) > 1:
+        return _union(cells, lambda cell: kind_of[type(cell)], column_type)
+    if kinds == {"number"}:
+        return _numbers(cells, classes)
+    if kinds == {"list"}:
+        return _lists(cells, column_type)
+    if kinds == {"dict"}:
+        return _structs(cells, column_type)
+    if kinds & {"datetime", "timedelta", "time"}:
+        return _times(cells)
+    return pa.array(cells)
+
+
+def as_parameter(value: Any) -> pa.Array:
+    """An Arrow array of length 1 that holds the value of a placeholder."""
+    try:
+        if isinstance(value, pa.Scalar):
+            return pa.repeat(value, 1)
+        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+            return pa.array(np.reshape(value, 1))
+        if _kind(type(value)) in ("text", "bytes") or not hasattr(value, "__iter__"):
+            return to_array([value])
+        if isinstance(value, pa.Array | pa.ChunkedArray):
+            items = value
+        elif hasattr(value, "__array__") and np.asarray(value).dtype != object:
+            items = pa.array(value)
+        else:
+            items = to_array(list(value))
+        if isinstance(items, pa.ChunkedArray):
+            items = items.combine_chunks()
+        return pa.ListArray.from_arrays([0, len(items)], items)
+    except CONVERSION_ERRORS as error:
+        raise InvalidInput(f"a value of params has no Arrow type: {error}") from None
+
+
+def native(array: NDArray[Any]) -> NDArray[Any]:
+    """The array in the byte order and layout that Arrow assumes."""
+    if array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def _kind(cls: type) -> object:
+    return next((kind for base, kind in _KINDS if issubclass(cls, base)), cls)
+
+
+def _is_pandas_null(cls: type) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and cls in (type(pandas.NA), type(pandas.NaT))
+
+
+def _needs_unwrapping(cls: type) -> bool:
+    return _is_pandas_null(cls) or (hasattr(cls, "__array__") and not issubclass(cls, np.generic))
+
+
+def _unwrap(cell: Any) -> Any:
+    """Arrow reads an array in a cell only if it is 1-D, and would ignore its byte order."""
+    if not hasattr(cell, "__array__"):
+        return None  # a null of pandas
+    array = native(np.asarray(cell))
+    if array.ndim == 0:
+        return array[()]
+    return list(array) if array.ndim > 1 else array
+
+
+def _spell_for(column_type: pa.DataType, cell: Any) -> Any:
+    """A dict or a list as JSON text, or as the entries of a map."""
+    if not isinstance(cell, (Mapping, *_LIST)):
+        return cell
+    if isinstance(column_type, pa.JsonType):
+        return json.dumps(cell, ensure_ascii=False, allow_nan=False, default=_json_value)
+    names = column_type.key_field.name, column_type.item_field.name
+    pairs = cell.items() if isinstance(cell, Mapping) else cell
+    return [
+        dict(zip(names, pair, strict=True))
+        if isinstance(pair, tuple | list) and len(pair) == 2
+        else pair
+        for pair in pairs
+    ]
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "mM":
+        return value.tolist()
+    raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
+
+
+def _union(
+    cells: list[Any], group_of: Callable[[Any], object], column_type: pa.DataType | None = None
+) -> pa.Array:
+    groups: dict[object, list[int]] = defaultdict(list)
+    for row, cell in enumerate(cells):
+        groups[None if cell is None else group_of(cell)].append(row)
+    codes, offsets = np.empty(len(cells), np.int8), np.empty(len(cells), np.int32)
+    members = []
+    for code, rows in enumerate(groups.values()):
+        codes[rows], offsets[rows] = code, np.arange(len(rows))
+        members.append(_whole(to_array([cells[row] for row in rows], column_type)))
+    return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), members)
+
+
+def _whole(array: Any) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _numbers(cells: list[Any], classes: set[type]) -> Any:
+    try:
+        return pa.array(cells)
+    except CONVERSION_ERRORS:
+        if not all(issubclass(cls, int | np.integer) for cls in classes):
+            if len(classes) == 1:
+                raise
+            return _union(cells, type)
+    integers = [None if cell is None else int(cell) for cell in cells]
+    for wider in (pa.int64(), pa.uint64(), pa.decimal128(38, 0), pa.decimal256(76, 0)):
+        with contextlib.suppress(*CONVERSION_ERRORS):
+            return pa.array(integers, wider)
+    raise ValueError("an integer has more than 76 digits")
+
+
+def _times(cells: list[Any]) -> Any:
+    given = [cell for cell in cells if cell is not None]
+    zoned = {getattr(cell, "tzinfo", None) is not None for cell in given}
+    if len(zoned) > 1:
+        return _union(cells, lambda cell: cell.tzinfo is None)
+    array = pa.array(cells)
+    if pa.types.is_time(array.type) and True in zoned:
+        raise ValueError("a time of day cannot have a time zone")
+    # pyarrow chooses microseconds even for the values of pandas, which have nanoseconds.
+    if pa.types.is_timestamp(array.type) and any(getattr(c, "nanosecond", 0) for c in given):
+        return pa.array(cells, pa.timestamp("ns", array.type.tz))
+    if pa.types.is_duration(array.type) and any(getattr(c, "nanoseconds", 0) for c in given):
+        return pa.array(cells, pa.duration("ns"))
+    return array
+
+
+def _first_item(cell: Any) -> Any:
+    """The first value in it that is no list, or None."""
+    if not isinstance(cell, _LIST):
+        return cell
+    return next((item for item in map(_first_item, cell) if item is not None), None)
+
+
+def _innermost(data_type: pa.DataType) -> pa.DataType:
+    return _innermost(data_type.value_type) if is_list_type(data_type) else data_type
+
+
+def _lists(cells: list[Any], column_type: pa.DataType | None) -> Any:
+    first = _first_item(cells)
+    if first is None or _kind(type(first)) == "number":  # vectors, which must be quick
+        with contextlib.suppress(*CONVERSION_ERRORS):
+            array = pa.array(cells)
+            if not pa.types.is_temporal(_innermost(array.type)):
+                return array
+    item_type = None
+    if isinstance(column_type, pa.MapType):
+        item_type = pa.struct([column_type.key_field, column_type.item_field])
+    elif column_type is not None and is_list_type(column_type):
+        item_type = column_type.value_type
+    rows = [() if cell is None else cell for cell in cells]
+    items = to_array(list(itertools.chain.from_iterable(rows)), item_type)
+    offsets = pa.array([0, *itertools.accumulate(map(len, rows))], pa.int32())
+    return pa.ListArray.from_arrays(offsets, _whole(items), mask=_null_mask(cells))
+
+
+def _structs(cells: list[Any], column_type: pa.DataType | None) -> Any:
+    rows: list[Any] = [{} if cell is None else cell for cell in cells]
+    names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
+    if not names:
+        return pa.array([None if cell is None else {} for cell in cells])
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError("a dict whose keys are not strings needs a schema with a map type for it")
+    types = {f.name: f.type for f in column_type} if isinstance(column_type, pa.StructType) else {}
+    fields = [_whole(to_array([row.get(name) for row in rows], types.get(name))) for name in names]
+    return pa.StructArray.from_arrays(fields, names, mask=_null_mask(cells))
+
+
+def _null_mask(cells: list[Any]) -> pa.Array:
+    return pa.array([cell is None for cell in cells], pa.bool_())

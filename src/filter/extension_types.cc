@@ -1,0 +1,58 @@
+#include "filter/extension_types.h"
+
+#include <arrow/extension_type.h>
+
+#include <charconv>
+
+#include "filter/syntax.h"
+
+namespace pilum {
+namespace {
+
+bool IsExtensionNamed(const arrow::DataType& type, std::string_view name) {
+  return type.id() == arrow::Type::EXTENSION &&
+         static_cast<const arrow::ExtensionType&>(type).extension_name() == name;
+}
+
+bool HasHyphenBefore(size_t byte) { return byte == 4 || byte == 6 || byte == 8 || byte == 10; }
+
+}  // namespace
+
+bool IsUuid(const arrow::DataType& type) { return IsExtensionNamed(type, "arrow.uuid"); }
+bool IsJson(const arrow::DataType& type) { return IsExtensionNamed(type, "arrow.json"); }
+
+std::string TypeName(const arrow::DataType& type) {
+  if (IsUuid(type)) return "uuid";
+  return IsJson(type) ? "json" : type.ToString();
+}
+
+std::optional<std::string> ParseUuid(std::string_view text) {
+  constexpr std::string_view kUrn = "urn:uuid:";
+  if (EqualsIgnoringCase(text.substr(0, kUrn.size()), kUrn)) text.remove_prefix(kUrn.size());
+  if (text.starts_with('{') && text.ends_with('}')) text = text.substr(1, text.size() - 2);
+  const bool has_hyphens = text.size() == kUuidTextBytes;
+  if (!has_hyphens && text.size() != 2 * kUuidBytes) return std::nullopt;
+  std::string bytes(kUuidBytes, '\0');
+  const char* next = text.data();
+  for (size_t i = 0; i < kUuidBytes; ++i, next += 2) {
+    if (has_hyphens && HasHyphenBefore(i) && *next++ != '-') return std::nullopt;
+    uint8_t byte = 0;
+    if (std::from_chars(next, next + 2, byte, 16).ptr != next + 2) return std::nullopt;
+    bytes[i] = static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+std::string FormatUuid(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  text.reserve(kUuidTextBytes);
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (HasHyphenBefore(i)) text += '-';
+    text += kDigits[static_cast<uint8_t>(bytes[i]) >> 4];
+    text += kDigits[static_cast<uint8_t>(bytes[i]) & 15];
+  }
+  return text;
+}
+
+}  // namespace pilum

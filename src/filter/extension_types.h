@@ -1,0 +1,29 @@
+// UUIDs and JSON: the two Arrow extension types that keep their meaning in a dataset.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pilum {
+
+inline constexpr size_t kUuidBytes = 16;
+inline constexpr size_t kUuidTextBytes = 36;  // with its hyphens
+
+bool IsUuid(const arrow::DataType& type);
+bool IsJson(const arrow::DataType& type);
+
+// The name of a type in messages.
+std::string TypeName(const arrow::DataType& type);
+
+// The bytes that 32 hex digits spell, in any letter case. They may have the usual four hyphens, and
+// braces around them or "urn:uuid:" before them.
+std::optional<std::string> ParseUuid(std::string_view text);
+
+// In lower case, with hyphens.
+std::string FormatUuid(std::string_view bytes);
+
+}  // namespace pilum

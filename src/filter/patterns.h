@@ -1,0 +1,32 @@
+// The patterns that text is matched against.
+#pragma once
+
+#include <arrow/compute/expression.h>
+
+#include <cstddef>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace pilum {
+
+// Compiling a pattern takes about a hundred times its size, and is done for each batch of rows.
+inline constexpr size_t kMaxPatternBytes = size_t{16} << 10;
+inline constexpr size_t kMaxFilterPatternBytes = size_t{1} << 20;  // of all in one filter
+
+// Holds the patterns of one filter to the limits above.
+class PatternBudget {
+ public:
+  Status Add(std::string_view pattern);
+  Status Add(const arrow::compute::FunctionOptions& options);  // which may have no pattern
+
+ private:
+  size_t bytes_ = 0;
+};
+
+// `text LIKE pattern`, in which `escape` is empty or one character.
+Result<arrow::compute::Expression> MatchLike(arrow::compute::Expression text,
+                                             std::string_view pattern, std::string_view escape,
+                                             bool ignore_case);
+
+}  // namespace pilum
