@@ -60,7 +60,7 @@ def to_array(cells: list[Any], column_type: pa.DataType | None = None) -> Any:
     if kinds == {"number"}:
         return _numbers(cells, classes)
     if kinds == {"list"}:
-        return _lists(cells, column_type)
+        return _lists(cells, classes, column_type)
     if kinds == {"dict"}:
         return _structs(cells, column_type)
     if kinds & {"datetime", "timedelta", "time"}:
@@ -114,6 +114,8 @@ def _unwrap(cell: Any) -> Any:
     """Arrow reads an array in a cell only if it is 1-D, and would ignore its byte order."""
     if not hasattr(cell, "__array__"):
         return None  # a null of pandas
+    if isinstance(cell, pa.UuidArray):
+        return cell.to_pylist()
     array = native(np.asarray(cell))
     if array.ndim == 0:
         return array[()]
@@ -161,6 +163,8 @@ def _whole(array: Any) -> pa.Array:
 
 
 def _numbers(cells: list[Any], classes: set[type]) -> Any:
+    if np.float16 in classes and len(classes) > 1:  # pyarrow would cut it to an integer
+        cells = [float(cell) if isinstance(cell, np.float16) else cell for cell in cells]
     try:
         return pa.array(cells)
     except CONVERSION_ERRORS:
@@ -202,12 +206,13 @@ def _innermost(data_type: pa.DataType) -> pa.DataType:
     return _innermost(data_type.value_type) if is_list_type(data_type) else data_type
 
 
-def _lists(cells: list[Any], column_type: pa.DataType | None) -> Any:
-    first = _first_item(cells)
-    if first is None or _kind(type(first)) == "number":  # vectors, which must be quick
+def _lists(cells: list[Any], classes: set[type], column_type: pa.DataType | None) -> Any:
+    """Vectors skip the look at each item: pyarrow changes no number that it makes a float."""
+    first, are_arrays = _first_item(cells), classes == {np.ndarray}
+    if first is None or isinstance(first, np.number if are_arrays else float | np.floating):
         with contextlib.suppress(*CONVERSION_ERRORS):
             array = pa.array(cells)
-            if not pa.types.is_temporal(_innermost(array.type)):
+            if first is None or are_arrays or pa.types.is_floating(_innermost(array.type)):
                 return array
     item_type = None
     if isinstance(column_type, pa.MapType):

@@ -17,6 +17,7 @@ namespace pilum {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr int64_t kLargestExactInteger = int64_t{1} << std::numeric_limits<double>::digits;
 constexpr int64_t kMaxExponent = 1'000'000'000;
 
 // Where a constant falls among the keys: those from `cut` on are not below it.
@@ -340,6 +341,15 @@ std::optional<ValueOrder> ValueOrder::Make(const arrow::DataType& left,
 Result<std::partial_ordering> ValueOrder::Compare(std::string_view left,
                                                   std::string_view right) const {
   const std::string_view key = left_is_placed_ ? right : left;
+  if (placed_.kind == KeyType::Kind::kFloat && among_.kind == KeyType::Kind::kSigned) {
+    // The commonest pair is settled at once where the integer is exact as a double.
+    const int64_t integer = SignedOfWord(LeadingWord(key));
+    if (integer >= -kLargestExactInteger && integer <= kLargestExactInteger) {
+      const auto whole = static_cast<double>(integer);
+      const double real = FloatOfWord(LeadingWord(left_is_placed_ ? left : right));
+      return left_is_placed_ ? real <=> whole : whole <=> real;
+    }
+  }
   const Constant value = ConstantOfKey(left_is_placed_ ? left : right, placed_);
   if (std::isnan(value.real) ||
       (among_.kind == KeyType::Kind::kFloat && std::isnan(FloatOfWord(LeadingWord(key))))) {
