@@ -103,7 +103,9 @@ def _kind(cls: type) -> object:
 
 def _is_pandas_null(cls: type) -> bool:
     pandas = sys.modules.get("pandas")
-    return pandas is not None and cls in (type(pandas.NA), type(pandas.NaT))
+    return any(
+        cls is type(getattr(pandas, name)) for name in ("NA", "NaT") if hasattr(pandas, name)
+    )
 
 
 def _needs_unwrapping(cls: type) -> bool:

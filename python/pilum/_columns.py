@@ -21,7 +21,8 @@ SLICE_BYTES = 16 << 20
 def is_from(value: object, library: str, class_name: str) -> bool:
     """isinstance, without importing the library: if it is not loaded, `value` cannot be from it."""
     module = sys.modules.get(library)
-    return module is not None and isinstance(value, getattr(module, class_name))
+    # Another thread may be half-way through importing it.
+    return isinstance(value, getattr(module, class_name, ()))
 
 
 def is_pandas(value: object, class_name: str) -> bool:

@@ -140,7 +140,7 @@ class Dataset(DatasetReader):
     ) -> dict[str, int]:
         """Appends `data`, as `write_dataset` does, and returns the counts of rows."""
         return self._core.insert(
-            data=_open(data, self.schema, file_options, self._storage_options),
+            data=_open(data, self.schema, file_options, self._storage_options, on_bad_vectors),
             max_rows_per_file=max_rows_per_file,
             on_bad_vectors=on_bad_vectors,
             progress_callback=progress_callback,
@@ -178,6 +178,7 @@ class Dataset(DatasetReader):
                 self.schema,
                 file_options,
                 self._storage_options,
+                on_bad_vectors,
                 "on",
                 "delete_missing",
                 "params",
@@ -392,7 +393,14 @@ def write_dataset(
     is_overwrite = str(mode).lower() == "overwrite"
     core = _core.write_dataset(
         open_data=lambda: _open(
-            data, target, file_options, storage_options, "schema", "mode", "storage_options"
+            data,
+            target,
+            file_options,
+            storage_options,
+            on_bad_vectors,
+            "schema",
+            "mode",
+            "storage_options",
         ),
         uri=uri,
         schema=schema,
@@ -425,11 +433,18 @@ def _open(
     target: pa.Schema | None,
     options: dict[str, Any],
     storage_options: StorageOptions | None,
+    on_bad_vectors: BadVectors,
     *others: str,
     mark_absent: bool = False,
 ) -> Source:
     if isinstance(data, Dataset):
         data = data._core.scan()  # unlike an exported stream, it keeps the kind of an error
     return open_source(
-        data, target, options, (*_WRITE_OPTIONS, *others), storage_options, mark_absent
+        data,
+        target,
+        options,
+        (*_WRITE_OPTIONS, *others),
+        storage_options,
+        on_bad_vectors,
+        mark_absent,
     )

@@ -26,6 +26,7 @@ def open_source(
     file_options: Mapping[str, Any],
     others: Iterable[str] = (),
     storage_options: Mapping[str, Any] | None = None,
+    on_bad_vectors: str = "error",
     mark_absent: bool = False,
 ) -> Source:
     """Opens `data` for rows of the schema `target`, if that is known.
@@ -38,8 +39,8 @@ def open_source(
         if name not in _files.OPTIONS:
             raise unknown_option(name, [*_files.OPTIONS, *others])
     if paths := _as_paths(data):
-        files: Source = _files.open_files(paths, target, file_options, storage_options)
-        return files
+        options = {**file_options, "on_bad_vectors": on_bad_vectors, "mark_absent": mark_absent}
+        return _files.open_files(paths, target, options, storage_options)[0]
     for name, value in file_options.items():
         if value is not None:
             raise InvalidInput(f"{name} applies only when data is a path")

@@ -41,15 +41,15 @@ int64_t RowBytes(const ArrayLayout& layout) {
   return bytes;
 }
 
-ReaderPtr StreamRows(const ArrayLayout& layout, const std::string& column, int64_t batch_bytes,
-                     const ReadRowValues& read) {
+OpenedRows StreamRows(const ArrayLayout& layout, const std::string& column, int64_t batch_bytes,
+                      const ReadRowValues& read) {
   TypePtr type = layout.value_type;
   for (size_t axis = layout.shape.size() - 1; axis > 0; --axis) {
     type = arrow::fixed_size_list(type, static_cast<int32_t>(layout.shape[axis]));
   }
   const auto schema = arrow::schema({arrow::field(column, type)});
   const int64_t batch_rows = std::max<int64_t>(batch_bytes / RowBytes(layout), 1);
-  return MakeBatchStream(schema, [=, first = int64_t{0}]() mutable -> Result<BatchPtr> {
+  auto next = [=, first = int64_t{0}]() mutable -> Result<BatchPtr> {
     const int64_t count = std::min(batch_rows, layout.shape[0] - first);
     if (count == 0) return nullptr;
     ARROW_ASSIGN_OR_RAISE(auto bytes, read(first, count));
@@ -63,7 +63,8 @@ ReaderPtr StreamRows(const ArrayLayout& layout, const std::string& column, int64
                                     {data}, 0);
     }
     return arrow::RecordBatch::Make(schema, count, arrow::ArrayDataVector{std::move(data)});
-  });
+  };
+  return {MakeBatchStream(schema, std::move(next)), layout.shape[0]};
 }
 
 // `strips` is (columns, rows) and `out` is (rows, columns). Tiles keep both sides in the cache.
@@ -114,8 +115,8 @@ Status CheckArraySize(const ArrayLayout& layout, int64_t file_size) {
 }
 
 // The layout has two or three axes.
-Result<ReaderPtr> ReadArray(const FilePtr& file, const ArrayLayout& layout,
-                            const std::string& column) {
+Result<OpenedRows> ReadArray(const FilePtr& file, const ArrayLayout& layout,
+                             const std::string& column) {
   ARROW_RETURN_NOT_OK(CheckFileDimension(layout.shape.back()));
   if (layout.shape.size() == 3 && (layout.shape[1] < 1 || layout.shape[1] > kMaxVectorsPerRow)) {
     return InvalidInput("the header gives ", layout.shape[1],
@@ -143,7 +144,7 @@ Result<ReaderPtr> ReadArray(const FilePtr& file, const ArrayLayout& layout,
 
 }  // namespace
 
-Result<ReaderPtr> ReadNpy(const FilePtr& file, const std::string& column) {
+Result<OpenedRows> ReadNpy(const FilePtr& file, const std::string& column) {
   ARROW_ASSIGN_OR_RAISE(ArrayLayout layout, ReadNpyHeader(*file));
   if (layout.shape.empty() || layout.shape.size() > 3) {
     return InvalidInput("the array has ", layout.shape.size(),
@@ -153,15 +154,15 @@ Result<ReaderPtr> ReadNpy(const FilePtr& file, const std::string& column) {
   return ReadArray(file, layout, column);
 }
 
-Result<ReaderPtr> ReadBin(const FilePtr& file, const TypePtr& value_type,
-                          const std::string& column) {
+Result<OpenedRows> ReadBin(const FilePtr& file, const TypePtr& value_type,
+                           const std::string& column) {
   std::array<uint32_t, 2> header{};
   ARROW_RETURN_NOT_OK(ReadExactly(*file, 0, sizeof(header), header.data()));
   return ReadArray(file, {value_type, {header[0], header[1]}, sizeof(header)}, column);
 }
 
-Result<ReaderPtr> ReadVecs(const FilePtr& file, const TypePtr& value_type,
-                           const std::string& column) {
+Result<OpenedRows> ReadVecs(const FilePtr& file, const TypePtr& value_type,
+                            const std::string& column) {
   int32_t dimension = 0;
   constexpr int64_t kPrefix = sizeof(dimension);
   ARROW_RETURN_NOT_OK(ReadExactly(*file, 0, kPrefix, &dimension));

@@ -44,4 +44,9 @@ ReaderPtr MakeBatchStream(std::shared_ptr<arrow::Schema> schema,
   return std::make_shared<BatchStream>(std::move(schema), std::move(next));
 }
 
+Result<BatchPtr> Validated(Result<BatchPtr> batch) {
+  if (batch.ok() && *batch != nullptr) ARROW_RETURN_NOT_OK((*batch)->ValidateFull());
+  return batch;
+}
+
 }  // namespace pilum

@@ -21,4 +21,7 @@ inline constexpr int64_t kBatchBytes = int64_t{4} << 20;
 ReaderPtr MakeBatchStream(std::shared_ptr<arrow::Schema> schema,
                           std::function<Result<BatchPtr>()> next);
 
+// Checks a batch from a file, whose offsets and text are not to be trusted.
+Result<BatchPtr> Validated(Result<BatchPtr> batch);
+
 }  // namespace pilum

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "ingest/list_rows.h"
+#include "ingest/spark_vectors.h"
 #include "ingest/vector_values.h"
 
 namespace pilum {
@@ -25,7 +26,9 @@ constexpr int64_t kNoVector = -1;
 
 bool HasVectorShape(const arrow::DataType& type, int depth) {
   if (type.id() == arrow::Type::NA) return true;
-  if (depth == 0) return arrow::is_numeric(type.id()) || arrow::is_decimal(type.id());
+  if (depth == 0)
+    return arrow::is_numeric(type.id()) || arrow::is_decimal(type.id()) ||
+           type.id() == arrow::Type::BOOL;
   return IsAnyList(type) && HasVectorShape(ItemType(type), depth - 1);
 }
 
@@ -223,7 +226,10 @@ class VectorConverter {
 
 Result<ConvertedVectors> ConvertVectors(const ArrayPtr& lists, const VectorTarget& target,
                                         int64_t first_row) {
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr bare, Unwrap(lists));
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr bare, Unwrap(lists));
+  if (IsSparkVectorType(*bare->type())) {
+    ARROW_ASSIGN_OR_RAISE(bare, DenseSparkVectors(*bare));
+  }
   if (bare->null_count() == bare->length()) {
     ARROW_ASSIGN_OR_RAISE(auto nulls,
                           arrow::MakeArrayOfNull(ArrowVectorType(target.type), bare->length()));

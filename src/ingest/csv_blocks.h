@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ingest/csv_dialect.h"
+#include "ingest/csv_quoting.h"
 
 namespace arrow::csv {
 class BlockParser;
@@ -15,18 +16,22 @@ class BlockParser;
 
 namespace pilum {
 
-// Rows in which every cell is blank are left out.
+// Cells of PostgreSQL's keep their escapes. Rows in which every cell is blank are left out.
 class CsvBlocks {
  public:
-  static Result<std::shared_ptr<CsvBlocks>> Open(const std::string& path,
+  static Result<std::shared_ptr<CsvBlocks>> Open(const InputFile& file,
                                                  const ImportOptions& options);
   CsvBlocks(TextSource source, CsvDialect dialect)
       : source_(std::move(source)), dialect_(std::move(dialect)) {}
 
   const CsvDialect& dialect() const { return dialect_; }
 
-  // Moves to the next block; false at the end of the file.
-  Result<bool> Next();
+  // Moves to the next block; false at the end of the file, or at the line that ends PostgreSQL's
+  // rows. `check`, if not null, sees the text first.
+  Result<bool> Next(QuotingCheck* check = nullptr);
+
+  // At the end: refuses text after the line that ends PostgreSQL's rows.
+  Status CheckNothingFollows();
 
   size_t num_rows() const { return rows_.size(); }
   std::string_view cell(size_t row, int column) const { return cells_[Index(rows_[row], column)]; }
@@ -41,6 +46,7 @@ class CsvBlocks {
   // Parses up to `max_rows` whole rows, and sets `size` to the bytes that they take.
   Result<std::shared_ptr<arrow::csv::BlockParser>> Parse(int32_t max_rows, uint32_t& size) const;
   Status CollectCells();
+  std::string_view TextOfRows() const;
 
   TextSource source_;
   CsvDialect dialect_;

@@ -2,231 +2,169 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
-#include <span>
 #include <utility>
 
-#include "base/vector_type.h"
+#include "ingest/csv_header.h"
+#include "ingest/csv_quoting.h"
 #include "ingest/text.h"
-#include "ingest/vector_text.h"
 
 namespace pilum {
 namespace {
 
 constexpr size_t kSampledRows = 64;
 constexpr size_t kSampledBytes = size_t{2} << 20;
-constexpr size_t kMaxCsvColumns = kMaxDimension + 1024;
 
-struct SampledRow {
-  size_t begin = 0;
-  size_t end = 0;
-  std::vector<std::string_view> cells;  // trimmed, without their quotes
-  size_t width = 0;                     // up to the last cell that is not empty
-};
-using Sample = std::vector<SampledRow>;
-
-// The end of the cell at `at`. Unlike the real parser this keeps brackets together, so that the
-// commas of an unquoted vector do not pass for delimiters.
-size_t EndOfCell(std::string_view text, size_t at, char delimiter) {
-  const char first = text[at];
-  bool quoted = false;
-  int depth = 0;
-  for (; at < text.size(); ++at) {
-    const char c = text[at];
-    if (first == '"' && c == '"') quoted = !quoted;
-    if (first == '[' || first == '{') depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (!quoted && (c == '\n' || c == '\r' || (c == delimiter && depth <= 0))) break;
-  }
-  return at;
-}
-
-// The first rows that are not blank. Arrow's parser cannot do this: it needs them equally long.
-Sample SampleRows(std::string_view text, char delimiter) {
-  Sample rows;
-  for (size_t at = 0; at < text.size() && rows.size() < kSampledRows;) {
-    SampledRow row{at};
-    for (bool more = true; more;) {
-      const size_t end = EndOfCell(text, at, delimiter);
-      if (end == text.size()) return rows;
-      std::string_view cell = Trim(text.substr(at, end - at));
-      if (cell.size() > 1 && cell.front() == '"' && cell.back() == '"') {
-        cell = Trim(cell.substr(1, cell.size() - 2));
-      }
-      if (row.cells.size() <= kMaxCsvColumns) row.cells.push_back(cell);
-      if (!cell.empty()) row.width = row.cells.size();
-      more = text[end] == delimiter;
-      at = more ? end + 1 : NextLine(text, end);
+// The first rows that are not blank.
+std::vector<SampledRow> SampleRows(std::string_view text, const CsvSyntax& syntax) {
+  std::vector<SampledRow> rows;
+  SampledRow row;
+  for (size_t at = 0; at < text.size() && rows.size() < kSampledRows; at = row.end) {
+    // A quote that is never closed is refused later, by its line.
+    if (!CutRow(text, at, syntax, row) &&
+        (text.size() >= kSampledBytes ||
+         !CutRow(text, at, {syntax.delimiter, Quoting::kNone}, row))) {
+      break;
     }
-    row.end = at;
-    if (row.width > 0) rows.push_back(std::move(row));
+    if (syntax.quoting == Quoting::kPostgres && row.cells[0].text == kEndOfCopy) break;
+    row.kinds.clear();
+    for (const RawCell& cell : row.cells) row.kinds.push_back(KindOfCell(cell.text));
+    const auto has_text = [](const RawCell& cell) { return !Trim(cell.text).empty(); };
+    if (std::any_of(row.cells.begin(), row.cells.end(), has_text)) rows.push_back(row);
   }
   return rows;
 }
 
-struct CellCount {
-  size_t cells = 1;
-  size_t rows = 0;  // that have so many
+// The number of cells in the rows that have most of the cells. Those with a vector go first.
+size_t UsualCellCount(const std::vector<SampledRow>& rows) {
+  std::map<size_t, std::pair<size_t, size_t>> weights;
+  size_t usual = 1;
+  for (const SampledRow& row : rows) {
+    const size_t count = row.cells.size();
+    weights[count].first += row.Has(CellKind::kVector) ? 1 : 0;
+    weights[count].second += count > 1 ? count : 0;
+    if (weights[count] >= weights[usual]) usual = count;
+  }
+  return usual;
+}
+
+// The right delimiter leaves vectors whole, cuts the rows alike, and leaves numbers whole.
+struct DelimiterFit {
+  size_t vector_bytes = 0;
+  size_t equal_rows = 0;
+  size_t typed_bytes = 0;
+
+  auto operator<=>(const DelimiterFit&) const = default;
 };
 
-CellCount CommonestCellCount(const Sample& rows) {
-  std::map<size_t, size_t> counts;
-  CellCount best;
+DelimiterFit FitOf(std::string_view text, const CsvSyntax& syntax) {
+  const std::vector<SampledRow> rows = SampleRows(text, syntax);
+  const size_t usual = UsualCellCount(rows);
+  DelimiterFit fit;
+  size_t typed = 0;
   for (const SampledRow& row : rows) {
-    const size_t cells = row.cells.size();
-    if (cells > 1 && ++counts[cells] >= best.rows) best = {cells, counts[cells]};
+    if (row.cells.size() != usual || row.misquoted) continue;
+    fit.equal_rows += usual > 1 ? 1 : 0;
+    typed += row.Count(IsTyped);
+    for (size_t i = 0; i < usual; ++i) {
+      if (IsTyped(row.kinds[i])) fit.typed_bytes += Trim(row.cells[i].text).size();
+      if (row.kinds[i] == CellKind::kVector) fit.vector_bytes += Trim(row.cells[i].text).size();
+    }
+  }
+  // Spaces between words are text. Half the cells of one row are allowed for a header.
+  const bool prose = syntax.delimiter == ' ' && fit.vector_bytes == 0 &&
+                     typed * 2 + usual / 2 < fit.equal_rows * usual;
+  return prose ? DelimiterFit{} : fit;
+}
+
+char ChooseDelimiter(std::string_view text, Quoting quoting) {
+  char best = ',';
+  DelimiterFit best_fit;
+  for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
+    const DelimiterFit fit = FitOf(text, {delimiter, quoting});
+    if (fit <= best_fit) continue;
+    best = delimiter;
+    best_fit = fit;
   }
   return best;
 }
 
-bool IsNumberOrVector(std::string_view cell) {
-  return ParseDouble(cell, '.') || ParseDouble(cell, ',') || VectorTextDepth(cell) > 0;
-}
-
-// The one that cuts the most rows alike. The comma loses a tie: it may be a decimal mark.
-char ChooseDelimiter(std::string_view text) {
-  char best = '\t';
-  size_t best_rows = 0;
-  for (const char delimiter : {'\t', ';', '|', ','}) {
-    const size_t rows = CommonestCellCount(SampleRows(text, delimiter)).rows;
-    if (rows <= best_rows) continue;
-    best = delimiter;
-    best_rows = rows;
-  }
-  const Sample words = SampleRows(text, ' ');
-  if (CommonestCellCount(words).rows <= best_rows) return best;
-  const auto& cells = words.back().cells;
-  const auto numbers = std::count_if(cells.begin(), cells.end(), [](std::string_view cell) {
-    return cell.empty() || ParseDouble(cell, '.');
-  });
-  return static_cast<size_t>(numbers) * 2 > cells.size() ? ' ' : best;
-}
-
-// How many cells read 0, 1, 2 and so on, which is how pandas names the columns of an array.
-size_t CountingCells(const SampledRow& row) {
-  auto cell = std::find(row.cells.begin(), row.cells.end(), "0");
-  size_t count = 0;
-  while (cell != row.cells.end() && *cell++ == std::to_string(count)) ++count;
-  return count;
-}
-
-// Nothing if the first of `rows` could be either a header or data.
-std::optional<bool> LooksLikeHeader(std::span<const SampledRow> rows) {
-  const auto& cells = rows[0].cells;
-  const auto numbers =
-      static_cast<size_t>(std::count_if(cells.begin(), cells.end(), IsNumberOrVector));
-  if (numbers == 0) return true;
-  size_t labels = 0;  // text above numbers
-  bool fractions_below = false;
-  for (size_t i = 0; i < cells.size(); ++i) {
-    bool number_below = false;
-    for (const SampledRow& row : rows.subspan(1)) {
-      if (i >= row.cells.size() || !IsNumberOrVector(row.cells[i])) continue;
-      number_below = true;
-      fractions_below = fractions_below || !ParsePlainInteger(row.cells[i]);
+// Rows that are cut alike can hide that every vector in them is torn apart, or kept as text.
+Status CheckVectorsAreWhole(const SampledRow& row, const TextSource& source) {
+  if (row.Has(CellKind::kVector)) return Status::OK();
+  bool open = false;
+  for (const RawCell& raw : row.cells) {
+    const std::string_view cell = Trim(raw.text);
+    if (raw.quoted || cell.size() < 2) continue;
+    if (cell.starts_with("'[") && cell.find_first_of("-0123456789") == 2) {
+      return InvalidInput("line ", source.LineAt(row.begin), " has a vector in single quotes; set ",
+                          "quoting to 'single'");
     }
-    const bool word = !cells[i].empty() && !IsNumberOrVector(cells[i]) && !IsNullWord(cells[i]);
-    if (word && number_below) ++labels;
-  }
-  if (numbers < 2 || CountingCells(rows[0]) != numbers) return labels >= numbers;
-  if (labels > 0 || cells[0].empty() || (fractions_below && numbers > 2)) return true;
-  return std::nullopt;
-}
-
-// The header's place in `rows`, if there is one. It is the first row that fills every column in
-// use; the rows above it are a title.
-Result<std::optional<size_t>> FindHeader(const Sample& rows, size_t num_columns,
-                                         const TextSource& source, const ImportOptions& options) {
-  if (options.header == false) return std::nullopt;
-  size_t width = 0;
-  for (const SampledRow& row : rows) {
-    if (row.cells.size() == num_columns) width = std::max(width, row.width);
-  }
-  size_t full = 0;
-  while (!options.skip_rows &&
-         (rows[full].cells.size() != num_columns || rows[full].width < width)) {
-    ++full;
-  }
-  const auto is_header = LooksLikeHeader(std::span(rows).subspan(full));
-  if (is_header == true) return full;
-  // A header that leaves its last columns without a name.
-  for (size_t i = 0; i < full; ++i) {
-    if (rows[i].cells.size() == num_columns && rows[i].width > 1 &&
-        LooksLikeHeader(std::span(rows).subspan(i)) == true) {
-      return i;
+    const std::string_view first = cell.substr(1, cell.find('\\') - 1);
+    if (open && IsAmong(cell.substr(cell.size() - 1), "] }") &&
+        ParseDouble(cell.substr(0, cell.size() - 1), '.')) {
+      return InvalidInput("line ", source.LineAt(row.begin), " is cut inside its vector; one that ",
+                          "holds the delimiter must be in quotes, unless quoting is 'backslash'");
     }
-  }
-  if (options.header == true) return full;
-  if (is_header == false) return std::nullopt;
-  return InvalidInput("line ", source.LineAt(rows[full].begin),
-                      " counts up from 0, so it may be a ",
-                      "header or data; set header to say which");
-}
-
-// With no header to mark its end, only a comment or a lone phrase can pass for a title.
-size_t FirstDataRow(const Sample& rows, size_t num_columns) {
-  const auto is_title = [&](const SampledRow& row) {
-    if (row.cells.size() == num_columns) return false;
-    return row.cells[0].starts_with('#') || (row.width == 1 && !IsNumberOrVector(row.cells[0]));
-  };
-  return static_cast<size_t>(std::find_if_not(rows.begin(), rows.end(), is_title) - rows.begin());
-}
-
-std::vector<std::string> HeaderNames(const SampledRow& row) {
-  std::vector<std::string> names(row.cells.begin(), row.cells.end());
-  if (names[0].starts_with("# ")) names[0].erase(0, 2);  // as numpy.savetxt writes it
-  for (std::string& name : names) {
-    for (size_t at = 0; (at = name.find("\"\"", at)) != std::string::npos;) name.erase(at++, 1);
-  }
-  return names;
-}
-
-bool HasSpacedDelimiters(std::string_view line, char delimiter) {
-  return std::adjacent_find(line.begin(), line.end(),
-                            [&](char a, char b) {
-                              return a == delimiter && b != ' ' && b != '"';
-                            }) == line.end() &&
-         line.find(std::string{delimiter, ' '}) != std::string_view::npos;
-}
-
-Status SkipLines(TextSource& source, int64_t count) {
-  for (bool more = true; count > 0 && more;) {
-    size_t at = 0;
-    for (; count > 0 && at < source.text().size(); --count) at = NextLine(source.text(), at);
-    source.Consume(at);
-    ARROW_ASSIGN_OR_RAISE(more, source.ReadMore());
+    open = IsAmong(cell.substr(0, 1), "[ {") ? ParseDouble(first, '.').has_value()
+                                             : open && ParseDouble(first, '.');
   }
   return Status::OK();
+}
+
+std::vector<std::string> HeaderNames(const SampledRow& row, char quote) {
+  std::vector<std::string> names;
+  for (const RawCell& cell : row.cells) {
+    std::string& name = names.emplace_back(Trim(cell.text));
+    for (size_t at = 0; (at = name.find(std::string(2, quote), at)) != std::string::npos;) {
+      name.erase(at++, 1);
+    }
+  }
+  if (names[0].starts_with("# ")) names[0].erase(0, 2);  // as numpy.savetxt writes it
+  return names;
 }
 
 }  // namespace
 
 Result<CsvDialect> ReadCsvDialect(TextSource& source, const ImportOptions& options) {
-  ARROW_RETURN_NOT_OK(SkipLines(source, options.skip_rows.value_or(0)));
   for (bool more = true; more && source.text().size() < kSampledBytes;) {
     ARROW_ASSIGN_OR_RAISE(more, source.ReadMore());
   }
   std::optional<char> delimiter = options.delimiter;
-  const std::string_view first_line = source.text().substr(0, NextLine(source.text(), 0));
-  if (Trim(first_line).size() <= 5 && SameIgnoringCase(first_line.substr(0, 4), "sep=")) {
-    if (!delimiter && first_line.size() > 5) delimiter = first_line[4];  // as Excel writes it
-    source.Consume(first_line.size());
+  const std::string_view first_line = LineFrom(source.text(), 0);
+  if (first_line.size() == 5 && SameIgnoringCase(first_line.substr(0, 4), "sep=")) {
+    if (!delimiter) delimiter = first_line[4];  // as Excel writes it
+    source.Consume(NextLine(source.text(), 0));
   }
-  CsvDialect dialect{delimiter ? *delimiter : ChooseDelimiter(source.text())};
-  const Sample rows = SampleRows(source.text(), dialect.delimiter);
+  const std::string_view text = source.text();
+  CsvDialect dialect;
+  const bool postgres = delimiter.value_or('\t') == '\t' && IsPostgresText(text);
+  dialect.syntax.quoting =
+      options.quoting.value_or(postgres ? Quoting::kPostgres : Quoting::kDouble);
+  if (dialect.syntax.quoting == Quoting::kPostgres && !delimiter) delimiter = '\t';
+  dialect.syntax.delimiter = delimiter ? *delimiter : ChooseDelimiter(text, dialect.syntax.quoting);
+
+  const std::vector<SampledRow> rows = SampleRows(text, dialect.syntax);
   if (rows.empty()) return InvalidInput("the file has no rows, or a quote that is never closed");
-  const size_t columns = options.skip_rows ? rows[0].cells.size() : CommonestCellCount(rows).cells;
+  ARROW_RETURN_NOT_OK(CheckVectorsAreWhole(rows.back(), source));
+  const size_t columns = options.skip_rows ? rows[0].cells.size() : UsualCellCount(rows);
   if (columns > kMaxCsvColumns) {
     return InvalidInput("the file has more than ", kMaxCsvColumns, " columns, which is the limit");
   }
-  dialect.num_columns = static_cast<int>(columns);
-  ARROW_ASSIGN_OR_RAISE(const auto header, FindHeader(rows, columns, source, options));
-  if (header) {
-    const SampledRow& row = rows[*header];
-    dialect.header = HeaderNames(row);
-    dialect.spaced = HasSpacedDelimiters(source.text().substr(row.begin, row.end - row.begin),
-                                         dialect.delimiter);
+  if (options.column_names.size() > columns) {
+    return InvalidInput("column_names has ", options.column_names.size(),
+                        " names, but the file has ", columns, " columns");
   }
-  source.Consume(header ? rows[*header].end : rows[FirstDataRow(rows, columns)].begin);
+  dialect.num_columns = static_cast<int>(columns);
+  ARROW_ASSIGN_OR_RAISE(const TableTop top, FindTableTop(rows, columns, source, options));
+  for (size_t i = 0; i < top.first; ++i) {
+    dialect.titles.push_back(Concat("line ", source.LineAt(rows[i].begin),
+                                    ", a title: ", Quoted(LineFrom(text, rows[i].begin))));
+  }
+  if (top.is_header) {
+    dialect.header = HeaderNames(rows[top.first], dialect.syntax.quote());
+    dialect.spaced = rows[top.first].IsSpaced() && rows.back().IsSpaced();
+  }
+  source.Consume(top.is_header ? rows[top.first].end : rows[top.first].begin);
   return dialect;
 }
 

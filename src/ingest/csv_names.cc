@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "ingest/infer_schema.h"
 #include "ingest/text.h"
 
 namespace pilum {
@@ -19,14 +20,32 @@ bool IsCamelCase(std::string_view name) {
          }) != name.end();
 }
 
-}  // namespace
-
-std::vector<std::string> CsvColumnNames(const CsvDialect& dialect, const ImportOptions& options) {
+std::vector<std::string> GivenNames(const ImportOptions& options) {
   std::vector<std::string> known = options.text_columns;
   if (options.vector_column) known.push_back(*options.vector_column);
   if (options.schema != nullptr) {
     for (const auto& field : options.schema->fields()) known.push_back(field->name());
   }
+  return known;
+}
+
+}  // namespace
+
+bool IsKnownName(std::string_view name, const ImportOptions& options) {
+  const std::string lower = ToLower(name);
+  for (const std::string& given : GivenNames(options)) {
+    if (SameIgnoringCase(given, name)) return true;
+  }
+  const std::string_view singular =
+      std::string_view(lower).substr(0, lower.size() - (lower.ends_with('s') ? 1 : 0));
+  return (IsVectorName(name) && lower.find(' ') == std::string::npos) || lower.ends_with("_id") ||
+         IsAmong(singular,
+                 "id key name title text label word token tag category url path filename "
+                 "doc document content description");
+}
+
+std::vector<std::string> CsvColumnNames(const CsvDialect& dialect, const ImportOptions& options) {
+  const std::vector<std::string> known = GivenNames(options);
   std::map<std::string, std::string> spellings;
   for (const std::string& name : known) spellings[ToLower(name)] = name;
   std::map<std::string, int> uses;
@@ -43,6 +62,7 @@ std::vector<std::string> CsvColumnNames(const CsvDialect& dialect, const ImportO
     }
   }
   names.resize(static_cast<size_t>(dialect.num_columns));
+  std::copy(options.column_names.begin(), options.column_names.end(), names.begin());
   return names;
 }
 

@@ -12,6 +12,9 @@ namespace pilum {
 // become id, and only a name in camel case stays as written. A column with no name gets "".
 std::vector<std::string> CsvColumnNames(const CsvDialect& dialect, const ImportOptions& options);
 
+// Whether the options or the dataset name such a column, or it is a customary name such as "id".
+bool IsKnownName(std::string_view name, const ImportOptions& options);
+
 // Columns of numbers such as emb_0, emb_1, emb_2, counted from 0 or 1.
 struct NumberedColumns {
   std::string stem;          // "emb"

@@ -1,45 +1,27 @@
 #include "ingest/csv_plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "ingest/csv_names.h"
 #include "ingest/formats.h"
 #include "ingest/infer_schema.h"
-#include "ingest/list_rows.h"
 #include "ingest/text.h"
+#include "ingest/text_vectors.h"
 
 namespace pilum {
 namespace {
 
-// The lists to read text into for a stored column of vectors or floats; null for any other column.
-TypePtr FloatListType(const arrow::DataType& stored) {
-  if (!IsAnyList(stored)) return nullptr;
-  const arrow::DataType& item = ItemType(stored);
-  if (IsAnyList(item)) {
-    const TypePtr inner = IsAnyList(ItemType(item)) ? nullptr : FloatListType(item);
-    return inner ? arrow::list(inner) : nullptr;
-  }
-  if (item.id() == arrow::Type::FLOAT) return arrow::list(arrow::float32());
-  return ValueTypeOf(item) ? arrow::list(arrow::float64()) : nullptr;
-}
-
 class CsvPlanner {
  public:
-  CsvPlanner(const CsvDialect& dialect, const std::vector<ColumnProfile>& profiles,
-             const ImportOptions& options)
+  CsvPlanner(const CsvDialect& dialect, const FileProfile& file, const ImportOptions& options)
       : dialect_(dialect),
-        profiles_(profiles),
+        file_(file),
         options_(options),
+        types_(file, dialect.syntax.delimiter, options),
         names_(CsvColumnNames(dialect, options)),
-        taken_(profiles.size()) {
-    for (const ColumnProfile& profile : profiles) {
-      file_has_points_ = file_has_points_ || profile.points.certain;
-      const bool all_numbers = profile.numbers() + profile.grouped_commas == profile.filled;
-      file_has_commas_ = file_has_commas_ ||
-                         (all_numbers && (profile.commas.certain || profile.grouped_commas > 0));
-    }
-  }
+        taken_(file.columns.size()) {}
 
   Result<std::vector<PlannedColumn>> Plan() {
     for (const std::string& name : options_.text_columns) {
@@ -49,13 +31,10 @@ class CsvPlanner {
         return InvalidInput("the file has no column '", name, "' for text_columns");
       Add(NameOf(named[0]), arrow::utf8(), {named[0]});
     }
-    for (const int column : FreeColumns([&](int c) { return Profile(c).blank && Unnamed(c); })) {
-      taken_[static_cast<size_t>(column)] = true;
-    }
-    const ColumnProfile& first = Profile(0);
-    if (first.ends_with_total && !taken_[0] && first.filled > 1 &&
-        first.numbers() + first.codes + 1 == first.filled) {
-      return InvalidInput("the last row seems to hold totals; remove it, or list '", NameOf(0),
+    DropPadding();
+    if (file_.total_line && !taken_[0] && EndsWithTotals()) {
+      return InvalidInput("line ", *file_.total_line,
+                          " seems to hold totals; list it in skip_lines, or '", NameOf(0),
                           "' in text_columns to keep it");
     }
     PlanVectorCells(/*integers_too=*/false);
@@ -71,15 +50,17 @@ class CsvPlanner {
   }
 
  private:
-  const ColumnProfile& Profile(int column) const { return profiles_[static_cast<size_t>(column)]; }
+  const ColumnProfile& Profile(int column) const {
+    return file_.columns[static_cast<size_t>(column)];
+  }
   bool Unnamed(int column) const { return names_[static_cast<size_t>(column)].empty(); }
   std::string NameOf(int column) const {
     return Unnamed(column) ? Concat("column_", column) : names_[static_cast<size_t>(column)];
   }
 
-  TypePtr StoredType(const std::string& name) const {
-    const auto field = options_.schema ? options_.schema->GetFieldByName(name) : nullptr;
-    return field ? Unwrap(field->type()) : nullptr;
+  TypePtr ColumnInDataset(const std::string& name) const {
+    const TypePtr stored = StoredType(options_, name);
+    return stored ? Unwrap(stored) : nullptr;
   }
 
   std::vector<int> FreeColumns(const std::function<bool(int)>& wanted) const {
@@ -93,39 +74,44 @@ class CsvPlanner {
   // A few cells that are no numbers do not change this: they are refused by line.
   bool MayBeDimension(int column) const {
     const ColumnProfile& profile = Profile(column);
-    return (profile.numbers() + profile.codes) * 2 >= profile.filled && !StoredType(NameOf(column));
+    return (profile.numbers() + profile.codes) * 2 >= profile.filled &&
+           !ColumnInDataset(NameOf(column));
   }
 
   void Add(std::string name, TypePtr type, std::vector<int> cells) {
     PlannedColumn column{std::move(name), std::move(type), std::move(cells)};
-    ChooseDecimal(column);
+    column.spelling = types_.SpellingOf(column.cells);
     for (const int cell : column.cells) taken_[static_cast<size_t>(cell)] = true;
     columns_.push_back(std::move(column));
   }
 
   void AddVectors(const std::string& name, bool multi, std::vector<int> cells) {
-    const TypePtr stored = StoredType(name);
+    const TypePtr stored = ColumnInDataset(name);
     TypePtr type = stored ? FloatListType(*stored) : nullptr;
-    if (type == nullptr)
-      type = arrow::list(multi ? arrow::list(arrow::float32()) : arrow::float32());
+    if (type == nullptr) type = Float32ListType(multi);
     Add(name, std::move(type), std::move(cells));
     has_vectors_ = true;
   }
 
-  void ChooseDecimal(PlannedColumn& column) const {
-    MarkedNumbers points;
-    MarkedNumbers commas;
-    for (const int cell : column.cells) {
-      points.count += Profile(cell).points.count;
-      commas.count += Profile(cell).commas.count;
-      points.certain = points.certain || Profile(cell).points.certain;
-      commas.certain = commas.certain || Profile(cell).commas.certain;
+  // Whether the word Total stands below numbers, or beside the sum of a column.
+  bool EndsWithTotals() const {
+    const ColumnProfile& first = Profile(0);
+    if (first.filled > 1 && first.numbers() + first.codes + 1 == first.filled) return true;
+    return std::any_of(file_.columns.begin(), file_.columns.end(), [](const ColumnProfile& column) {
+      constexpr double kRounding = 1e-6;
+      return column.numbers() > 2 &&
+             std::abs(column.sum - 2 * column.last) < kRounding * std::abs(column.last);
+    });
+  }
+
+  // Columns with no name and no text come from a margin, or from a delimiter after each row.
+  void DropPadding() {
+    const std::vector<int> used =
+        FreeColumns([&](int c) { return !Profile(c).blank || !Unnamed(c); });
+    for (const int column : FreeColumns([&](int c) { return Profile(c).blank && Unnamed(c); })) {
+      const bool inner = !used.empty() && column > used.front() && column < used.back();
+      taken_[static_cast<size_t>(column)] = !inner || !dialect_.header.empty();
     }
-    column.decimal = options_.decimal.value_or(commas.count > points.count ? ',' : '.');
-    if (options_.decimal) return;
-    column.doubtful_mark = column.decimal == ','
-                               ? !commas.certain && !file_has_commas_
-                               : !points.certain && file_has_commas_ && !file_has_points_;
   }
 
   // Lists of integers are usually tags, so they are vectors only if nothing else is.
@@ -138,10 +124,10 @@ class CsvPlanner {
       const auto most = [&](int64_t count) { return count > 0 && count * 2 >= profile.filled; };
       bool vectors = most(bracketed) && (profile.vectors_have_floats || integers_too);
       if (IsVectorName(name) || name == options_.vector_column) {
-        vectors = most(bracketed + (Unnamed(column) ? 0 : profile.bare_vectors)) &&
-                  (vectors || !Unnamed(column));
+        vectors = Unnamed(column) ? vectors
+                                  : most(bracketed + profile.near_vectors) || profile.filled == 0;
       }
-      if (const TypePtr stored = Unnamed(column) ? nullptr : StoredType(name)) {
+      if (const TypePtr stored = Unnamed(column) ? nullptr : ColumnInDataset(name)) {
         vectors = FloatListType(*stored) != nullptr;
       }
       if (vectors) AddVectors(name, profile.vector_lists > profile.vectors, {column});
@@ -168,7 +154,7 @@ class CsvPlanner {
     const auto named = std::count_if(groups.begin(), groups.end(),
                                      [](const auto& group) { return IsVectorName(group.stem); });
     for (const NumberedColumns& group : groups) {
-      const TypePtr stored = StoredType(group.stem);
+      const TypePtr stored = ColumnInDataset(group.stem);
       if (stored ? FloatListType(*stored) != nullptr
                  : IsVectorName(group.stem) && (has_vectors_ || named > 1)) {
         ARROW_RETURN_NOT_OK(add(group, group.stem));
@@ -189,11 +175,13 @@ class CsvPlanner {
     if (numbers.size() < 2) return Status::OK();
     const auto has_fractions = [&](int column) { return Profile(column).fractions() > 0; };
     const ColumnProfile& first = Profile(numbers[0]);
-    if (headless && !options_.header && first.integers > 1 && first.integers == first.filled &&
+    if (headless && !options_.header && options_.column_names.empty() && first.integers > 1 &&
+        first.integers == first.filled &&
         std::all_of(numbers.begin() + 1, numbers.end(), has_fractions)) {
-      return InvalidInput("there is no header, and column ", numbers[0] + 1,
-                          " alone holds integers, as an id would; ",
-                          "add a header, or set header to false to read it as a dimension");
+      return InvalidInput(
+          "there is no header, and column ", numbers[0] + 1,
+          " alone holds integers, as an id would; ",
+          "name it in column_names, or set header to false to read it as a dimension");
     }
     const bool only_floats = numbers == FreeColumns([](int) { return true; }) &&
                              std::all_of(numbers.begin(), numbers.end(), has_fractions);
@@ -204,42 +192,31 @@ class CsvPlanner {
   }
 
   TypePtr OrdinaryType(int column) const {
-    if (TypePtr stored = StoredType(NameOf(column))) {
-      return arrow::is_nested(stored->id()) || stored->id() == arrow::Type::NA ? arrow::utf8()
-                                                                               : stored;
-    }
-    const ColumnProfile& profile = Profile(column);
-    if (profile.filled == 0) return arrow::utf8();
-    if (profile.booleans == profile.filled) return arrow::boolean();
-    if (profile.integers == profile.filled) return arrow::int64();
-    if (profile.numbers() < profile.filled || profile.has_huge_integer) return arrow::utf8();
-    // Beside decimal points, "1,234" and "1,2" are more likely a grouped number and a list.
-    const bool points_rule = options_.decimal ? options_.decimal == '.'
-                                              : profile.points.count > 0 ||
-                                                    (dialect_.delimiter == ',' && file_has_points_);
-    if (points_rule ? profile.commas.count > 0 : options_.decimal && profile.points.count > 0) {
-      return arrow::utf8();
-    }
-    return arrow::float64();
+    const TypePtr stored = StoredType(options_, NameOf(column));
+    if (stored == nullptr) return types_.TypeOf(column, types_.SpellingOf({&column, 1}));
+    return IsReadFromText(*stored) ? stored : arrow::utf8();
   }
 
   const CsvDialect& dialect_;
-  const std::vector<ColumnProfile>& profiles_;
+  const FileProfile& file_;
   const ImportOptions& options_;
+  const CsvTypes types_;
   const std::vector<std::string> names_;
   std::vector<bool> taken_;
   std::vector<PlannedColumn> columns_;
   bool has_vectors_ = false;
-  bool file_has_points_ = false;
-  bool file_has_commas_ = false;
 };
 
 }  // namespace
 
-Result<std::vector<PlannedColumn>> PlanColumns(const CsvDialect& dialect,
-                                               const std::vector<ColumnProfile>& profiles,
+bool IsReadFromText(const arrow::DataType& type) {
+  const arrow::Type::type id = type.id();
+  return arrow::is_primitive(id) || arrow::is_decimal(id) || arrow::is_base_binary_like(id);
+}
+
+Result<std::vector<PlannedColumn>> PlanColumns(const CsvDialect& dialect, const FileProfile& file,
                                                const ImportOptions& options) {
-  return CsvPlanner(dialect, profiles, options).Plan();
+  return CsvPlanner(dialect, file, options).Plan();
 }
 
 }  // namespace pilum

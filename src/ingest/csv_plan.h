@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ingest/csv_profile.h"
-#include "ingest/stored_types.h"
+#include "ingest/csv_types.h"
 
 namespace pilum {
 
@@ -14,13 +13,13 @@ struct PlannedColumn {
   // A list, or a list of lists, for vectors. Their lengths are left for Conform to check.
   TypePtr type;
   std::vector<int> cells;  // where in a row: one place, or one for each dimension
-  char decimal = '.';
-  // The file does not show whether that mark is decimal or groups thousands, so it is refused.
-  bool doubtful_mark = false;
+  CellSpelling spelling;
 };
 
-Result<std::vector<PlannedColumn>> PlanColumns(const CsvDialect& dialect,
-                                               const std::vector<ColumnProfile>& profiles,
+// Whether cells can be read as this type. For any other they stay text, for Conform to judge.
+bool IsReadFromText(const arrow::DataType& type);
+
+Result<std::vector<PlannedColumn>> PlanColumns(const CsvDialect& dialect, const FileProfile& file,
                                                const ImportOptions& options);
 
 }  // namespace pilum

@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "ingest/csv_blocks.h"
+#include "ingest/date_text.h"
 
 namespace pilum {
 
-// Numbers with one kind of decimal mark.
+// The cells that are numbers only if the decimal mark is one of the two.
 struct MarkedNumbers {
-  int64_t count = 0;
-  bool certain = false;  // some cannot be a whole number with a thousands mark, as 1.234 can
+  int64_t certain = 0;    // 1.25, 1,250.25
+  int64_t ambiguous = 0;  // 1.250, which with the other decimal mark is a whole number
+  int64_t grouped = 0;    // 1,250,000
 };
 
 struct ColumnProfile {
@@ -21,21 +23,36 @@ struct ColumnProfile {
   int64_t floats = 0;    // with no decimal mark: 1e5, nan, inf
   MarkedNumbers points;
   MarkedNumbers commas;
-  int64_t grouped_commas = 0;  // with points between thousands, as 1.299,5 has; they stay text
   int64_t booleans = 0;
+  DateCells dates;
   int64_t vectors = 0;       // in brackets
   int64_t vector_lists = 0;  // in two levels of brackets
-  int64_t bare_vectors = 0;  // several numbers with no brackets
-  bool vectors_have_floats = false;
-  bool has_huge_integer = false;  // one that a double may round
-  bool ends_with_total = false;   // its last cell is a word such as Total
-  bool blank = true;
+  int64_t near_vectors = 0;  // several numbers with no brackets, or brackets around something else
+  // Of the cells that are none of those
+  int64_t errors = 0;     // #DIV/0!
+  int64_t symbols = 0;    // -, ?, $5, 12%
+  int64_t digitless = 0;  // unknown
 
-  int64_t fractions() const { return floats + points.count + commas.count; }
+  bool vectors_have_floats = false;
+  bool vectors_have_decimal_commas = false;
+  bool has_huge_integer = false;  // one that a double may round
+  bool blank = true;
+  double sum = 0;   // of its numbers
+  double last = 0;  // the last of them
+
+  int64_t fractions() const {
+    return floats + points.certain + points.ambiguous + commas.certain + commas.ambiguous;
+  }
   int64_t numbers() const { return integers + fractions(); }
 };
 
+struct FileProfile {
+  std::vector<ColumnProfile> columns;
+  int64_t num_rows = 0;
+  std::optional<int64_t> total_line;  // the last, if it starts with a word such as Total
+};
+
 // Reads `blocks` to the end.
-Result<std::vector<ColumnProfile>> ProfileColumns(CsvBlocks& blocks);
+Result<FileProfile> ProfileColumns(CsvBlocks& blocks, QuotingCheck& quoting);
 
 }  // namespace pilum

@@ -2,7 +2,6 @@
 // column's type, and the second converts.
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
-#include <arrow/buffer.h>
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 
@@ -12,181 +11,167 @@
 #include "ingest/csv_plan.h"
 #include "ingest/formats.h"
 #include "ingest/list_rows.h"
+#include "ingest/number_text.h"
 #include "ingest/text.h"
-#include "ingest/vector_text.h"
-#include "ingest/vector_values.h"
+#include "ingest/text_vectors.h"
 
 namespace pilum {
 namespace {
-
-// Null if there are no nulls.
-Result<std::shared_ptr<arrow::Buffer>> ValidityWithout(const std::vector<int64_t>& nulls,
-                                                       size_t length) {
-  if (nulls.empty()) return nullptr;
-  ARROW_ASSIGN_OR_RAISE(auto bitmap, arrow::AllocateBitmap(static_cast<int64_t>(length)));
-  std::fill_n(bitmap->mutable_data(), bitmap->size(), 0xff);
-  for (const int64_t position : nulls) arrow::bit_util::ClearBit(bitmap->mutable_data(), position);
-  return bitmap;
-}
-
-Result<std::shared_ptr<arrow::ArrayData>> ListsOf(const std::shared_ptr<arrow::ArrayData>& items,
-                                                  std::vector<int32_t> offsets,
-                                                  const std::vector<int64_t>& nulls) {
-  const int64_t length = std::ssize(offsets) - 1;
-  ARROW_ASSIGN_OR_RAISE(auto validity, ValidityWithout(nulls, offsets.size() - 1));
-  return arrow::ArrayData::Make(
-      arrow::list(items->type), length,
-      {std::move(validity), arrow::Buffer::FromVector(std::move(offsets))}, {items},
-      std::ssize(nulls));
-}
 
 // Makes one column of one block.
 class CellConverter {
  public:
   CellConverter(const CsvBlocks& block, const PlannedColumn& column)
-      : block_(block), column_(column) {}
+      : block_(block),
+        column_(column),
+        spelling_(column.spelling),
+        postgres_(block.dialect().syntax.quoting == Quoting::kPostgres) {}
 
-  Result<ArrayPtr> Convert() const { return IsAnyList(*column_.type) ? Vectors() : Ordinary(); }
+  Result<ArrayPtr> Convert() {
+    if (column_.type->id() == arrow::Type::NA) {
+      return arrow::MakeArrayOfNull(column_.type, static_cast<int64_t>(block_.num_rows()));
+    }
+    return IsAnyList(*column_.type) ? Vectors() : Ordinary();
+  }
 
  private:
-  template <typename... Args>
-  Status Refuse(size_t row, const Args&... args) const {
-    return InvalidInput("line ", block_.LineOf(row), ", column '", column_.name, "': ", args...);
+  Status AtRow(size_t row, const Status& status) const {
+    if (status.ok()) return status;
+    return InvalidInput("line ", block_.LineOf(row), ", column '", column_.name,
+                        "': ", status.message());
   }
 
-  Status CheckMark(size_t row, std::string_view number) const {
-    if (!column_.doubtful_mark || number.find(column_.decimal) == std::string_view::npos) {
-      return Status::OK();
+  Status Unreadable(std::string_view cell) const {
+    if (cell == "...") return InvalidInput("the row is a printout shortened with '...'");
+    const bool number = IsAnyList(*column_.type) || arrow::is_floating(column_.type->id());
+    return InvalidInput(
+        Quoted(cell),
+        number ? Concat(" is not a number with the decimal mark '", spelling_.decimal, "'")
+               : Concat(" cannot be read as ", *column_.type),
+        "; mend it, or list its line in skip_lines or its column in text_columns");
+  }
+
+  // Leaves the number in `respelled_`.
+  Status RespellNumber(std::string_view cell) {
+    if (spelling_.doubtful_mark && HasAmbiguousMark(cell)) {
+      return InvalidInput(Quoted(cell),
+                          " may have a decimal mark or a thousands mark; set decimal ",
+                          "to '.' or ',', or list the column in text_columns");
     }
-    return Refuse(row, Quoted(number), " may have a decimal mark or a thousands mark; set decimal ",
-                  "to '.' or ',', or list the column in text_columns");
+    std::optional<std::string> plain = PlainNumber(cell, spelling_.decimal);
+    if (!plain) return Unreadable(cell);
+    respelled_ = std::move(*plain);
+    if (!arrow::is_integer(column_.type->id())) return Status::OK();
+    if (cell.starts_with('0') && IsDigitCode(cell)) {
+      return InvalidInput(
+          Quoted(cell), " would lose its leading zero as ", *column_.type,
+          "; such a column must be text, as text_columns makes it in a new dataset");
+    }
+    // pandas writes 2.0 in a column of integers that has a missing value.
+    const size_t last = respelled_.find_last_not_of('0');
+    if (last != std::string::npos && last > 0 && respelled_[last] == '.') respelled_.resize(last);
+    return Status::OK();
   }
 
-  // Everything but text goes through Arrow's own parsers.
-  Result<ArrayPtr> Ordinary() const {
-    const auto id = column_.type->id();
-    const bool text = arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id);
-    const bool number = arrow::is_floating(id) || arrow::is_decimal(id);
+  Status AppendText(std::string_view cell, arrow::StringBuilder& builder) {
+    if (block_.dialect().spaced && cell.starts_with(' ')) cell.remove_prefix(1);
+    if (!postgres_) return cell.empty() ? builder.AppendNull() : builder.Append(cell);
+    if (cell == kPostgresNull) return builder.AppendNull();
+    if (UnescapePostgres(cell, respelled_)) return builder.Append(respelled_);
+    return InvalidInput(Quoted(cell), " has an escape that PostgreSQL does not write; if ",
+                        "backslashes are plain text, set quoting to 'none' or 'double'");
+  }
+
+  // Writes the cell as Arrow's own parsers want it.
+  Status AppendValue(std::string_view cell, arrow::StringBuilder& builder) {
+    const arrow::Type::type id = column_.type->id();
+    if (cell.empty() || IsNullWord(cell)) return builder.AppendNull();
+    if (arrow::is_numeric(id) || arrow::is_decimal(id)) {
+      ARROW_RETURN_NOT_OK(RespellNumber(cell));
+    } else if (arrow::is_date(id) || id == arrow::Type::TIMESTAMP) {
+      ARROW_ASSIGN_OR_RAISE(respelled_, spelling_.dates.ToIso(cell));
+    } else if (id == arrow::Type::BOOL && IsAmong(cell, "t f")) {
+      respelled_ = cell == "t" ? "true" : "false";
+    } else {
+      respelled_ = cell;
+    }
+    return builder.Append(respelled_);
+  }
+
+  Result<ArrayPtr> Ordinary() {
+    const bool text = arrow::is_base_binary_like(column_.type->id());
     arrow::StringBuilder builder;
-    std::string respelled;
     for (size_t row = 0; row < block_.num_rows(); ++row) {
-      std::string_view cell = block_.cell(row, column_.cells[0]);
-      if (block_.dialect().spaced && cell.starts_with(' ')) cell.remove_prefix(1);
-      if (!text) cell = IsNullWord(Trim(cell)) ? std::string_view() : Trim(cell);
-      if (arrow::is_integer(id) && cell.starts_with('0') && cell.size() > 1) {
-        return Refuse(row, Quoted(cell), " would lose its leading zero as ", *column_.type,
-                      "; such a column must be text, as text_columns makes it in a new dataset");
-      }
-      if (number) ARROW_RETURN_NOT_OK(CheckMark(row, cell));
-      if (number && column_.decimal == ',') {
-        if (cell.find('.') != std::string_view::npos) return RefuseNumber(row, cell);
-        respelled = cell;
-        std::replace(respelled.begin(), respelled.end(), ',', '.');
-        cell = respelled;
-      }
-      ARROW_RETURN_NOT_OK(cell.empty() ? builder.AppendNull() : builder.Append(cell));
+      const std::string_view cell = block_.cell(row, column_.cells[0]);
+      ARROW_RETURN_NOT_OK(
+          AtRow(row, text ? AppendText(cell, builder) : AppendValue(Trim(cell), builder)));
     }
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr cells, builder.Finish());
     auto converted = arrow::compute::Cast(*cells, column_.type);
     for (size_t row = 0; !converted.ok() && row < block_.num_rows(); ++row) {
-      if (arrow::compute::Cast(*cells->Slice(static_cast<int64_t>(row), 1), column_.type).ok()) {
-        continue;
+      if (!arrow::compute::Cast(*cells->Slice(static_cast<int64_t>(row), 1), column_.type).ok()) {
+        return AtRow(row, Unreadable(block_.cell(row, column_.cells[0])));
       }
-      return Refuse(row, Quoted(block_.cell(row, column_.cells[0])), " cannot be read as ",
-                    *column_.type);
     }
     return converted;
   }
 
-  Status RefuseNumber(size_t row, std::string_view cell) const {
-    if (cell == "...") return Refuse(row, "the row is a printout shortened with '...'");
-    return Refuse(row, Quoted(cell), " is not a number with the decimal mark '", column_.decimal,
-                  "'");
-  }
-
-  // Adds the row's vectors to `out`, and returns false if the row is null.
-  Result<bool> ParseRow(size_t row, VectorValues& out) const {
+  // For a vector with a column for each dimension.
+  Status AddDimensions(size_t row, TextVectorBuilder& builder) {
     const auto is_null = [&](int place) {
       const std::string_view cell = Trim(block_.cell(row, place));
       return cell.empty() || IsNullWord(cell);
     };
-    if (std::all_of(column_.cells.begin(), column_.cells.end(), is_null)) return false;
-    if (column_.cells.size() == 1) {
-      const std::string_view cell = Trim(block_.cell(row, column_.cells[0]));
-      if (SameIgnoringCase(cell, "nan")) return false;  // how pandas marks any missing value
-      const Status parsed = ParseVectorText(cell, out);
-      if (!parsed.ok()) return Refuse(row, parsed.message());
-      return true;
-    }
+    if (std::all_of(column_.cells.begin(), column_.cells.end(), is_null)) return builder.AddNull();
     for (const int place : column_.cells) {
       const std::string_view cell = Trim(block_.cell(row, place));
-      if (const auto value = ParseDouble(cell, column_.decimal)) {
-        if (column_.doubtful_mark) ARROW_RETURN_NOT_OK(CheckMark(row, cell));
-        out.values.push_back(*value);
-      } else if (is_null(place)) {
-        out.AddMissing();
+      auto value = spelling_.doubtful_mark ? std::nullopt : ParseDouble(cell, spelling_.decimal);
+      if (!value && !is_null(place)) {
+        ARROW_RETURN_NOT_OK(RespellNumber(cell));
+        value = ParseDouble(respelled_, '.');
+      }
+      if (value) {
+        builder.values().values.push_back(*value);
       } else {
-        return RefuseNumber(row, cell);
+        builder.values().AddMissing();
       }
     }
-    out.EndVector();
-    return true;
+    builder.values().EndVector();
+    return builder.EndRow();
   }
 
-  Result<ArrayPtr> Vectors() const {
-    const bool multi = IsAnyList(ItemType(*column_.type));
-    const TypePtr value_type =
-        (multi ? column_.type->field(0)->type() : column_.type)->field(0)->type();
-    const ValueType stored = ValueTypeOf(*value_type).value_or(ValueType::kFloat32);
-    VectorValues parsed;
-    std::vector<uint8_t> bytes;
-    std::vector<int32_t> row_offsets{0};
-    std::vector<int64_t> null_rows;
+  Result<ArrayPtr> Vectors() {
+    TextVectorBuilder builder(column_.type);
     for (size_t row = 0; row < block_.num_rows(); ++row) {
-      const size_t before = parsed.values.size();
-      ARROW_ASSIGN_OR_RAISE(const bool valid, ParseRow(row, parsed));
-      if (!valid) null_rows.push_back(static_cast<int64_t>(row));
-      if (!valid && !multi) parsed.EndVector();
-      if (!multi && parsed.offsets.size() != row + 2) {
-        return Refuse(row, "the cell has several vectors, but the column has one in each row");
-      }
-      // In a column of lists, [] has no vectors.
-      if (multi && valid && parsed.values.size() == before) {
-        parsed.offsets.resize(static_cast<size_t>(row_offsets.back()) + 1);
-      }
-      row_offsets.push_back(static_cast<int32_t>(parsed.offsets.size() - 1));
-      if (parsed.values.size() == before) continue;
-      bytes.resize(parsed.values.size() * SizeOf(stored));
-      const auto misfit = StoreValues(std::span(parsed.values).subspan(before), stored,
-                                      &bytes[before * SizeOf(stored)]);
-      if (misfit) return Refuse(row, *misfit, " cannot be stored as ", *value_type);
+      ARROW_RETURN_NOT_OK(AtRow(row, column_.cells.size() == 1
+                                         ? builder.AddText(block_.cell(row, column_.cells[0]))
+                                         : AddDimensions(row, builder)));
     }
-    ARROW_ASSIGN_OR_RAISE(auto validity, ValidityWithout(parsed.missing, parsed.values.size()));
-    auto data =
-        arrow::ArrayData::Make(value_type, std::ssize(parsed.values),
-                               {std::move(validity), arrow::Buffer::FromVector(std::move(bytes))},
-                               std::ssize(parsed.missing));
-    if (multi) {
-      ARROW_ASSIGN_OR_RAISE(data, ListsOf(data, std::move(parsed.offsets), {}));
-    }
-    ARROW_ASSIGN_OR_RAISE(data, ListsOf(data, multi ? row_offsets : parsed.offsets, null_rows));
-    return arrow::MakeArray(data);
+    return builder.Finish();
   }
 
   const CsvBlocks& block_;
   const PlannedColumn& column_;
+  const CellSpelling& spelling_;
+  const bool postgres_;
+  std::string respelled_;
 };
 
-}  // namespace
-
-Result<ReaderPtr> ReadCsv(const std::string& path, const ImportOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto blocks, CsvBlocks::Open(path, options));
-  ARROW_ASSIGN_OR_RAISE(const auto profiles, ProfileColumns(*blocks));
-  ARROW_ASSIGN_OR_RAISE(const auto plan, PlanColumns(blocks->dialect(), profiles, options));
+std::shared_ptr<arrow::Schema> SchemaOfPlan(const std::vector<PlannedColumn>& plan) {
   arrow::FieldVector fields;
   for (const PlannedColumn& column : plan) fields.push_back(arrow::field(column.name, column.type));
-  const auto schema = arrow::schema(std::move(fields));
-  ARROW_ASSIGN_OR_RAISE(blocks, CsvBlocks::Open(path, options));
+  return arrow::schema(std::move(fields));
+}
+
+Result<ReaderPtr> ReadPlannedCsv(const InputFile& file, const ImportOptions& options,
+                                 std::vector<PlannedColumn> plan, const arrow::Schema& joint) {
+  for (PlannedColumn& column : plan) {
+    const auto field = joint.GetFieldByName(column.name);
+    if (field && IsReadFromText(*field->type()) && column.cells.size() == 1)
+      column.type = field->type();
+  }
+  const auto schema = SchemaOfPlan(plan);
+  ARROW_ASSIGN_OR_RAISE(const auto blocks, CsvBlocks::Open(file, options));
   return MakeBatchStream(schema, [blocks, plan, schema]() -> Result<BatchPtr> {
     ARROW_ASSIGN_OR_RAISE(const bool more, blocks->Next());
     if (!more) return nullptr;
@@ -197,6 +182,31 @@ Result<ReaderPtr> ReadCsv(const std::string& path, const ImportOptions& options)
     return arrow::RecordBatch::Make(schema, static_cast<int64_t>(blocks->num_rows()),
                                     std::move(columns));
   });
+}
+
+}  // namespace
+
+Result<FileSurvey> SurveyCsv(const InputFile& file, const ImportOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const auto blocks, CsvBlocks::Open(file, options));
+  const CsvDialect& dialect = blocks->dialect();
+  QuotingCheck quoting(dialect.syntax, static_cast<size_t>(dialect.num_columns),
+                       options.quoting.has_value());
+  ARROW_ASSIGN_OR_RAISE(const FileProfile profile, ProfileColumns(*blocks, quoting));
+  if (quoting.is_postgres()) {
+    ImportOptions again = options;
+    again.quoting = Quoting::kPostgres;
+    return SurveyCsv(file, again);
+  }
+  ARROW_RETURN_NOT_OK(quoting.Finish());
+  if (file.part.empty()) ARROW_RETURN_NOT_OK(blocks->CheckNothingFollows());
+  ARROW_ASSIGN_OR_RAISE(const auto plan, PlanColumns(dialect, profile, options));
+  return FileSurvey{.schema = SchemaOfPlan(plan),
+                    .num_rows = profile.num_rows,
+                    .skipped = dialect.titles,
+                    .is_csv = true,
+                    .read = [=](const arrow::Schema& joint) {
+                      return ReadPlannedCsv(file, options, plan, joint);
+                    }};
 }
 
 }  // namespace pilum

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ingest/list_rows.h"
+#include "ingest/spark_vectors.h"
 #include "ingest/stored_types.h"
 #include "ingest/text.h"
 
@@ -26,7 +27,8 @@ struct Candidate {
   int column = 0;
   bool multi = false;
   bool named = false;                   // its name says that it holds vectors
-  std::optional<ValueType> value_type;  // nothing for wider integers and decimals
+  std::optional<ValueType> value_type;  // nothing for wider integers, decimals and booleans
+  bool booleans = false;
   std::optional<int64_t> fixed_size;
   std::vector<int64_t> lengths;  // of the leading vectors that are not empty
 
@@ -35,11 +37,15 @@ struct Candidate {
 
 std::optional<Candidate> CandidateOf(const arrow::Field& field, int column) {
   const TypePtr type = Unwrap(field.type());
+  if (IsSparkVectorType(*type))
+    return Candidate{.column = column, .value_type = ValueType::kFloat64};
   if (!IsAnyList(*type)) return std::nullopt;
   Candidate candidate{column, IsAnyList(ItemType(*type)), IsVectorName(field.name())};
   const arrow::DataType& vector = candidate.multi ? ItemType(*type) : *type;
   const arrow::DataType& value = ItemType(vector);
-  if (!arrow::is_numeric(value.id()) && !arrow::is_decimal(value.id())) return std::nullopt;
+  candidate.booleans = value.id() == arrow::Type::BOOL;
+  if (!arrow::is_numeric(value.id()) && !arrow::is_decimal(value.id()) && !candidate.booleans)
+    return std::nullopt;
   candidate.value_type = ValueTypeOf(value);
   if (vector.id() == arrow::Type::FIXED_SIZE_LIST) {
     candidate.fixed_size = static_cast<const arrow::FixedSizeListType&>(vector).list_size();
@@ -60,6 +66,14 @@ void SampleLengths(const ListRows& rows, ListRows::Range range, bool nested, Can
   }
 }
 
+// Sparse vectors that are too long to store as dense ones stay structs.
+void SampleSparkLengths(const arrow::Array& vectors, Candidate& candidate) {
+  for (int64_t row = 0; row < vectors.length() && candidate.wants_rows(); ++row) {
+    const int64_t length = SparkVectorLength(vectors, row);
+    if (length > 0 && length <= kMaxDimension) candidate.lengths.push_back(length);
+  }
+}
+
 Status LookAhead(arrow::RecordBatchReader& data, std::vector<Candidate>& candidates,
                  std::deque<BatchPtr>& leading) {
   const auto wants_rows = [](const Candidate& candidate) { return candidate.wants_rows(); };
@@ -75,7 +89,11 @@ Status LookAhead(arrow::RecordBatchReader& data, std::vector<Candidate>& candida
     for (Candidate& candidate : candidates) {
       if (!candidate.wants_rows()) continue;
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr lists, Unwrap(batch->column(candidate.column)));
-      SampleLengths(ListRows(*lists->data()), {0, lists->length()}, candidate.multi, candidate);
+      if (IsAnyList(*lists->type())) {
+        SampleLengths(ListRows(*lists->data()), {0, lists->length()}, candidate.multi, candidate);
+      } else {
+        SampleSparkLengths(*lists, candidate);
+      }
     }
   }
   return Status::OK();
@@ -106,6 +124,12 @@ bool IsVectorName(std::string_view name) {
   return false;
 }
 
+bool MayHoldVectors(const arrow::Field& field) {
+  const std::optional<Candidate> candidate = CandidateOf(field, 0);
+  if (candidate) return candidate->value_type || candidate->named;
+  return field.type()->id() == arrow::Type::NA && IsVectorName(field.name());
+}
+
 Result<std::shared_ptr<arrow::Schema>> InferSchema(arrow::RecordBatchReader& data,
                                                    std::deque<BatchPtr>& leading) {
   arrow::FieldVector fields = data.schema()->fields();
@@ -132,8 +156,9 @@ Result<std::shared_ptr<arrow::Schema>> InferSchema(arrow::RecordBatchReader& dat
       return InvalidInput("column '", field->name(), "' has dimension ", *dimension,
                           ", and the limit is ", kMaxDimension);
     }
-    const VectorType type{candidate.value_type.value_or(ValueType::kFloat32),
-                          static_cast<int>(*dimension), candidate.multi};
+    const VectorType type{
+        candidate.value_type.value_or(candidate.booleans ? ValueType::kUInt8 : ValueType::kFloat32),
+        static_cast<int>(*dimension), candidate.multi};
     field = field->WithType(ArrowVectorType(type));
   }
   return arrow::schema(std::move(fields), data.schema()->metadata());

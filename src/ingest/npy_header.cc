@@ -40,13 +40,12 @@ Status ParseDescr(std::string_view text, ArrayLayout& layout) {
       {"f2", arrow::float16()}, {"f4", arrow::float32()}, {"f8", arrow::float64()},
       {"i1", arrow::int8()},    {"i2", arrow::int16()},   {"i4", arrow::int32()},
       {"i8", arrow::int64()},   {"u1", arrow::uint8()},   {"u2", arrow::uint16()},
-      {"u4", arrow::uint32()},  {"u8", arrow::uint64()}};
+      {"u4", arrow::uint32()},  {"u8", arrow::uint64()},  {"b1", arrow::uint8()}};
   for (const auto& [name, type] : types) {
     if (code == name) layout.value_type = type;
   }
   if (layout.value_type != nullptr) return Status::OK();
   if (code == "O") return InvalidInput("the array holds pickled objects; save numpy.stack of it");
-  if (code == "b1") return InvalidInput("the array holds booleans; save numpy.packbits of it");
   return InvalidInput("the array has dtype ", Quoted(code), ", but vectors are floats or integers");
 }
 

@@ -13,6 +13,15 @@ bool SameIgnoringCase(std::string_view a, std::string_view b) {
   return a.size() == b.size() && arrow::internal::AsciiEqualsCaseInsensitive(a, b);
 }
 
+bool IsAmong(std::string_view word, std::string_view words) {
+  for (size_t at = 0; at < words.size();) {
+    const size_t end = std::min(words.find(' ', at), words.size());
+    if (words.substr(at, end - at) == word) return true;
+    at = end + 1;
+  }
+  return false;
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kMaxBytes = 40;
   std::string shown(text.substr(0, kMaxBytes));

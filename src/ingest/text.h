@@ -19,7 +19,14 @@ inline std::string_view Trim(std::string_view text) {
   return text;
 }
 
+inline bool AllDigits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 bool SameIgnoringCase(std::string_view a, std::string_view b);
+
+// Whether `word` is one of `words`, which have single spaces between them.
+bool IsAmong(std::string_view word, std::string_view words);
 
 // For a message: in quotes, cut short, and without control characters or broken UTF-8.
 std::string Quoted(std::string_view text);

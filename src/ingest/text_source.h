@@ -1,27 +1,19 @@
-// A UTF-8 text file, perhaps compressed, read a block of whole lines at a time.
+// A text file, read a block of whole lines at a time.
 #pragma once
 
-#include <arrow/io/type_fwd.h>
-#include <arrow/util/type_fwd.h>
-
 #include <cstdint>
-#include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
+#include "ingest/text_stream.h"
 
 namespace pilum {
 
-inline constexpr size_t kMaxLineBytes = size_t{64} << 20;
-
-// By the last extension of `path`: .gz, .bz2, .zst or .lz4.
-arrow::Compression::type CompressionOf(std::string_view path);
-
 class TextSource {
  public:
-  // Reads the first block, without any byte-order mark.
-  static Result<TextSource> Open(const std::string& path);
+  // Starts below `options.skip_rows`. The lines of `options.skip_lines` come blank.
+  static Result<TextSource> Open(const InputFile& file, const ImportOptions& options);
 
   // What is read and not yet consumed. It is valid UTF-8 and ends with a line break, which is added
   // if the file lacks it. Consume and ReadMore invalidate it.
@@ -31,20 +23,28 @@ class TextSource {
   Result<bool> ReadMore();
   void Consume(size_t size);
 
+  // Moves on to the next block, having consumed this one; false at the end of the file.
+  Result<bool> NextBlock();
+
   // The number, from 1, of the line that holds text()[position].
   int64_t LineAt(size_t position) const;
 
  private:
+  void BlankSkippedLines(size_t from);
   Status CheckEncoding(size_t from) const;
 
-  std::shared_ptr<arrow::util::Codec> codec_;       // borrowed by the stream
-  std::shared_ptr<arrow::io::InputStream> stream_;  // null at the end
+  TextStream stream_;
   std::string buffer_;
   size_t ready_ = 0;
   int64_t first_line_ = 1;
+  int64_t skip_rows_ = 0;
+  std::set<int64_t> skip_lines_;
 };
 
 // The position after the line break that ends the line at `position`.
 size_t NextLine(std::string_view text, size_t position);
+
+// The line at `position`, without its break.
+std::string_view LineFrom(std::string_view text, size_t position);
 
 }  // namespace pilum

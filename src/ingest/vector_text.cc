@@ -23,25 +23,6 @@ std::string_view WithoutCall(std::string_view text) {
   return close == kNowhere || !text.ends_with(')') ? text : text.substr(open, close - open + 1);
 }
 
-// Commas are decimal marks when semicolons or spaces do the separating, as in "0,5 1,25".
-bool HasDecimalCommas(std::string_view body) {
-  if (body.find('.') != kNowhere) return false;
-  if (body.find(';') != kNowhere) return true;
-  int in_word = 0;
-  bool any = false;
-  bool spaced = false;
-  for (size_t i = 1; i + 1 < body.size(); ++i) {
-    if (IsBlank(body[i])) {
-      in_word = 0;
-      spaced = true;
-    } else if (body[i] == ',' && IsDecimalDigit(body[i - 1]) && IsDecimalDigit(body[i + 1])) {
-      if (++in_word > 1) return false;
-      any = true;
-    }
-  }
-  return any && spaced;
-}
-
 Status AddValue(std::string_view word, char decimal, VectorValues& out) {
   auto value = ParseDouble(word, decimal);
   if (!value && word.starts_with("np.") && word.ends_with(')') && word.find('(') != kNowhere) {
@@ -110,6 +91,24 @@ Status ParseList(std::string_view body, VectorValues& out) {
 
 }  // namespace
 
+bool HasDecimalCommas(std::string_view body) {
+  if (body.find('.') != kNowhere) return false;
+  if (body.find(';') != kNowhere) return true;
+  int in_word = 0;
+  bool any = false;
+  bool spaced = false;
+  for (size_t i = 1; i + 1 < body.size(); ++i) {
+    if (IsBlank(body[i])) {
+      in_word = 0;
+      spaced = true;
+    } else if (body[i] == ',' && IsDecimalDigit(body[i - 1]) && IsDecimalDigit(body[i + 1])) {
+      if (++in_word > 1) return false;
+      any = true;
+    }
+  }
+  return any && spaced;
+}
+
 int VectorTextDepth(std::string_view text) {
   text = WithoutCall(text);
   if (CloserOf(text) == '\0' || !(text.ends_with(CloserOf(text)) || text.ends_with("...")))
@@ -121,6 +120,14 @@ int VectorTextDepth(std::string_view text) {
   const std::string_view word = text.substr(0, end);
   const bool numeric = word.empty() || word.starts_with("np.") || ParseDouble(word, '.');
   return numeric ? depth : 0;
+}
+
+bool IsVectorText(std::string_view text) {
+  constexpr size_t kLongText = 200;  // a fault in these is left to be refused by its line
+  if (VectorTextDepth(text) == 0) return false;
+  if (text.size() > kLongText || text.find("...") != kNowhere) return true;
+  VectorValues parsed;
+  return ParseVectorText(text, parsed).ok() && parsed.values.size() > parsed.missing.size();
 }
 
 bool HasFloatText(std::string_view text) {

@@ -27,6 +27,12 @@ struct VectorValues {
 // of vectors, else 0.
 int VectorTextDepth(std::string_view text);
 
+// Stricter than that: a short text must parse, so that "(2nd edition)" is no vector.
+bool IsVectorText(std::string_view text);
+
+// Commas are decimal marks when semicolons or spaces do the separating, as in "0,5 1,25".
+bool HasDecimalCommas(std::string_view body);
+
 // Whether any number in the text is written as a float.
 bool HasFloatText(std::string_view text);
 

@@ -7,6 +7,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include "base/exit_gate.h"
 #include "base/interrupt.h"
 #include "table/fragment_set.h"
 #include "table/gather.h"
@@ -115,6 +116,7 @@ class RowScanner final : public arrow::RecordBatchReader {
   std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema; }
 
   Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    const DelayExit reading;  // an exported stream is read outside any call of the bindings
     *batch = nullptr;
     if (done_ == rows_.count()) return Status::OK();
     ARROW_RETURN_NOT_OK(CheckInterrupt());

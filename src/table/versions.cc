@@ -88,6 +88,8 @@ Result<int64_t> FindLatestVersion(Store& store, int64_t known) {
 }
 
 void NoteLatestVersion(Store& store, int64_t version) {
+  // A folder takes a block, which a clean-up on a full disk could not get.
+  static_cast<void>(store.ReserveFolder(kCutoffFolder));
   if (version % kVersionsPerHint != 0) return;
   RecordWriter record(kHintKind);
   record.PutInt("version", version);

@@ -1,28 +1,25 @@
 #include <arrow/buffer.h>
-#include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "fuzz.h"
 #include "ingest/conform.h"
 #include "ingest/formats.h"
+#include "ingest/hidden_vectors.h"
 #include "ingest/vector_text.h"
 
 namespace pilum::fuzz {
 namespace {
 
-FilePtr FileOf(std::string_view bytes) {
-  return std::make_shared<arrow::io::BufferReader>(std::make_shared<arrow::Buffer>(bytes));
-}
-
-// Reads a stream to its end as a write would.
-void ReadAsStored(const Result<ReaderPtr>& opened) {
+// Reads a file of these bytes to its end as a write would.
+void ReadAsStored(std::string_view bytes, const char* format, const ImportOptions& options = {}) {
+  const InputFile file = InputFile::InMemory(std::make_shared<arrow::Buffer>(bytes), format);
   const auto read = [&]() -> Status {
-    ARROW_RETURN_NOT_OK(opened);
-    ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored, Conform(*opened, nullptr, BadVectors::kDrop));
+    ARROW_ASSIGN_OR_RAISE(FileSurvey survey, SurveyFile(file, options));
+    ARROW_RETURN_NOT_OK(UncoverVectors(survey, file.format.starts_with("json"), options));
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr opened, survey.read(*survey.schema));
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored, Conform(opened, nullptr, BadVectors::kDrop));
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, stored->Next());
       if (batch == nullptr) return Status::OK();
@@ -30,7 +27,7 @@ void ReadAsStored(const Result<ReaderPtr>& opened) {
       Require(valid.ok(), valid.ToString());
     }
   };
-  RequireOkOr(ErrorKind::kInvalidInput, read());
+  RequireOkOr(ErrorKind::kInvalidInput, file.Blame(read()));
 }
 
 }  // namespace
@@ -46,20 +43,28 @@ void FuzzVectorText(std::string_view text) {
           "the offsets cover the values");
 }
 
-void FuzzNpy(std::string_view bytes) { ReadAsStored(ReadNpy(FileOf(bytes), "vector")); }
+void FuzzNpy(std::string_view bytes) { ReadAsStored(bytes, "npy"); }
 
 void FuzzVecs(std::string_view bytes) {
-  for (const TypePtr& type : {arrow::float32(), arrow::uint8(), arrow::int32()}) {
-    ReadAsStored(ReadVecs(FileOf(bytes), type, "vector"));
-    ReadAsStored(ReadBin(FileOf(bytes), type, "vector"));
-  }
+  for (const char* format : {"fvecs", "bvecs", "ivecs", "fbin", "u8bin"})
+    ReadAsStored(bytes, format);
 }
 
 void FuzzCsv(std::string_view text) {
-  static const int file = memfd_create("input", 0);
-  Require(ftruncate(file, 0) == 0 && pwrite(file, text.data(), text.size(), 0) == std::ssize(text),
-          "the input is written");
-  ReadAsStored(ReadCsv(Concat("/proc/self/fd/", file), {}));
+  ReadAsStored(text, "csv");
+  ReadAsStored(text, "csv", {.quoting = static_cast<Quoting>(text.size() % 5), .header = true});
+}
+
+void FuzzJson(std::string_view text) {
+  ReadAsStored(text, "json", {.mark_absent = true});
+  ReadAsStored(text, "jsonl", {.vector_column = "a.b[1].c"});
+}
+
+void FuzzPostgres(std::string_view text) { ReadAsStored(text, "postgres"); }
+
+void FuzzWords(std::string_view bytes) {
+  ReadAsStored(bytes, "words");
+  ReadAsStored(bytes, "word2vec");
 }
 
 }  // namespace pilum::fuzz

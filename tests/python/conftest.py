@@ -19,6 +19,27 @@ def uri(tmp_path):
 
 
 @pytest.fixture
+def load(uri):
+    """Gives the table that an import of some data makes, by default in place of the last one."""
+
+    def load(data, **options):
+        return pilum.write_dataset(data, uri, **{"mode": "overwrite"} | options).to_table()
+
+    return load
+
+
+@pytest.fixture
+def load_text(tmp_path, load):
+    """The same for text or bytes, which it saves under a name."""
+
+    def load_text(text, name="a.csv", **options):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return load(tmp_path / name, **options)
+
+    return load_text
+
+
+@pytest.fixture
 def interruptible():
     """Makes SIGINT work here and in child processes, although a background job ignores it."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

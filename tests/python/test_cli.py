@@ -101,7 +101,6 @@ def test_queries_come_as_numbers_or_in_any_file(result, ds, vectors, tmp_path):
     ("name", "content", "column"),
     [
         ("a.csv", "x,y,note\n0.5,1.5,a\n", "y (double)"),
-        ("a.csv", "id,vector\n", "vector (string)"),
         ("a.jsonl", '{"vector": ["0.5", "1.5"]}\n', "vector (list<item: string>)"),
     ],
 )
@@ -110,6 +109,31 @@ def test_an_import_without_vectors_says_so(capsys, uri, tmp_path, name, content,
     assert app.run(["import", str(tmp_path / name), str(uri)]) == 0
     warning = capsys.readouterr().err
     assert warning.startswith("pilum: warning: no column was read as vectors") and column in warning
+
+
+def test_an_import_reports_its_columns_and_what_it_skipped(result, text, uri, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/README.md").touch()
+    (tmp_path / "in/a.csv").write_text(
+        "Export\x1b[2J\nid,day,vector\n1,01/02/2024,[0.5 1]\nunits\n2,,[0.5]\n3,,[1.5 2]\n"
+    )
+    command = ["import", tmp_path / "in", uri, "--on-bad-vectors", "drop"]
+    command += ["--skip-lines", 4, "--date-order", "dmy"]
+    report = [
+        "name    type",
+        "id      int64",
+        "day     date32[day]",
+        "vector  fixed_size_list<item: float>[2]",
+        f"Skipped {tmp_path}/in/README.md: not a data file",
+        f"Skipped {tmp_path}/in/a.csv: line 1, a title: 'Export?[2J'",
+        "Skipped 1 row with a bad vector",
+    ]
+    assert text(*command, "--dry-run").splitlines()[:-1] == report
+    found = result(*command, "--dry-run")
+    assert (found["num_imported_rows"], found["columns"][0]) == (2, {"name": "id", "type": "int64"})
+    assert not uri.exists()
+    assert text(*command).splitlines()[:-1] == report
+    assert result(*command, "--mode", "append").items() >= (found | {"num_rows": 4}).items()
 
 
 def test_ids_stay_text_from_file_to_filter_to_terminal(result, text, uri, tmp_path):

@@ -17,6 +17,7 @@ from pilum.cli import options, output
 
 def read_queries(text: str, column: str | None) -> Any:
     """The numbers in `text`, or else the vectors in the file that it names."""
+    text = os.path.expanduser(text)
     if not os.path.exists(text) and (numbers := _parse_numbers(text)):
         return numbers
     if text.lower().endswith(".npy") and os.path.isfile(text):

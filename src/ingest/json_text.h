@@ -1,0 +1,32 @@
+// Finds where the values in JSON text start and end. It checks no more than that takes: Arrow's
+// parser reads and judges the values.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace pilum {
+
+// The end of the value that starts at `at`; npos if the text ends first.
+size_t EndOfJsonValue(std::string_view text, size_t at);
+
+struct JsonPart {
+  std::string_view key;  // as written, in its quotes; empty for an item of an array
+  std::string_view value;
+
+  std::string_view name() const { return key.substr(1, key.size() - 2); }
+};
+
+// The members of an object, or the items of an array.
+Result<std::vector<JsonPart>> JsonParts(std::string_view value);
+
+// Empty if there is none.
+std::string_view FindJsonMember(const std::vector<JsonPart>& members, std::string_view name);
+
+Result<std::string> JsonString(std::string_view value);  // without its quotes and escapes
+std::string ToJsonString(std::string_view text);
+
+}  // namespace pilum
