@@ -45,9 +45,7 @@ void AddOtherText(std::string_view cell, ColumnProfile& profile) {
   const std::string_view first = cell.substr(0, cell.find_first_of(" ,;"));
   if (VectorTextDepth(cell) > 0 || ParseDouble(first, '.')) ++profile.near_vectors;
   const bool has_digit = std::any_of(cell.begin(), cell.end(), IsDecimalDigit);
-  const bool has_letter = std::any_of(cell.begin(), cell.end(), [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  });
+  const bool has_letter = std::any_of(cell.begin(), cell.end(), IsAsciiLetter);
   if (IsSpreadsheetError(cell)) {
     ++profile.errors;
   } else if (!has_letter &&
@@ -59,7 +57,13 @@ void AddOtherText(std::string_view cell, ColumnProfile& profile) {
 }
 
 void AddCell(std::string_view cell, bool postgres, ColumnProfile& profile) {
-  if (AddNumber(cell, profile)) return;
+  // A column that starts with this many other cells is not one of dates, and is not searched for
+  // them.
+  constexpr int64_t kCellsBeforeDates = 1000;
+  const bool may_be_date = profile.dates.count() > 0 || profile.filled < kCellsBeforeDates;
+  const bool is_phrase =
+      IsAsciiLetter(cell[0]) && !IsAsciiLetter(cell.back());  // so not nan or inf
+  if (!is_phrase && AddNumber(cell, profile)) return;
   if (IsVectorText(cell)) {
     ++(VectorTextDepth(cell) == 1 ? profile.vectors : profile.vector_lists);
     profile.vectors_have_floats = profile.vectors_have_floats || HasFloatText(cell);
@@ -67,7 +71,7 @@ void AddCell(std::string_view cell, bool postgres, ColumnProfile& profile) {
   } else if (SameIgnoringCase(cell, "true") || SameIgnoringCase(cell, "false") ||
              (postgres && IsAmong(cell, "t f"))) {
     ++profile.booleans;
-  } else if (!profile.dates.Add(cell)) {
+  } else if (!may_be_date || !profile.dates.Add(cell)) {
     AddOtherText(cell, profile);
   }
 }

@@ -51,6 +51,14 @@ class CellConverter {
         "; mend it, or list its line in skip_lines or its column in text_columns");
   }
 
+  // Most numbers need no respelling. One that is malformed is refused by Arrow.
+  bool IsSpelledPlainly(std::string_view cell) const {
+    if (arrow::is_integer(column_.type->id())) return cell[0] != '0' && AllDigits(cell);
+    const auto is_plain = [](char c) { return IsDecimalDigit(c) || c == '.' || c == '-'; };
+    return spelling_.decimal == '.' && !spelling_.doubtful_mark &&
+           std::all_of(cell.begin(), cell.end(), is_plain);
+  }
+
   // Leaves the number in `respelled_`.
   Status RespellNumber(std::string_view cell) {
     if (spelling_.doubtful_mark && HasAmbiguousMark(cell)) {
@@ -87,6 +95,7 @@ class CellConverter {
     const arrow::Type::type id = column_.type->id();
     if (cell.empty() || IsNullWord(cell)) return builder.AppendNull();
     if (arrow::is_numeric(id) || arrow::is_decimal(id)) {
+      if (IsSpelledPlainly(cell)) return builder.Append(cell);
       ARROW_RETURN_NOT_OK(RespellNumber(cell));
     } else if (arrow::is_date(id) || id == arrow::Type::TIMESTAMP) {
       ARROW_ASSIGN_OR_RAISE(respelled_, spelling_.dates.ToIso(cell));

@@ -23,9 +23,9 @@ size_t ClosingQuote(std::string_view text, size_t at, const CsvSyntax& syntax) {
 }
 
 size_t EndOfCell(std::string_view text, size_t at, const CsvSyntax& syntax) {
-  const bool escapes = syntax.quoting == Quoting::kBackslash;
+  if (syntax.quoting != Quoting::kBackslash) return FindBreakOr(syntax.delimiter, text, at);
   while (at < text.size() && text[at] != syntax.delimiter && text[at] != '\n' && text[at] != '\r') {
-    at += escapes && text[at] == '\\' ? 2 : 1;
+    at += text[at] == '\\' ? 2 : 1;
   }
   return std::min(at, text.size());
 }

@@ -28,6 +28,10 @@ size_t EndOfJsonValue(std::string_view text, size_t at) {
   if (text[at] != '{' && text[at] != '[') return text.find_first_of(",]} \t\r\n", at + 1);
   for (size_t depth = 0; at < text.size();) {
     const char c = text[at];
+    if (c > '"' && c < '[') {  // the digits, points and commas that make up most of a file
+      ++at;
+      continue;
+    }
     at = c == '"' ? EndOfJsonString(text, at) : at + 1;
     if (c == '{' || c == '[') ++depth;
     if ((c == '}' || c == ']') && --depth == 0) return at;

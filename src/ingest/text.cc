@@ -34,7 +34,7 @@ std::string Quoted(std::string_view text) {
 }
 
 bool IsNullWord(std::string_view text) {
-  if (text.size() > 4) return false;
+  if (text.size() > 4 || text.empty() || IsDecimalDigit(text[0])) return false;
   for (const std::string_view word : {"null", "none", "na", "n/a", "#n/a", "<na>", "\\n"}) {
     if (SameIgnoringCase(text, word)) return true;
   }

@@ -1,6 +1,7 @@
 // Small tools for the text in input files. Letter case means that of ASCII.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 namespace pilum {
 
 inline bool IsBlank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+inline bool IsAsciiLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 inline bool IsDecimalDigit(char c) { return c >= '0' && c <= '9'; }
 
 inline std::string_view Trim(std::string_view text) {
@@ -20,7 +22,7 @@ inline std::string_view Trim(std::string_view text) {
 }
 
 inline bool AllDigits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+  return !text.empty() && std::all_of(text.begin(), text.end(), IsDecimalDigit);
 }
 
 bool SameIgnoringCase(std::string_view a, std::string_view b);

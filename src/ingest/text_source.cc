@@ -4,10 +4,19 @@
 
 namespace pilum {
 
+size_t FindBreakOr(char mark, std::string_view text, size_t position) {
+  // Each search is for one character, which is fast, and none runs far past another's find.
+  constexpr size_t kWindow = 256;
+  for (; position < text.size(); position += kWindow) {
+    std::string_view window = text.substr(position, kWindow);
+    for (const char end : {mark, '\n', '\r'}) window = window.substr(0, window.find(end));
+    if (window.size() < kWindow) return position + window.size();
+  }
+  return text.size();
+}
+
 std::string_view LineFrom(std::string_view text, size_t position) {
-  size_t end = position;
-  while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
-  return text.substr(position, end - position);
+  return text.substr(position, FindBreakOr('\n', text, position) - position);
 }
 
 size_t NextLine(std::string_view text, size_t position) {

@@ -41,6 +41,9 @@ class TextSource {
   std::set<int64_t> skip_lines_;
 };
 
+// The first line break or `mark` from `position` on, or else the end of the text.
+size_t FindBreakOr(char mark, std::string_view text, size_t position);
+
 // The position after the line break that ends the line at `position`.
 size_t NextLine(std::string_view text, size_t position);
 
