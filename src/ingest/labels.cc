@@ -84,12 +84,15 @@ Result<FileSurvey> SurveyLabels(const InputFile& file, const Result<FileSurvey>&
     options.column_names = {LabelName(options)};
     return SurveyFile(file, options);
   }
-  if (first_try.ok() || FamilyOf(file.format) != "csv" || options.header) return first_try;
+  if (FamilyOf(file.format) != "csv" || options.header == true) return first_try;
+  // Spaces and commas in a plain list are text, even if every line has as many.
   ARROW_ASSIGN_OR_RAISE(const TextSource start, TextSource::Open(file, options));
   const std::string_view marks = ExtensionOf(file.path) == "csv" ? "\t,;\"" : "\t";
-  if (!options.delimiter && LineFrom(start.text(), 0).find_first_of(marks) == std::string::npos) {
+  if (!options.delimiter && LineFrom(start.text(), 0).find_first_of(marks) == std::string::npos &&
+      !(first_try.ok() && first_try->schema->num_fields() == 1)) {
     if (Result<FileSurvey> lines = SurveyLabelLines(file, options); fits(lines)) return lines;
   }
+  if (first_try.ok() || options.header) return first_try;
   for (const bool header : {true, false}) {
     options.header = header;
     if (Result<FileSurvey> table = SurveyCsv(file, options); fits(table)) return table;

@@ -221,6 +221,11 @@ def test_vectors_beside_their_labels(folder, load, name, content, column):
         assert table["vector"].to_pylist() == VECTORS.tolist()
 
 
+def test_a_label_is_its_whole_line(folder, load):
+    names = ["item 1", "item 2", "item 3"]
+    assert load(folder({"x.npy": VECTORS, "a.txt": "\n".join(names)}))["label"].to_pylist() == names
+
+
 def test_shards_of_vectors_and_of_labels(folder, load):
     root = folder({"emb/0.npy": MATRIX[:7], "emb/1.npy": MATRIX[7:], "id.npy": np.arange(20)})
     assert load(root) == TABLE
