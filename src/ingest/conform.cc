@@ -323,7 +323,8 @@ Result<ReaderPtr> Conform(ReaderPtr data, SchemaPtr target, BadVectors on_bad_ve
 
 Result<UpsertStream> ConformUpsert(ReaderPtr data, SchemaPtr stored, BadVectors on_bad_vectors) {
   if (data == nullptr) return InvalidInput("there is no data to write");
-  Conformer next{.data = CheckedStream(data),
+  data = CheckedStream(data);
+  Conformer next{.data = data,
                  .schema = std::move(stored),
                  .on_bad_vectors = on_bad_vectors,
                  .is_upsert = true};

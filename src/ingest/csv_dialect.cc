@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "ingest/csv_header.h"
@@ -53,7 +54,7 @@ struct DelimiterFit {
   size_t equal_rows = 0;
   size_t typed_bytes = 0;
 
-  auto operator<=>(const DelimiterFit&) const = default;
+  auto rank() const { return std::tie(vector_bytes, equal_rows, typed_bytes); }
 };
 
 DelimiterFit FitOf(std::string_view text, const CsvSyntax& syntax) {
@@ -81,7 +82,7 @@ char ChooseDelimiter(std::string_view text, Quoting quoting) {
   DelimiterFit best_fit;
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
     const DelimiterFit fit = FitOf(text, {delimiter, quoting});
-    if (fit <= best_fit) continue;
+    if (fit.rank() <= best_fit.rank()) continue;
     best = delimiter;
     best_fit = fit;
   }

@@ -1,5 +1,8 @@
 #include "ingest/csv_plan.h"
 
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>

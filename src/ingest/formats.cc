@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/util/io_util.h>
 
 #include <filesystem>
