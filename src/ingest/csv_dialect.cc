@@ -13,13 +13,16 @@ namespace pilum {
 namespace {
 
 constexpr size_t kSampledRows = 64;
+constexpr size_t kSampledComments = 1024;  // lines at the top that start with #, besides
 constexpr size_t kSampledBytes = size_t{2} << 20;
 
 // The first rows that are not blank.
 std::vector<SampledRow> SampleRows(std::string_view text, const CsvSyntax& syntax) {
   std::vector<SampledRow> rows;
   SampledRow row;
-  for (size_t at = 0; at < text.size() && rows.size() < kSampledRows; at = row.end) {
+  size_t comments = 0;
+  for (size_t at = 0; at < text.size() && rows.size() < kSampledRows + comments; at = row.end) {
+    if (text[at] == '#' && comments == rows.size() && comments < kSampledComments) ++comments;
     // A quote that is never closed is refused later, by its line.
     if (!CutRow(text, at, syntax, row) &&
         (text.size() >= kSampledBytes ||
@@ -65,7 +68,7 @@ DelimiterFit FitOf(std::string_view text, const CsvSyntax& syntax) {
   for (const SampledRow& row : rows) {
     if (row.cells.size() != usual || row.misquoted) continue;
     fit.equal_rows += usual > 1 ? 1 : 0;
-    typed += row.Count(IsTyped);
+    typed += static_cast<size_t>(std::count_if(row.kinds.begin(), row.kinds.end(), IsTyped));
     for (size_t i = 0; i < usual; ++i) {
       if (IsTyped(row.kinds[i])) fit.typed_bytes += Trim(row.cells[i].text).size();
       if (row.kinds[i] == CellKind::kVector) fit.vector_bytes += Trim(row.cells[i].text).size();
@@ -163,6 +166,8 @@ Result<CsvDialect> ReadCsvDialect(TextSource& source, const ImportOptions& optio
   }
   if (top.is_header) {
     dialect.header = HeaderNames(rows[top.first], dialect.syntax.quote());
+    if (dialect.header.size() < columns)
+      dialect.header.emplace(dialect.header.begin());  // R's row names
     dialect.spaced = rows[top.first].IsSpaced() && rows.back().IsSpaced();
   }
   source.Consume(top.is_header ? rows[top.first].end : rows[top.first].begin);

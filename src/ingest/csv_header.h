@@ -15,10 +15,6 @@ struct SampledRow : RawRow {
 
   bool IsSpaced() const;  // whether a space follows each delimiter
 
-  template <typename Test>
-  size_t Count(Test test) const {
-    return static_cast<size_t>(std::count_if(kinds.begin(), kinds.end(), test));
-  }
   bool Has(CellKind kind) const {
     return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
   }

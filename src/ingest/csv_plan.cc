@@ -26,7 +26,7 @@ class CsvPlanner {
         names_(CsvColumnNames(dialect, options)),
         taken_(file.columns.size()) {}
 
-  Result<std::vector<PlannedColumn>> Plan() {
+  Result<std::vector<PlannedColumn>> Plan(bool labels) {
     for (const std::string& name : options_.text_columns) {
       const auto same = [&](int column) { return SameIgnoringCase(NameOf(column), name); };
       const std::vector<int> named = FreeColumns(same);
@@ -41,10 +41,15 @@ class CsvPlanner {
                           "' in text_columns to keep it");
     }
     PlanVectorCells(/*integers_too=*/false);
-    ARROW_RETURN_NOT_OK(PlanNumberedDimensions());
-    if (!has_vectors_) PlanVectorCells(/*integers_too=*/true);
-    if (!has_vectors_) ARROW_RETURN_NOT_OK(PlanOtherDimensions());
+    if (!labels) ARROW_RETURN_NOT_OK(PlanNumberedDimensions());
+    if (!has_vectors_ && !labels) PlanVectorCells(/*integers_too=*/true);
+    if (!has_vectors_ && !labels) ARROW_RETURN_NOT_OK(PlanOtherDimensions());
     for (const int column : FreeColumns([](int) { return true; })) {
+      if (Unnamed(column) && options_.schema && dialect_.num_columns > 1 &&
+          !StoredType(options_, NameOf(column))) {
+        return InvalidInput("the dataset has no column '", NameOf(column),
+                            "'; give the file a header, ", "or name its columns in column_names");
+      }
       Add(NameOf(column), OrdinaryType(column), {column});
     }
     std::sort(columns_.begin(), columns_.end(),
@@ -218,8 +223,8 @@ bool IsReadFromText(const arrow::DataType& type) {
 }
 
 Result<std::vector<PlannedColumn>> PlanColumns(const CsvDialect& dialect, const FileProfile& file,
-                                               const ImportOptions& options) {
-  return CsvPlanner(dialect, file, options).Plan();
+                                               const ImportOptions& options, bool labels) {
+  return CsvPlanner(dialect, file, options).Plan(labels);
 }
 
 }  // namespace pilum

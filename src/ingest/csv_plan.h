@@ -19,7 +19,8 @@ struct PlannedColumn {
 // Whether cells can be read as this type. For any other they stay text, for Conform to judge.
 bool IsReadFromText(const arrow::DataType& type);
 
+// With `labels`, no columns are joined into a vector.
 Result<std::vector<PlannedColumn>> PlanColumns(const CsvDialect& dialect, const FileProfile& file,
-                                               const ImportOptions& options);
+                                               const ImportOptions& options, bool labels);
 
 }  // namespace pilum

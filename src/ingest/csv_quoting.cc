@@ -35,14 +35,17 @@ bool UnescapePostgres(std::string_view cell, std::string& value) {
 }
 
 bool IsPostgresText(std::string_view text) {
-  if (!Holds(text, "\t") || !(Holds(text, kPostgresNull) || Holds(text, "\n\\.\n"))) return false;
+  const std::string_view first_line = LineFrom(Trim(text), 0);
+  if (!(Holds(first_line, "\t") || first_line.starts_with("COPY ")) ||
+      !(Holds(text, kPostgresNull) || Holds(text, "\n\\.\n")))
+    return false;
   RawRow row;
   std::string value;
   bool marked = false;
   size_t columns = 0;
   for (size_t at = 0; CutRow(text, at, {'\t', Quoting::kNone}, row); at = row.end) {
     if (row.cells[0].text == kEndOfCopy) return columns > 1;
-    // Lines of other lengths are a title above the rows, or show that quotes join lines.
+    // Lines of other lengths show that quotes join lines.
     const bool blank = row.cells.size() == 1 && Trim(row.cells[0].text).empty();
     if (columns > 1 && row.cells.size() != columns && !blank) return false;
     if (!blank) columns = row.cells.size();

@@ -195,7 +195,7 @@ Result<ReaderPtr> ReadPlannedCsv(const InputFile& file, const ImportOptions& opt
 
 }  // namespace
 
-Result<FileSurvey> SurveyCsv(const InputFile& file, const ImportOptions& options) {
+Result<FileSurvey> SurveyCsv(const InputFile& file, const ImportOptions& options, bool labels) {
   ARROW_ASSIGN_OR_RAISE(const auto blocks, CsvBlocks::Open(file, options));
   const CsvDialect& dialect = blocks->dialect();
   QuotingCheck quoting(dialect.syntax, static_cast<size_t>(dialect.num_columns),
@@ -204,18 +204,26 @@ Result<FileSurvey> SurveyCsv(const InputFile& file, const ImportOptions& options
   if (quoting.is_postgres()) {
     ImportOptions again = options;
     again.quoting = Quoting::kPostgres;
-    return SurveyCsv(file, again);
+    return SurveyCsv(file, again, labels);
   }
   ARROW_RETURN_NOT_OK(quoting.Finish());
   if (file.part.empty()) ARROW_RETURN_NOT_OK(blocks->CheckNothingFollows());
-  ARROW_ASSIGN_OR_RAISE(const auto plan, PlanColumns(dialect, profile, options));
-  return FileSurvey{.schema = SchemaOfPlan(plan),
+  ARROW_ASSIGN_OR_RAISE(const auto plan, PlanColumns(dialect, profile, options, labels));
+  FileSurvey survey{.schema = SchemaOfPlan(plan),
                     .num_rows = profile.num_rows,
                     .skipped = dialect.titles,
-                    .is_csv = true,
-                    .read = [=](const arrow::Schema& joint) {
-                      return ReadPlannedCsv(file, options, plan, joint);
-                    }};
+                    .is_csv = true};
+  size_t unused = static_cast<size_t>(dialect.num_columns);
+  for (const PlannedColumn& column : plan) {
+    unused -= column.cells.size();
+    if (column.cells.size() > 1 && !dialect.header.empty())
+      survey.joined_columns = column.cells.size();
+  }
+  if (unused > 0) survey.skipped.push_back(Concat("columns with no name and no values: ", unused));
+  survey.read = [=](const arrow::Schema& joint) {
+    return ReadPlannedCsv(file, options, plan, joint);
+  };
+  return survey;
 }
 
 }  // namespace pilum

@@ -73,9 +73,10 @@ std::optional<std::string> TakeDate(std::string_view& text, DateOrder order) {
   const bool short_year = fields[0].size() != 4 && fields[2].size() == 2;
   if (!named_month) {
     if (gaps[0] != gaps[1] || !IsAmong(gaps[0], "- / .")) return std::nullopt;
-    // 1.2.10 and 3-1-12 are more likely a version and a score.
+    // 1.2.10 and 10.15.17 are more likely versions, and 3-1-12 a score.
     if (short_year && gaps[0] != "/" && fields[0].size() + fields[1].size() < 4)
       return std::nullopt;
+    if (short_year && gaps[0] == "." && order == DateOrder::kMonthDayYear) return std::nullopt;
   }
   if (fields[0].size() == 4) {
     order = DateOrder::kYearMonthDay;

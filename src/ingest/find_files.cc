@@ -231,6 +231,14 @@ class FileFinder {
                           " is unknown; set format to one of ", FormatNames(),
                           found == Found::kInFolder ? ", which also passes over the others" : "");
     }
+    // Spark writes a file with nothing in it for a partition with no rows.
+    if (found != Found::kNamed && IsAmong(FamilyOf(file.format), "csv json")) {
+      ARROW_ASSIGN_OR_RAISE(const FilePtr opened, file.Blame(file.open()));
+      if (opened->GetSize().ValueOr(1) == 0) {
+        Skip(path, "empty");
+        return Status::OK();
+      }
+    }
     // A pattern such as **/* matches a file, and also the folders above it.
     if (!seen_.insert(path).second) return Status::OK();
     file.in_folder = found == Found::kInFolder;

@@ -21,6 +21,8 @@ struct FileSurvey {
   std::optional<int64_t> num_rows;
   std::vector<std::string> skipped;  // what gives no rows, such as a title
   bool is_csv = false;               // any column can be read as text
+  size_t joined_columns =
+      0;  // of CSV: how many with names were taken for the dimensions of a vector
   // Opens the rows. `joint` has the types of all the files together. The file's columns take them
   // where that is a matter of reading, and the caller converts the rest.
   std::function<Result<ReaderPtr>(const arrow::Schema& joint)> read;
@@ -29,7 +31,9 @@ struct FileSurvey {
 // By the file's format.
 Result<FileSurvey> SurveyFile(const InputFile& file, const ImportOptions& options);
 
-Result<FileSurvey> SurveyCsv(const InputFile& file, const ImportOptions& options);
+// In a file of `labels`, no columns are joined into a vector.
+Result<FileSurvey> SurveyCsv(const InputFile& file, const ImportOptions& options,
+                             bool labels = false);
 Result<FileSurvey> SurveyJson(const InputFile& file, const ImportOptions& options);
 Result<FileSurvey> SurveyPostgresDump(const InputFile& file, const ImportOptions& options);
 Result<FileSurvey> SurveyWithLibrary(const InputFile& file, const ImportOptions& options);

@@ -1,6 +1,7 @@
 #include "ingest/hidden_vectors.h"
 
 #include <arrow/array/array_binary.h>
+#include <arrow/array/builder_primitive.h>
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 
@@ -126,10 +127,20 @@ Status MoveNestedVectors(FileSurvey& survey, const NestedPath& path, bool is_jso
        Float32ListType(IsAnyList(ItemType(*found)))->Equals(FloatListType(*stored)));
   const TypePtr type = single ? Float32ListType(IsAnyList(ItemType(*found))) : found;
   const int column = survey.schema->GetFieldIndex(path.column());
-  ARROW_ASSIGN_OR_RAISE(const auto schema, survey.schema->AddField(survey.schema->num_fields(),
-                                                                   arrow::field(name, type)));
+  arrow::FieldVector fields = survey.schema->fields();
+  // A nested value that is null cannot be told from one that is missing, so an upsert keeps both.
+  const bool mark = options.mark_absent;
+  if (mark) fields.push_back(arrow::field(Concat(kAbsentPrefix, name), arrow::boolean()));
+  fields.push_back(arrow::field(name, type));
+  const auto schema = arrow::schema(std::move(fields), survey.schema->metadata());
   ChangeBatches(survey, schema, [=](arrow::ArrayVector& columns, int64_t) -> Status {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr vectors, path.MoveOutOf(columns[column]));
+    if (mark) {
+      arrow::BooleanBuilder absent;
+      for (int64_t row = 0; row < vectors->length(); ++row)
+        ARROW_RETURN_NOT_OK(absent.Append(vectors->IsNull(row)));
+      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), absent.Finish());
+    }
     ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), single ? RoundToFloat32(vectors, type) : vectors);
     return Status::OK();
   });

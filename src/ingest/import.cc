@@ -103,10 +103,12 @@ void AddConstantColumns(FileSurvey& survey, const ConstantColumns& constants) {
 }
 
 // A column of the file itself wins over a folder's key of that name.
-Status AddKeyColumns(SurveyedFile& next, const arrow::FieldVector& key_fields) {
+Status AddKeyColumns(SurveyedFile& next, const arrow::FieldVector& key_fields, bool mark_absent) {
   ConstantColumns constants;
   for (const auto& field : key_fields) {
-    if (next.survey.schema->GetFieldIndex(field->name()) >= 0) continue;
+    const auto is_key = [&](const auto& key) { return key.first == field->name(); };
+    const bool lacking = std::none_of(next.file.keys.begin(), next.file.keys.end(), is_key);
+    if (next.survey.schema->GetFieldIndex(field->name()) >= 0 || (lacking && mark_absent)) continue;
     auto& scalar =
         constants.emplace_back(field->name(), arrow::MakeNullScalar(field->type())).second;
     for (const auto& key : next.file.keys) {
@@ -228,7 +230,7 @@ Result<ReaderPtr> ReadFiles(const std::vector<std::string>& paths, const ImportO
   }
   const arrow::FieldVector key_fields = KeyFields(files, options);
   for (SurveyedFile& next : files) {
-    ARROW_RETURN_NOT_OK(next.file.Blame(AddKeyColumns(next, key_fields)));
+    ARROW_RETURN_NOT_OK(next.file.Blame(AddKeyColumns(next, key_fields, options.mark_absent)));
     for (const std::string& note : next.survey.skipped)
       notes.push_back(next.file.path + ": " + note);
   }

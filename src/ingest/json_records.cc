@@ -142,6 +142,7 @@ Result<JsonBlock> JsonRecords::Next() {
       Advance(value.size());
     }
     if (!IsText(record)) return NotText(table_ ? line_ : block.lines.back());
+    ARROW_ASSIGN_OR_RAISE(record, WithObjectsAsStored(std::move(record), options_));
     (block.text += record) += '\n';
     block.ends.push_back(block.text.size());
     ++num_rows_;

@@ -1,10 +1,13 @@
 #include "ingest/json_shapes.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
 
+#include "filter/extension_types.h"
 #include "ingest/csv_names.h"
 #include "ingest/formats.h"
 #include "ingest/infer_schema.h"
@@ -260,6 +263,48 @@ Result<std::optional<JsonTable>> FromNested(const JsonPartList& members,
                     LabelColumn(inner[0], &JsonPart::key, !FindJsonMember(members, "id").empty()));
 }
 
+bool IsFloatVector(const JsonPart& member) {
+  return StartsAsVector(member.value) && HasFloatText(member.value);
+}
+
+// {"cat": [0.1, 0.2], "dog": [0.3, 0.4]}
+bool AreVectorsByKey(const JsonPartList& members) {
+  return std::count_if(members.begin(), members.end(), IsFloatVector) > 1 &&
+         AllParts(members, [](const JsonPart& member) {
+           return IsFloatVector(member) || member.value == "null";
+         });
+}
+
+Result<JsonTable> FromVectorsByKey(const JsonPartList& members, const ImportOptions& options) {
+  return TableOfColumns(
+      {ColumnOf("\"id\"", members, &JsonPart::key),
+       ColumnOf(ToJsonString(DefaultVectorName(options)), members, &JsonPart::value)});
+}
+
+// A response may wrap rows by key in a member such as "vectors" or "embedding_dict".
+Result<std::optional<JsonTable>> FromKeyedMember(const JsonPartList& members,
+                                                 const ImportOptions& options) {
+  for (const JsonPart& member : members) {
+    const std::string_view name = member.name();
+    if (!member.value.starts_with('{') || !(name == "vectors" || name.starts_with("embedding")))
+      continue;
+    ARROW_ASSIGN_OR_RAISE(const JsonPartList inner, JsonParts(member.value));
+    std::optional<JsonTable> table;
+    if (AreVectorsByKey(inner)) {
+      ARROW_ASSIGN_OR_RAISE(table, FromVectorsByKey(inner, options));
+    } else if (!inner.empty() &&
+               AllParts(inner, [](const JsonPart& row) { return row.value.starts_with('{'); })) {
+      ARROW_ASSIGN_OR_RAISE(table, FromNested(inner, options));
+    }
+    if (!table) continue;
+    for (const JsonPart& other : members) {
+      if (&other != &member) table->skipped.push_back(Concat("the member ", Quoted(other.name())));
+    }
+    return table;
+  }
+  return std::nullopt;
+}
+
 // Whether one member is the row's own vector, or is where `vector_column` leads to it.
 bool IsOneRow(const JsonPartList& members, const ImportOptions& options) {
   const auto is_array = [](const JsonPart& member) { return member.value.starts_with('['); };
@@ -301,18 +346,46 @@ Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& opt
   return record + '}';
 }
 
+Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options) {
+  const auto stored_fields = options.schema ? options.schema->fields() : arrow::FieldVector{};
+  const auto holds_objects = [](const auto& field) {
+    return IsJson(*field->type()) || field->type()->id() == arrow::Type::MAP;
+  };
+  if (options.text_columns.empty() &&
+      std::none_of(stored_fields.begin(), stored_fields.end(), holds_objects))
+    return record;
+  ARROW_ASSIGN_OR_RAISE(const JsonPartList members, JsonParts(record));
+  std::string respelled = "{";
+  for (const JsonPart& member : members) {
+    const std::string name(member.name());
+    const TypePtr stored = StoredType(options, name);
+    const auto& kept = options.text_columns;
+    const bool as_text =
+        (stored && IsJson(*stored)) || std::find(kept.begin(), kept.end(), name) != kept.end();
+    std::string value(member.value);
+    if (as_text && JsonKind(value) != '"' && JsonKind(value) != 'n') {
+      std::replace_if(value.begin(), value.end(), IsBlank, ' ');
+      value = ToJsonString(value);
+    } else if (stored && stored->id() == arrow::Type::MAP && JsonKind(value) == '{') {
+      ARROW_ASSIGN_OR_RAISE(const JsonPartList entries, JsonParts(member.value));
+      value = "[";
+      for (const JsonPart& entry : entries) {
+        value += Concat(value.size() > 1 ? "," : "", R"({"key":)", entry.key, R"(,"value":)",
+                        entry.value, '}');
+      }
+      value += ']';
+    }
+    AddMember(member.key, value, respelled);
+  }
+  return respelled + '}';
+}
+
 Result<JsonTable> TableInJsonObject(std::string_view object, const ImportOptions& options) {
   const JsonTable one_row = TableOfItems({{.value = object}}, options);
   ARROW_ASSIGN_OR_RAISE(JsonPartList members, JsonParts(object));
-  const auto is_vector = [](const JsonPart& member) {
-    return StartsAsVector(member.value) && HasFloatText(member.value);
-  };
   const auto has_vector_name = [](const JsonPart& member) { return IsVectorName(member.name()); };
-  if (members.size() > 1 && AllParts(members, is_vector) && !AllParts(members, has_vector_name)) {
-    return TableOfColumns(
-        {ColumnOf("\"id\"", members, &JsonPart::key),
-         ColumnOf(ToJsonString(DefaultVectorName(options)), members, &JsonPart::value)});
-  }
+  if (AreVectorsByKey(members) && !AllParts(members, has_vector_name))
+    return FromVectorsByKey(members, options);
   if (members.empty() || IsOneRow(members, options)) return one_row;
   if (FindJsonMember(members, "columns").starts_with('[') &&
       FindJsonMember(members, "data").starts_with('[')) {
@@ -338,9 +411,13 @@ Result<JsonTable> TableInJsonObject(std::string_view object, const ImportOptions
   ARROW_RETURN_NOT_OK(FindRecords(members, "", 0, found));
   const bool all_arrays =
       AllParts(members, [](const JsonPart& member) { return member.value.starts_with('['); });
-  if (!found.arrays.empty() && (all_arrays || !AnyPart(members, is_vector)))
+  if (!found.arrays.empty() && (all_arrays || !AnyPart(members, IsFloatVector)))
     return FromRecords(found, options);
-  return all_arrays && members.size() > 1 ? FromColumns(members) : one_row;
+  if (all_arrays && members.size() > 1) return FromColumns(members);
+  ARROW_ASSIGN_OR_RAISE(auto wrapped, AnyPart(members, IsFloatVector)
+                                          ? std::nullopt
+                                          : FromKeyedMember(members, options));
+  return wrapped ? std::move(*wrapped) : one_row;
 }
 
 }  // namespace pilum

@@ -34,6 +34,7 @@ Status CheckJsonBlock(const JsonBlock& block, const JsonCheck& check) {
                                         [&](size_t at) { return up_to(at).ok(); });
   const auto record = static_cast<size_t>(end - block.ends.begin());
   const std::string cause = up_to(*end).message();
+  if (cause.find("MEMALLOC") != std::string::npos) return Status::OutOfMemory("out of memory");
   for (const std::string_view word : {"NaN", "Infinity"}) {
     if (block.Record(record).find(word) != std::string_view::npos &&
         cause.find("Invalid JSON value") != std::string::npos) {

@@ -63,41 +63,68 @@ Result<FileSurvey> SurveyLabelLines(const InputFile& file, const ImportOptions& 
   return survey;
 }
 
-// An array with one axis is otherwise one vector.
-bool IsFlatNpy(const InputFile& file, const Result<FileSurvey>& survey) {
-  if (file.format != "npy") return false;
-  if (!survey.ok()) return true;  // the engine reads no strings
+// What the files of vectors that are no CSV and have two axes hold together.
+struct SureVectors {
+  int64_t count = 0;
+  int dimension = 0;
+};
+
+int DimensionOfSurvey(const FileSurvey& survey) {
+  const TypePtr& type = survey.schema->field(0)->type();
+  return type->id() == arrow::Type::FIXED_SIZE_LIST
+             ? static_cast<const arrow::FixedSizeListType&>(*type).list_size()
+             : 0;
+}
+
+std::optional<ArrayLayout> FlatNpyLayout(const InputFile& file) {
+  if (file.format != "npy") return std::nullopt;
   const auto opened = file.open();
   const auto layout = opened.ok() ? ReadNpyHeader(**opened) : opened.status();
-  return layout.ok() && layout->shape.size() == 1 && !arrow::is_floating(layout->value_type->id());
+  return layout.ok() && layout->shape.size() == 1 ? std::optional(*layout) : std::nullopt;
+}
+
+// An array with one axis, and columns of numbers, are vectors on their own. Beside as many vectors
+// of another dimension they are labels.
+Result<bool> HoldsLabels(const InputFile& file, const Result<FileSurvey>& survey,
+                         const SureVectors& sure) {
+  if (!survey.ok() || !HasVectorColumn(*survey)) return true;
+  if (const auto flat = FlatNpyLayout(file)) {
+    return !arrow::is_floating(flat->value_type->id()) ||
+           (flat->shape[0] == sure.count && sure.count != sure.dimension);
+  }
+  if (survey->joined_columns == 0 || survey->num_rows != sure.count) return false;
+  if (survey->joined_columns != static_cast<size_t>(sure.dimension)) return true;
+  return file.Blame(
+      InvalidInput("its numbers may be more vectors, or labels of the others; import ",
+                   "it on its own, or list one of those columns in text_columns"));
 }
 
 Result<FileSurvey> SurveyLabels(const InputFile& file, const Result<FileSurvey>& first_try,
                                 std::optional<int64_t> num_vectors, ImportOptions options) {
   if (file.format == "npy") return SurveyWithLibrary(file, options);
-  const auto fits = [&](const Result<FileSurvey>& survey) {
-    return survey.ok() && survey->num_rows == num_vectors && !HasVectorColumn(*survey);
-  };
-  const bool unnamed =
-      first_try.ok() && first_try->schema->field_names() == std::vector<std::string>{"column_0"};
-  if (unnamed) {
+  const size_t num_columns = first_try.ok() ? first_try->schema->fields().size() : 0;
+  if (num_columns == 1 && first_try->schema->field(0)->name() == "column_0") {
     options.column_names = {LabelName(options)};
     return SurveyFile(file, options);
   }
-  if (FamilyOf(file.format) != "csv" || options.header == true) return first_try;
+  if (first_try.ok() && first_try->joined_columns > 0) {
+    if (FamilyOf(file.format) == "csv") return SurveyCsv(file, options, /*labels=*/true);
+    return InvalidInput("its columns of numbers read as vectors; list one of them in text_columns");
+  }
+  if (FamilyOf(file.format) != "csv" || options.header == true || options.delimiter ||
+      num_columns == 1)
+    return first_try;
   // Spaces and commas in a plain list are text, even if every line has as many.
   ARROW_ASSIGN_OR_RAISE(const TextSource start, TextSource::Open(file, options));
   const std::string_view marks = ExtensionOf(file.path) == "csv" ? "\t,;\"" : "\t";
-  if (!options.delimiter && LineFrom(start.text(), 0).find_first_of(marks) == std::string::npos &&
-      !(first_try.ok() && first_try->schema->num_fields() == 1)) {
-    if (Result<FileSurvey> lines = SurveyLabelLines(file, options); fits(lines)) return lines;
-  }
-  if (first_try.ok() || options.header) return first_try;
-  for (const bool header : {true, false}) {
-    options.header = header;
-    if (Result<FileSurvey> table = SurveyCsv(file, options); fits(table)) return table;
-  }
-  return first_try;
+  const std::string_view line = LineFrom(start.text(), 0);
+  // A line of numbers alone is the start of vectors with a fault in them.
+  const bool numbers = line.find_first_not_of("0123456789.eE+-,;[] ") == std::string::npos &&
+                       std::any_of(line.begin(), line.end(), IsDecimalDigit);
+  if (line.find_first_of(marks) != std::string::npos || (numbers && !first_try.ok()))
+    return first_try;
+  ARROW_ASSIGN_OR_RAISE(FileSurvey lines, SurveyLabelLines(file, options));
+  return first_try.ok() && lines.num_rows != num_vectors ? first_try : std::move(lines);
 }
 
 Status CountsDiffer(const InputFile& labels, std::string_view detail) {
@@ -176,11 +203,20 @@ Result<SurveyedFile> WithLabelColumns(SurveyedFile vectors,
 Result<std::optional<std::vector<SurveyedFile>>> JoinLabels(
     const std::vector<InputFile>& files, const std::vector<Result<FileSurvey>>& surveys,
     const ImportOptions& options) {
+  SureVectors sure;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const Result<FileSurvey>& survey = surveys[i];
+    if (!survey.ok() || survey->schema->num_fields() != 1 || DimensionOfSurvey(*survey) == 0 ||
+        FlatNpyLayout(files[i]))
+      continue;
+    sure = {sure.count + survey->num_rows.value_or(0), DimensionOfSurvey(*survey)};
+  }
   std::vector<SurveyedFile> vectors;
   std::vector<size_t> label_files;
   for (size_t i = 0; i < files.size(); ++i) {
     const Result<FileSurvey>& survey = surveys[i];
-    if (IsFlatNpy(files[i], survey) || !survey.ok() || !HasVectorColumn(*survey)) {
+    ARROW_ASSIGN_OR_RAISE(const bool holds_labels, HoldsLabels(files[i], survey, sure));
+    if (holds_labels) {
       label_files.push_back(i);
     } else if (survey->schema->num_fields() == 1) {
       vectors.push_back({files[i], *survey});
@@ -211,9 +247,9 @@ Result<std::optional<std::vector<SurveyedFile>>> JoinLabels(
       ARROW_RETURN_NOT_OK(file.Blame(surveys[label_files[i]].status()));
     ARROW_RETURN_NOT_OK(file.Blame(labels.status()));
     if (count && labels->num_rows && count != labels->num_rows) {
-      return own[0].file.Blame(
-          CountsDiffer(file, Concat("they are ", *count, " and ", *labels->num_rows,
-                                    "; set header if a first line is misread")));
+      return own[0].file.Blame(CountsDiffer(
+          file, Concat("they are ", *count, " and ", *labels->num_rows,
+                       "; set header if the first line of the labels is or is not one")));
     }
     const auto shared = std::make_shared<LabelRows>(LabelRows{{file, *labels}});
     for (size_t part = 0; part < share; ++part) {

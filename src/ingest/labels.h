@@ -9,8 +9,8 @@
 namespace pilum {
 
 // If some of the files hold nothing but vectors and the others none, gives each file of vectors
-// with the columns of its labels. `surveys` are those of `files`. A survey of text that has failed
-// is tried again, since the number of vectors settles whether there is a header.
+// with the columns of its labels. `surveys` are those of `files`. Text that failed as a table
+// may still be a plain list.
 Result<std::optional<std::vector<SurveyedFile>>> JoinLabels(
     const std::vector<InputFile>& files, const std::vector<Result<FileSurvey>>& surveys,
     const ImportOptions& options);

@@ -21,7 +21,9 @@ using PathSteps = std::vector<NestedPath::Step>;
 void FindNestedVectors(const arrow::Field& field, PathSteps steps, std::vector<PathSteps>& found) {
   steps.push_back({field.name()});
   const arrow::DataType* type = field.type().get();
-  if (IsAnyList(*type) && IsVectorName(field.name()) && MayHoldVectors(field)) {
+  const bool named = std::any_of(steps.begin(), steps.end(),
+                                 [](const auto& step) { return IsVectorName(step.field); });
+  if (IsAnyList(*type) && named && MayHoldVectors(field)) {
     found.push_back(steps);
     return;
   }

@@ -21,7 +21,7 @@ class NestedPath {
 
   static Result<NestedPath> Parse(std::string_view text);
 
-  // To the nested list of numbers with a vector name, if there is exactly one.
+  // To the nested list of numbers with a vector name on its way, if there is exactly one.
   static std::optional<NestedPath> ToOnlyVectors(const arrow::Schema& schema);
 
   const std::string& column() const { return steps_[0].field; }

@@ -1,4 +1,6 @@
 // The rows of one table in the plain output of pg_dump, or the output of COPY alone.
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -14,7 +16,7 @@ struct DumpedTable {
   std::string name;
   int64_t copy_line = 0;
   std::vector<std::string> columns;
-  std::vector<std::string> text_columns;
+  std::map<std::string, std::string> types;  // as declared, by column
   bool has_rows = false;
   bool ended = false;
 };
@@ -45,16 +47,13 @@ class DumpScanner {
         line.remove_prefix(1);
         table.columns.push_back(TakeSqlName(line));
       }
-      for (const std::string& name : table.columns) {
-        if (is_text_[{table.name, name}]) table.text_columns.push_back(name);
-      }
+      table.types = types_[table.name];
     } else if (line.starts_with("CREATE ") && line.find(" TABLE ") != std::string::npos) {
       line.remove_prefix(line.find(" TABLE ") + std::string_view(" TABLE").size());
       declared_ = TakeSqlName(line);
     } else if (line.starts_with("    ")) {
       const std::string column = TakeSqlName(line);
-      const std::string type = TakeSqlName(line);
-      is_text_[{declared_, column}] |= IsAmong(type, "text character varchar json jsonb uuid");
+      types_[declared_].emplace(column, Trim(line));
     }
   }
 
@@ -62,9 +61,43 @@ class DumpScanner {
 
  private:
   std::vector<DumpedTable> tables_;
-  std::string declared_;                                         // by the last CREATE TABLE
-  std::map<std::pair<std::string, std::string>, bool> is_text_;  // by table and column
+  std::string declared_;                                             // by the last CREATE TABLE
+  std::map<std::string, std::map<std::string, std::string>> types_;  // by table and column
 };
+
+// The declared types that the cells would not show: text that looks like something else, exact
+// numbers, and arrays that are no vectors since pgvector's own type is there.
+std::shared_ptr<arrow::Schema> DeclaredSchema(const DumpedTable& table,
+                                              const ImportOptions& options) {
+  const bool has_pgvector =
+      std::any_of(table.types.begin(), table.types.end(), [](const auto& entry) {
+        return entry.second.find("vector(") != std::string::npos ||
+               entry.second.find("halfvec(") != std::string::npos;
+      });
+  arrow::FieldVector fields;
+  for (const auto& entry : table.types) {
+    std::string_view declared = entry.second;
+    const bool array = declared.find("[]") != std::string::npos;
+    const std::string name = TakeSqlName(declared);
+    if (entry.first == options.vector_column) continue;
+    if (array ? has_pgvector : IsAmong(name, "text character varchar json jsonb uuid")) {
+      fields.push_back(arrow::field(entry.first, arrow::utf8()));
+    } else if (name == "numeric" && !array && declared.starts_with('(')) {
+      const auto precision = ParsePlainInteger(TakeSqlName(declared = declared.substr(1)));
+      const auto scale = declared.starts_with(',')
+                             ? ParsePlainInteger(TakeSqlName(declared = declared.substr(1)))
+                             : 0;
+      const bool fits = precision && scale && *precision >= 1 &&
+                        *precision <= arrow::Decimal128Type::kMaxPrecision && *scale >= 0 &&
+                        *scale <= *precision;
+      fields.push_back(arrow::field(
+          entry.first,
+          fits ? arrow::decimal128(static_cast<int>(*precision), static_cast<int>(*scale))
+               : arrow::utf8()));
+    }
+  }
+  return arrow::schema(std::move(fields));
+}
 
 Result<std::vector<DumpedTable>> FindDumpedTables(TextSource& source) {
   DumpScanner scanner;
@@ -107,13 +140,8 @@ Result<FileSurvey> SurveyPostgresDump(const InputFile& file, const ImportOptions
   part.part = table.name;
   rows.skip_rows = table.copy_line;
   rows.header = false;
-  if (rows.column_names.empty()) {
-    rows.column_names = table.columns;
-    for (const std::string& name : table.text_columns) {
-      if (!StoredType(options, name) && name != options.vector_column)
-        rows.text_columns.push_back(name);
-    }
-  }
+  if (rows.column_names.empty()) rows.column_names = table.columns;
+  if (rows.schema == nullptr && !table.types.empty()) rows.schema = DeclaredSchema(table, options);
   ARROW_ASSIGN_OR_RAISE(FileSurvey survey, SurveyCsv(part, rows));
   survey.skipped.push_back("all but the rows of the table " + table.name);
   return survey;

@@ -188,6 +188,7 @@ struct BinaryWords {
   std::string buffer;
   std::vector<float> vector;
   std::shared_ptr<WordRows> rows;
+  TextDecoder decode;  // for words that are not UTF-8, which word2vec makes by cutting long ones
 
   Result<BatchPtr> operator()() {
     ARROW_ASSIGN_OR_RAISE(const bool more, stream.Append(kTextBlockBytes, buffer));
@@ -197,12 +198,17 @@ struct BinaryWords {
       if (at < buffer.size() && buffer[at] == '\n') ++at;
       const size_t end = std::min(buffer.find(' ', at), buffer.size());
       const std::string_view word = std::string_view(buffer).substr(at, end - at);
-      if (word.size() > kMaxBinaryWordBytes || (end < buffer.size() && !IsText(word))) {
-        return InvalidInput("word ", rows->count(), " is not UTF-8 text: ", Quoted(word));
-      }
+      if (word.size() > kMaxBinaryWordBytes)
+        return InvalidInput("word ", rows->count(), " never ends");
       if (end + 1 + vector_bytes > buffer.size()) break;
+      ARROW_ASSIGN_OR_RAISE(const std::string text,
+                            decode && !IsText(word) ? decode(word) : std::string(word));
+      if (!IsText(text)) {
+        return InvalidInput("word ", rows->count(), " is not UTF-8 text: ", Quoted(word),
+                            "; set encoding for such words, as to 'latin-1'");
+      }
       std::memcpy(vector.data(), &buffer[end + 1], vector_bytes);
-      ARROW_RETURN_NOT_OK(rows->Add(word, vector));
+      ARROW_RETURN_NOT_OK(rows->Add(text, vector));
       at = end + 1 + vector_bytes;
     }
     buffer.erase(0, at);
@@ -228,18 +234,20 @@ Result<bool> HoldsWordVectors(const InputFile& file, const ImportOptions& option
   if (lines[0].ends_with(Concat(' ', shape.dimension - 2, ' ', shape.dimension - 1))) return false;
   bool has_word = shape.count.has_value();
   size_t fitting = 0;
+  bool all_quoted = !shape.count;
   for (const std::string_view line : rows) {
     std::string_view word = line;
     if (TakeTrailingNumbers(word) != shape.dimension) continue;
-    // CSV would put a word in quotes for a space or a quote in it.
-    const bool quoted = word.size() > 2 && word.starts_with('"') && word.ends_with('"') &&
-                        word.find_first_of(" \"", 1) < word.size() - 1;
-    if (line.find('\t', word.size() + 1) != std::string_view::npos || (quoted && !shape.count))
-      return false;
+    // CSV puts a word in quotes for a space or a quote in it, or else all words.
+    const bool quoted =
+        !shape.count && word.size() > 2 && word.starts_with('"') && word.ends_with('"');
+    if (quoted && word.find_first_of(" \"", 1) < word.size() - 1) return false;
+    if (line.find('\t', word.size() + 1) != std::string_view::npos) return false;
+    all_quoted = all_quoted && quoted;
     fitting += IsCellsOfTable(word) ? 0 : 1;
     has_word = has_word || !ParseDouble(word, '.');
   }
-  return has_word && fitting * 2 > rows.size();
+  return has_word && !all_quoted && fitting * 2 > rows.size();
 }
 
 Result<FileSurvey> SurveyWordVectors(const InputFile& file, const ImportOptions& options) {
@@ -278,6 +286,9 @@ Result<FileSurvey> SurveyBinaryWordVectors(const InputFile& file, const ImportOp
     ARROW_ASSIGN_OR_RAISE(words.stream, TextStream::Open(file, {}));
     ARROW_RETURN_NOT_OK(words.stream.Append(kTextBlockBytes, words.buffer));
     words.buffer.erase(0, header_size);
+    if (options.new_decoder) {
+      ARROW_ASSIGN_OR_RAISE(words.decode, options.new_decoder());
+    }
     return MakeBatchStream(schema, std::move(words));
   };
   return survey;

@@ -74,7 +74,13 @@ def test_a_fault_in_a_later_file_is_named(tmp_path, load):
 def test_each_data_file_is_read_or_named_in_a_refusal(folder, load):
     text = "id,vector\n1,[0.5 1]\n"
     root = folder(
-        {"a.csv": text, "b.txt": text, "c.tsv": text.replace(",", "\t"), "README.txt": "x"}
+        {
+            "a.csv": text,
+            "b.txt": text,
+            "c.tsv": text.replace(",", "\t"),
+            "README.txt": "x",
+            "d.csv": "",
+        }
     )
     assert load(root).num_rows == 3
     for name, message in [("c.csv.xz", "unpack it"), ("d.orc", "unknown"), ("data", "unknown")]:
@@ -195,6 +201,12 @@ def test_an_upsert_keeps_the_columns_that_a_file_lacks(folder, uri):
     }
 
 
+def test_an_upsert_keeps_a_key_that_a_folder_lacks(folder, uri):
+    ds = pilum.write_dataset(TABLE[:2].append_column("note", [["a", "b"]]), uri)
+    ds.upsert(folder({"note=c/a.parquet": TABLE[:1], "b.parquet": TABLE[1:2]}))
+    assert sorted(ds.to_table()["note"].to_pylist()) == ["b", "c"]
+
+
 NAMES = ['a, "b"', "007", "c d"]
 VECTORS = MATRIX[:3]
 
@@ -203,8 +215,7 @@ VECTORS = MATRIX[:3]
     ("name", "content", "column"),
     [
         ("labels.txt", "\n".join(NAMES), "label"),
-        ("labels.csv", 'city\n"a, ""b"""\n007\nc d\n', "city"),
-        ("labels.csv", '"a, ""b""",x\nx007,y\nc d,z\n', "column_0"),
+        ("labels.csv", 'title\n"a, ""b"""\n007\nc d\n', "title"),
         ("meta.tsv", "name\tn\n" + "".join(f"{name}\t1\n" for name in NAMES), "name"),
         ("meta.jsonl", "".join(json.dumps({"name": name}) + "\n" for name in NAMES), "name"),
         ("ids.json", json.dumps(NAMES), "label"),
@@ -217,13 +228,36 @@ def test_vectors_beside_their_labels(folder, load, name, content, column):
     root = folder({"x.npy": VECTORS, name: content})
     for data in (root, [root / "x.npy", root / name]):
         table = load(data)
-        assert [label.removeprefix("x") for label in table[column].to_pylist()] == NAMES
+        assert table[column].to_pylist() == NAMES
         assert table["vector"].to_pylist() == VECTORS.tolist()
 
 
 def test_a_label_is_its_whole_line(folder, load):
     names = ["item 1", "item 2", "item 3"]
     assert load(folder({"x.npy": VECTORS, "a.txt": "\n".join(names)}))["label"].to_pylist() == names
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [("a.txt", "a\nb\nc\nd\n", "they are 3 and 4"), ("a.csv", "a,b\nc,d\ne,f\n", "set header")],
+)
+def test_the_number_of_vectors_does_not_settle_a_header(folder, load, name, text, message):
+    with pytest.raises(pilum.InvalidInput, match=message):
+        load(folder({"x.npy": VECTORS, name: text}))
+
+
+def test_a_faulty_file_of_vectors_is_not_taken_for_labels(folder, load):
+    with pytest.raises(pilum.InvalidInput, match="b.txt: line 2"):
+        load(folder({"a.txt": "0.5 1\n1.5 2\n", "b.txt": "0.5 1\n1.5\n"}))
+
+
+def test_labels_may_be_numbers(folder, load):
+    root = folder({"x.npy": VECTORS, "y.npy": np.array([0.5, 1.5, 2.5]), "x2.npy": VECTORS[:, :2]})
+    folder({"places.csv": "lat,lon\n" + "1.5,2.5\n" * 3})
+    assert load([root / "x.npy", root / "y.npy"])["y"].to_pylist() == [0.5, 1.5, 2.5]
+    assert load([root / "x.npy", root / "places.csv"]).column_names == ["lat", "lon", "vector"]
+    with pytest.raises(pilum.InvalidInput, match="may be more vectors, or labels"):
+        load([root / "x2.npy", root / "places.csv"])
 
 
 def test_shards_of_vectors_and_of_labels(folder, load):

@@ -40,6 +40,7 @@ SAME_AS_LINES = {
     "by id": json.dumps(
         {row["id"]: {"price": row["price"], "vector": row["vector"]} for row in ROWS}
     ),
+    "pinecone": json.dumps({"vectors": dict(zip("01", ROWS, strict=True)), "namespace": "n"}),
     "vectors as text": lines(row | {"vector": json.dumps(row["vector"])} for row in ROWS),
     **{x: FRAME.to_json(orient=x) for x in ("records", "columns", "index", "split")},
     "table": FRAME.to_json(orient="table", index=False),
@@ -58,6 +59,29 @@ def test_rows_without_names(load_text):
     assert load_text(lines(VECTORS), "a.jsonl").to_pydict() == {"vector": VECTORS}
     by_word = json.dumps(dict(zip(["cat", "name"], VECTORS, strict=True)))
     assert load_text(by_word, "a.json").to_pydict() == {"id": ["cat", "name"], "vector": VECTORS}
+
+
+def test_vectors_by_key_may_be_null_or_wrapped(load_text):
+    by_key = {"a": VECTORS[0], "b": None, "c": VECTORS[1]}
+    expected = {"id": list(by_key), "vector": list(by_key.values())}
+    for document in (by_key, {"embedding_dict": by_key, "metadata_dict": {}}):
+        assert load_text(json.dumps(document), "a.json").to_pydict() == expected
+
+
+def test_objects_fill_json_and_map_columns(load_text):
+    schema = pa.schema({"meta": pa.json_(), "counts": pa.map_(pa.string(), pa.int64())})
+    rows = [{"meta": {"a": ['"', 1]}, "counts": {"x": 1, "y": 2}}, {"meta": [1], "counts": {}}]
+    table = load_text(json.dumps(rows, indent=1), "a.json", schema=schema)
+    assert [json.loads(text) for text in table["meta"].to_pylist()] == [x["meta"] for x in rows]
+    assert table["counts"].to_pylist() == [[("x", 1), ("y", 2)], []]
+
+
+def test_an_upsert_keeps_a_nested_vector_that_a_line_lacks(tmp_path, uri):
+    (tmp_path / "a.jsonl").write_text(lines({"id": i, "r": {"emb": VECTORS[i]}} for i in (0, 1)))
+    (tmp_path / "b.jsonl").write_text(lines([{"id": 0, "r": {"emb": [7.5, 7]}}, {"id": 1}]))
+    ds = pilum.write_dataset(tmp_path / "a.jsonl", uri)
+    ds.upsert(tmp_path / "b.jsonl")
+    assert ds.to_table()["emb"].to_pylist() == [[7.5, 7], VECTORS[1]]
 
 
 def test_the_labels_of_a_frames_rows_are_kept(load_text):

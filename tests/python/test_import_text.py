@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -233,6 +234,10 @@ def test_no_line_of_text_is_dropped_as_a_title(load_text):
         ("a,,[0.5 1]\nb,x,[1.5 2]\n", ["a", "b"]),
         ("#a,0.5,1\n#b,1.5,2\n", ["#a", "#b"]),
         ("My rows\n\na,0.5,1\nb,1.5,2\n", ["a", "b"]),
+        ("My export\na,[0.5 1]\nb,[1.5 2]\n", ["a", "b"]),
+        ("# note\n" * 500 + "sku,x\na,[0.5 1]\n", ["a"]),
+        ('"V1" "V2"\n"cat" 0.5 0.25\n"dog" 0.5 1\n', ["cat", "dog"]),
+        ('"cat" 0.5 0.25\n"dog" 0.5 1\n', ["cat", "dog"]),
         ("Export, May\nid,vector\na,[0.5 1]\n", ["a"]),
         (',text,vector\n0,"a\nb",[0.5 1]\n', [0]),
     ],
@@ -264,6 +269,21 @@ def test_a_doubtful_line_is_refused_with_the_option_that_settles_it(
     with pytest.raises(pilum.InvalidInput, match=message):
         load_text(text)
     assert load_text(text, **options).num_rows == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("ann,\nbob,error\ncid,[1 2]\ndan,[1 2]\n", {}),
+        ("ann,paris,,\nbob,rome,n/k,\ncid,oslo,5,[1 2]\ndan,bern,6,[1 2]\n", {}),
+        ("ann,unknown,\nbob,5,[1 2]\ncid,5,[1 2]\n", {}),
+        ("id,vector\n1,0.5,1.5\n2,2.5,3.5\n", {"header": True}),
+        ("text\nhello, world\nfoo, bar\n", {"header": True}),
+    ],
+)
+def test_a_row_of_data_never_becomes_the_header(load_text, text, options):
+    with pytest.raises(pilum.InvalidInput, match="line 1 "):
+        load_text(text, **options)
 
 
 STOP = ['"Stop, he said', "plain", 'disk 5"', "last"]
@@ -366,6 +386,15 @@ def test_a_dump_of_postgres(tmp_path, uri, load_text):
         load_text("INSERT INTO items VALUES (1, '[0.5,1]');\n", "a.sql")
 
 
+def test_a_dump_declares_its_types(load_text):
+    table = load_text(
+        "CREATE TABLE t (\n    sum numeric(30,2),\n    x real[],\n    e public.vector(2)\n);\n"
+        "COPY t (sum, x, e) FROM stdin;\n1234567890123456.78\t{0.5}\t[0.5,1]\n\\.\n",
+        "a.sql",
+    )
+    assert table.to_pylist() == [{"sum": Decimal("1234567890123456.78"), "x": "{0.5}", "e": V1}]
+
+
 def column_of(load_text, cells, delimiter=",", **options):
     rows = "".join(f'{i}{delimiter}"{cell}"{delimiter}[0.5 1]\n' for i, cell in enumerate(cells))
     return load_text(delimiter.join(["id", "x", "vector\n"]) + rows, **options)["x"].to_pylist()
@@ -394,6 +423,7 @@ def test_thousands_marks(load_text, cells, expected, delimiter):
         ["555 123 456", "555 123 457"],
         ["12", "12a", "14", "15"],
         ["1.2.10", "1.3.10"],
+        ["10.15.17", "11.14.12"],
         ["(2nd edition)", "[draft]"],
     ],
 )

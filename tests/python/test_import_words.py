@@ -58,6 +58,14 @@ def test_a_word_may_hold_spaces(load_text):
     }
 
 
+def test_a_word_that_was_cut_inside_a_character(load_text):
+    content = b"2 1\ncaf\xc3\xa9 \0\0\0\0caf\xc3 \0\0\0\0"
+    assert load_text(content, "a.bin", encoding="latin-1")["column_0"].to_pylist() == [
+        "café",
+        "cafÃ",
+    ]
+
+
 def test_words_go_into_the_datasets_columns(uri, load_text):
     schema = pa.schema({"token": pa.string(), "emb": pa.list_(pa.float32(), 2)})
     pilum.write_dataset([], uri, schema=schema)

@@ -71,4 +71,6 @@ def _check_formulas_have_values(file: Path, sheet_name: str) -> None:
 def _as_text(value: Any) -> Any:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date()  # Excel has no type for a date alone
+    if isinstance(value, str):
+        return value.replace("_x000D_", "\r")  # the file's escape, which openpyxl leaves in
     return value
