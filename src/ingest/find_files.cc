@@ -72,12 +72,13 @@ class FileFinder {
 
   // A table's files may lie below its top, in partitions or in a folder named data.
   Status CheckFolderAndAbove(const std::string& folder) {
-    if (!checked_.insert(folder).second) return Status::OK();
+    // Files can be read from a folder that may not be listed.
+    if (!checked_.insert(folder).second || !tree_.List(folder).ok()) return Status::OK();
     ARROW_RETURN_NOT_OK(CheckNotManagedTable(tree_, folder));
     const std::string name = NameOf(folder);
     const bool inner = name == "data" || name.find('=') != std::string::npos;
-    if (!inner || !tree_.List(ParentOf(folder)).ok()) return Status::OK();
-    return CheckFolderAndAbove(ParentOf(folder));
+    const bool below_root = folder.size() > root_.size();
+    return inner || below_root ? CheckFolderAndAbove(ParentOf(folder)) : Status::OK();
   }
 
   // Such as book.xlsx/Sheet2.
@@ -113,7 +114,9 @@ class FileFinder {
   Status AddMatches(const std::string& base, FileType type, std::span<const std::string> pattern,
                     int depth) {
     if (type != FileType::Directory) {
-      return pattern.empty() ? AddFile(base, type, Found::kMatched) : Status::OK();
+      if (!pattern.empty()) return Status::OK();
+      ARROW_RETURN_NOT_OK(CheckFolderAndAbove(ParentOf(base)));
+      return AddFile(base, type, Found::kMatched);
     }
     const bool any_depth = !pattern.empty() && pattern[0] == "**";
     if (pattern.empty() || (any_depth && pattern.size() == 1)) return AddFolder(base, depth);
@@ -136,12 +139,12 @@ class FileFinder {
     if (depth > kMaxFolderDepth) {
       return InvalidInput(tree_.Describe(folder), ": folders nest too deeply");
     }
-    ARROW_RETURN_NOT_OK(CheckFolderAndAbove(folder));
     return tree_.List(folder);
   }
 
   Status AddFolder(const std::string& folder, int depth) {
     ARROW_ASSIGN_OR_RAISE(const auto* entries, Enter(folder, depth));
+    ARROW_RETURN_NOT_OK(CheckFolderAndAbove(folder));
     const auto has = [&](std::string_view name) {
       return std::any_of(entries->begin(), entries->end(),
                          [&](const FolderEntry& entry) { return entry.name == name; });

@@ -1,4 +1,6 @@
 // The rows of one table in the plain output of pg_dump, or the output of COPY alone.
+#include <arrow/buffer.h>
+#include <arrow/io/interfaces.h>
 #include <arrow/type.h>
 
 #include <algorithm>
@@ -114,6 +116,11 @@ Result<std::vector<DumpedTable>> FindDumpedTables(TextSource& source) {
 }  // namespace
 
 Result<FileSurvey> SurveyPostgresDump(const InputFile& file, const ImportOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const FilePtr opened, file.open());
+  ARROW_ASSIGN_OR_RAISE(const auto start, opened->Read(5));
+  if (IsAmong(start->ToString(), "PGDMP PGCOP")) {
+    return InvalidInput("it is in a binary format of PostgreSQL's; dump it as plain text");
+  }
   ImportOptions rows = options;
   rows.quoting = Quoting::kPostgres;
   ARROW_ASSIGN_OR_RAISE(TextSource source, TextSource::Open(file, options));

@@ -112,6 +112,8 @@ def test_the_files_of_a_table_format_are_refused(folder, load, mark, name):
         with pytest.raises(pilum.InvalidInput, match=f"this is a {name}"):
             load(data, format="parquet")
     assert load(files[0]) == TABLE
+    np.save(root.parent / "beside.npy", MATRIX)
+    assert load(root.parent / "**/*.npy").num_rows == 20
 
 
 def test_other_datasets_are_refused_as_folders(tmp_path, load):

@@ -382,6 +382,8 @@ def test_a_dump_of_postgres(tmp_path, uri, load_text):
     assert chosen.to_table().to_pydict() == expected
     with pytest.raises(pilum.InvalidInput, match="truncated"):
         load_text(dump_of("items").split("\\.")[0], "a.sql")
+    with pytest.raises(pilum.InvalidInput, match="binary format"):
+        load_text(b"PGDMP\x01\x10\x00", "a.dump")
     with pytest.raises(pilum.InvalidInput, match="without --inserts"):
         load_text("INSERT INTO items VALUES (1, '[0.5,1]');\n", "a.sql")
 
