@@ -5,6 +5,7 @@
 #include "capsules.h"
 #include "module.h"
 #include "options.h"
+#include "table/noted_reads.h"
 
 namespace pilum::python {
 namespace {
@@ -68,8 +69,14 @@ Stream Scan(const Dataset& dataset, const nb::kwargs& given) {
   options.filter = ReadFilter(arguments);
   arguments.Read("limit", options.limit);
   arguments.Read("offset", options.offset);
+  std::optional<int64_t> chosen_version;
+  arguments.Read("chosen_version", chosen_version);
   arguments.Finish();
-  return {Run([&] { return dataset.Scan(options); })};
+  const int64_t version = GetVersion(dataset);
+  auto scan = Run([&] { return dataset.Scan(options); });
+  // To overwrite a dataset with a version that was chosen by number is no accident.
+  if (version == chosen_version) return {std::move(scan)};
+  return {NoteReads(std::move(scan), dataset.uri(), version)};
 }
 
 nb::object TakeRows(const Dataset& dataset, const nb::kwargs& given) {

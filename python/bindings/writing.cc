@@ -53,7 +53,6 @@ Dataset WriteDataset(const nb::kwargs& given) {
   WriteOptions options = ReadWriteOptions(arguments, call);
   arguments.ReadChoice("mode", {"create", "append", "overwrite"}, options.mode);
   arguments.Read("storage_options", options.storage_options);
-  arguments.Read("read_version", options.read_version);
   arguments.Finish();
   return call.Run([&] { return Dataset::Write(data, uri, options, schema); });
 }

@@ -59,6 +59,8 @@ def to_array(cells: list[Any], column_type: pa.DataType | None = None) -> Any:
         return _union(cells, lambda cell: kind_of[type(cell)], column_type)
     if kinds == {"number"}:
         return _numbers(cells, classes)
+    if kinds in ({np.datetime64}, {"timedelta64"}):
+        return _numpy_times(cells)
     if kinds == {"list"}:
         return _lists(cells, classes, column_type)
     if kinds == {"dict"}:
@@ -74,15 +76,17 @@ def as_parameter(value: Any) -> pa.Array:
         if isinstance(value, pa.Scalar):
             return pa.repeat(value, 1)
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-            return pa.array(np.reshape(value, 1))
+            return pa.array(native(np.reshape(value, 1)))
         if _kind(type(value)) in ("text", "bytes") or not hasattr(value, "__iter__"):
             return to_array([value])
         if isinstance(value, pa.Array | pa.ChunkedArray):
             items = value
         elif hasattr(value, "__array__") and np.asarray(value).dtype != object:
-            items = pa.array(value)
-        else:
-            items = to_array(list(value))
+            items = pa.array(native(value) if isinstance(value, np.ndarray) else value)
+        else:  # in one array, a whole number would become a float, which a filter rounds
+            cells = list(value)
+            is_mixed = len(set(map(type, cells)) - {type(None)}) > 1
+            items = _union(cells, type) if is_mixed else to_array(cells)
         if isinstance(items, pa.ChunkedArray):
             items = items.combine_chunks()
         return pa.ListArray.from_arrays([0, len(items)], items)
@@ -91,10 +95,50 @@ def as_parameter(value: Any) -> pa.Array:
 
 
 def native(array: NDArray[Any]) -> NDArray[Any]:
-    """The array in the byte order and layout that Arrow assumes."""
+    """The array in the byte order, layout and unit of time that Arrow assumes."""
+    if array.dtype.kind in "mM":
+        array = _in_arrow_unit(array)
     if array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned:
         return array
     return array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def _in_arrow_unit(times: NDArray[Any]) -> NDArray[Any]:
+    kind, (unit, count) = times.dtype.kind, np.datetime_data(times.dtype)
+    if count == 1 and unit in ("s", "ms", "us", "ns"):
+        return times
+    if kind == "m" and unit in ("Y", "M", "generic") and not np.isnat(times).all():
+        raise ValueError(f"{times.dtype} has no fixed length; give days or a finer unit")
+    if kind == "M" and unit in ("Y", "M", "W", "D"):
+        unit = "D"
+    elif unit not in ("ms", "us", "ns"):
+        unit = "ns" if unit in ("ps", "fs", "as") else "s"
+    converted = times.astype(f"{kind}8[{unit}]")
+    if not _are_same_times(converted, times):
+        raise ValueError(f"a value of {times.dtype} is out of range, or finer than nanoseconds")
+    return converted
+
+
+def _are_same_times(converted: Any, times: Any) -> bool:
+    """NumPy lets a change of unit overflow."""
+    return bool(np.all((converted.astype(times.dtype) == times) | np.isnat(times)))
+
+
+def _numpy_times(cells: list[Any]) -> Any:
+    """In the finest of their units, if that holds them all."""
+    cells = [None if cell is None or np.isnat(cell) else cell for cell in cells]
+    given = [cell for cell in cells if cell is not None]
+    units = {cell.dtype for cell in given}
+    if not units:
+        return pa.nulls(len(cells))
+    times = np.array(given)
+    if len(units) > 1 and (
+        times.dtype == object
+        or any(np.datetime_data(unit)[0] == "generic" for unit in units)
+        or not all(map(_are_same_times, times, given))
+    ):
+        return _union(cells, lambda cell: cell.dtype)
+    return pa.array(native(np.array(cells, times.dtype)))
 
 
 def _kind(cls: type) -> object:

@@ -34,6 +34,16 @@ def holds_polars_objects(value: Any) -> bool:
     return is_from(value, "polars", "Series") and value.dtype == sys.modules["polars"].Object
 
 
+def refuse_wide_integers(polars_types: Mapping[str, Any]) -> None:
+    """Explains why Arrow could not read columns of Polars, if this is why."""
+    for name, dtype in polars_types.items():
+        if "Int128" in str(dtype):
+            raise InvalidInput(
+                f"column {name!r} has type {dtype}, and Arrow has no 128-bit integers; "
+                "cast them first, as to Int64 or Decimal(38, 0)"
+            ) from None
+
+
 def is_array(value: object) -> bool:
     """Whether `value` can be sliced into NumPy arrays, as can an HDF5 dataset or a tensor."""
     return hasattr(value, "__array__") and len(getattr(value, "shape", ())) > 0
@@ -110,6 +120,8 @@ def _prepare(name: Any, values: Any, target: pa.Schema | None) -> Any:
             return values
         return _cells.to_array(list(values), column_type)
     except CONVERSION_ERRORS as error:
+        if is_from(values, "polars", "Series"):
+            refuse_wide_integers({name: values.dtype})
         raise InvalidInput(f"column {name!r} cannot be converted: {error}") from None
 
 
@@ -124,14 +136,14 @@ def _from_pandas(series: Any, column_type: pa.DataType | None) -> Any:
 def _slice(name: str, values: Any, start: int, stop: int) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values[start:stop]
-    array = _cells.native(np.asanyarray(values[start:stop]))
+    array = np.asanyarray(values[start:stop])
     if array.ndim > 3 or 0 in array.shape[1:]:
         raise InvalidInput(
             f"column {name!r} has shape {tuple(values.shape)}, but vectors are (rows, dimension) "
             "and multi-vectors (rows, vectors, dimension)"
         )
     try:
-        flat = _from_flat(array.ravel())
+        flat = _from_flat(_cells.native(array).ravel())
     except CONVERSION_ERRORS as error:
         raise InvalidInput(f"column {name!r} cannot be converted: {error}") from None
     if array.ndim == 1:

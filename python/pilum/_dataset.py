@@ -1,7 +1,6 @@
 """Opening, writing and indexing datasets."""
 
 import contextlib
-import os
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, Literal, Self
@@ -12,7 +11,7 @@ from pilum import _core, _secrets
 from pilum._checks import public, wrong_value
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
-from pilum._reading import Batches, DatasetReader
+from pilum._reading import DatasetReader
 from pilum._segment import IndexSegment, segment_cores
 from pilum._sources import Source, open_source
 from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
@@ -48,12 +47,9 @@ class Dataset(DatasetReader):
         self._storage_options = None if storage_options is None else dict(storage_options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dataset, (
-            self.uri,
-            self.version,
-            self._index_cache_size_bytes,
-            _secrets.for_pickle(self._storage_options),
-        )
+        options = _secrets.for_pickle(self._storage_options)
+        arguments = self.uri, self.version, self._index_cache_size_bytes, options
+        return dataset, arguments, {"_chosen_version": self._chosen_version}
 
     def __repr__(self) -> str:
         return f"<pilum.Dataset {self.uri!r}, version {self.version}>"
@@ -390,7 +386,6 @@ def write_dataset(
         with contextlib.suppress(NotFound):
             existing = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False)
             target = Dataset(existing).schema
-    is_overwrite = str(mode).lower() == "overwrite"
     core = _core.write_dataset(
         open_data=lambda: _open(
             data,
@@ -405,27 +400,12 @@ def write_dataset(
         uri=uri,
         schema=schema,
         mode=mode,
-        read_version=_version_read(data, uri, storage_options) if is_overwrite else None,
         max_rows_per_file=max_rows_per_file,
         on_bad_vectors=on_bad_vectors,
         storage_options=storage_options,
         progress_callback=progress_callback,
     )
     return Dataset(core, storage_options=storage_options)
-
-
-def _version_read(data: Any, uri: Uri, storage_options: StorageOptions | None) -> int | None:
-    """The version that `data` reads, if it comes from the dataset at `uri`."""
-    origin = data._origin() if isinstance(data, Dataset) else None
-    if isinstance(data, Batches):
-        origin = data.origin
-    if origin is None:
-        return None
-    try:
-        place = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False).uri()
-    except NotFound:
-        return None
-    return origin.version if os.path.realpath(place) == os.path.realpath(origin.uri) else None
 
 
 def _open(
@@ -438,7 +418,7 @@ def _open(
     mark_absent: bool = False,
 ) -> Source:
     if isinstance(data, Dataset):
-        data = data._core.scan()  # unlike an exported stream, it keeps the kind of an error
+        data = data._scan()  # unlike an exported stream, it keeps the kind of an error
     return open_source(
         data,
         target,

@@ -1,39 +1,16 @@
 """The half of Dataset that reads rows and searches."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from pilum import _core
 from pilum._checks import integer_from, public, wrong_value
-from pilum._core import Searcher
+from pilum._core import Searcher, Stream
 from pilum._types import Columns, Filter, Fragment, Params
 from pilum.errors import InvalidInput
-
-
-class Origin(NamedTuple):
-    """Where rows were read. An overwrite with them must not undo the writes since."""
-
-    uri: str
-    version: int
-
-
-class Batches(Iterator[pa.RecordBatch]):
-    """What `to_batches` gives."""
-
-    def __init__(
-        self, batches: Generator[pa.RecordBatch, None, None], origin: Origin | None
-    ) -> None:
-        self._batches = batches
-        self.origin = origin
-
-    def __next__(self) -> pa.RecordBatch:
-        return next(self._batches)
-
-    def close(self) -> None:
-        self._batches.close()
 
 
 class DatasetReader:
@@ -42,10 +19,8 @@ class DatasetReader:
     _core: _core.Dataset
     _chosen_version: int | None = None  # if the caller asked for one by its number
 
-    def _origin(self) -> Origin | None:
-        """None on a version that was chosen: to go back to that is no accident."""
-        version = self._core.version()
-        return None if version == self._chosen_version else Origin(self._core.uri(), version)
+    def _scan(self, **options: Any) -> Stream:
+        return self._core.scan(chosen_version=self._chosen_version, **options)
 
     @property
     def schema(self) -> pa.Schema:
@@ -79,8 +54,7 @@ class DatasetReader:
         batch_size: int | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """Streams rows in the order of their ids, at most `batch_size` at a time."""
-        origin = self._origin()
-        stream = self._core.scan(
+        stream = self._scan(
             columns=columns,
             filter=filter,
             params=params,
@@ -90,10 +64,9 @@ class DatasetReader:
         )
         # A generator refuses a second thread, which the stream itself would not survive.
         if batch_size is None:
-            return Batches((batch for batch in stream), origin)
+            return (batch for batch in stream)
         size = integer_from(1, "batch_size", batch_size)
-        slices = (batch.slice(i, size) for batch in stream for i in range(0, len(batch), size))
-        return Batches(slices, origin)
+        return (batch.slice(i, size) for batch in stream for i in range(0, len(batch), size))
 
     @public
     def to_table(
@@ -118,7 +91,7 @@ class DatasetReader:
             raise wrong_value("prefilter", "True or False", prefilter)
         shared = dict(columns=columns, filter=filter, params=params, with_row_id=with_row_id)
         if nearest is None:
-            stream = self._core.scan(limit=limit, offset=offset, **shared)
+            stream = self._scan(limit=limit, offset=offset, **shared)
             return pa.Table.from_batches(list(stream), stream.schema)
         offset = 0 if offset is None else integer_from(0, "offset", offset)
         limit = None if limit is None else integer_from(0, "limit", limit)
@@ -181,7 +154,7 @@ class DatasetReader:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Every row, as a new stream at each call. The consumer casts, if it has to."""
-        return self._core.scan().export()
+        return self._scan().export()
 
 
 def _rows_wanted(k: int | None, options: Mapping[str, Any]) -> int | None:

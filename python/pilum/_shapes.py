@@ -16,6 +16,7 @@ _KEY_NAME = re.compile(r"(.*[_ .-])?(id|key)", re.IGNORECASE)
 
 def is_row(item: Any, target: pa.Schema | None) -> bool:
     if not isinstance(item, Mapping):
+        refuse_series_as_row(item, target)
         return item is None or _is_vector(item)
     if not item or any(map(_is_scalar, item.values())):
         return True
@@ -25,6 +26,16 @@ def is_row(item: Any, target: pa.Schema | None) -> bool:
         if verdicts - {None}:
             return False not in verdicts
     return _is_row_of_lists(item)
+
+
+def refuse_series_as_row(item: Any, target: pa.Schema | None) -> None:
+    """A pandas Series is a vector or a column of them, unless its labels show that it is a row."""
+    if not _columns.is_pandas(item, "Series") or item.index.inferred_type != "string":
+        return
+    names_columns = target is not None and item.index.isin(target.names).all()
+    is_mixed = item.dtype == object and item.dropna().map(type).nunique() > 1
+    if names_columns or (is_mixed and any(isinstance(value, str) for value in item)):
+        raise InvalidInput("a pandas Series is not taken as a row; give [series.to_dict()]")
 
 
 def _is_row_of_lists(item: Mapping[Any, Any]) -> bool:

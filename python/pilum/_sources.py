@@ -18,6 +18,8 @@ Source: TypeAlias = _core.Stream | tuple[pa.Schema, Iterator[pa.RecordBatch]]
 _ROWS_PER_BATCH = 8192
 _KINDS_OF_DATA = "a table, a stream, a dict of columns, a 2-D array, a list of rows or a path"
 _END = object()
+# Its stream gives their inner bytes, wraps large values around, or drops the zone.
+_CHANGED_BY_DUCKDB = ("BIT", "UHUGEINT", "TIME WITH TIME ZONE")
 
 
 def open_source(
@@ -83,6 +85,7 @@ def _batches(data: Any, target: pa.Schema | None, mark_absent: bool) -> Iterator
     if names := getattr(getattr(data, "dtype", None), "names", None):
         return _columns.column_batches({name: data[name] for name in names}, target)
     if _is_bare_column(data):
+        _shapes.refuse_series_as_row(data, target)
         return _columns.column_batches({_vector_name(target): data}, target)
     if any(hasattr(data, name) for name in ("__arrow_c_stream__", "scanner", "to_reader")):
         return _stream_batches(data)
@@ -117,6 +120,8 @@ def _stream_batches(data: Any) -> Iterator[pa.RecordBatch]:
         yield _columns.empty_batch(_declared_schema(data, reader.schema))
         yield from reader
     except pa.ArrowException as error:
+        if _columns.is_from(data, "polars", "DataFrame"):
+            _columns.refuse_wide_integers(data.schema)
         raise InvalidInput(f"cannot read the data: {error}") from error
 
 
@@ -147,11 +152,16 @@ def _declared_schema(data: Any, exported: pa.Schema) -> pa.Schema:
     if not _columns.is_from(data, "duckdb", "DuckDBPyRelation"):
         return exported
     columns = zip(exported, data.types, strict=True)
-    return pa.schema([field.with_type(_declared_type(field.type, t)) for field, t in columns])
+    return pa.schema([f.with_type(_declared_type(f.name, f.type, t)) for f, t in columns])
 
 
-def _declared_type(exported: pa.DataType, declared: Any) -> pa.DataType:
+def _declared_type(name: str, exported: pa.DataType, declared: Any) -> pa.DataType:
     """The type of a DuckDB column, whose stream gives its UUIDs and JSON as plain text."""
+    if str(declared) in _CHANGED_BY_DUCKDB:
+        raise InvalidInput(
+            f"column {name!r}: values of type {declared} would lose their meaning; "
+            "cast them first, as to VARCHAR"
+        )
     if pa.types.is_string(exported) or pa.types.is_large_string(exported):
         return {"UUID": pa.uuid(), "JSON": pa.json_(exported)}.get(str(declared), exported)
     if declared.id not in ("list", "array", "struct", "map"):
@@ -159,7 +169,7 @@ def _declared_type(exported: pa.DataType, declared: Any) -> pa.DataType:
     is_map = isinstance(exported, pa.MapType)
     fields = [exported.field(i) for i in range(exported.num_fields)]
     parts = zip(fields[0].type if is_map else fields, declared.children, strict=False)
-    fields = [field.with_type(_declared_type(field.type, child)) for field, (_, child) in parts]
+    fields = [f.with_type(_declared_type(name, f.type, child)) for f, (_, child) in parts]
     if is_map:
         return pa.map_(*fields)
     if isinstance(exported, pa.StructType):

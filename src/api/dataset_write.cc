@@ -3,11 +3,13 @@
 
 #include "api/handle.h"
 #include "ingest/conform.h"
+#include "ingest/uuid_keys.h"
 #include "maintain/cleanup.h"
 #include "maintain/compact.h"
 #include "table/changes.h"
 #include "table/commit.h"
 #include "table/index_commit.h"
+#include "table/noted_reads.h"
 #include "table/restore.h"
 #include "table/versions.h"
 
@@ -20,17 +22,6 @@ Result<SnapshotPtr> LatestToWrite(const Handle& handle) {
   ARROW_ASSIGN_OR_RAISE(SnapshotPtr latest, OpenLatest(current->store(), current));
   ARROW_RETURN_NOT_OK(CheckSameEpoch(*current, *latest));
   return latest;
-}
-
-// CommitConflict if the rows have changed since the version that an overwrite's data was read from.
-Status CheckReadVersion(const Snapshot& latest, int64_t version) {
-  if (version == latest.version()) return Status::OK();
-  const Result<SnapshotPtr> read = OpenVersion(latest.store(), version, nullptr);
-  if (KindOf(read.status()) == ErrorKind::kNotFound) {
-    return CommitConflict(read.status().message(), ": read the latest version and write again");
-  }
-  ARROW_RETURN_NOT_OK(read);
-  return CheckSameRows(**read, latest);
 }
 
 Result<WriteCounts> AdvanceTo(Handle& handle, const Result<Written>& written) {
@@ -51,8 +42,10 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
   if (version > 0) {
     ARROW_ASSIGN_OR_RAISE(latest, OpenLatest(store, nullptr));
   }
-  if (latest && options.mode == WriteMode::kOverwrite && options.read_version) {
-    ARROW_RETURN_NOT_OK(CheckReadVersion(*latest, *options.read_version));
+  if (latest && options.mode == WriteMode::kOverwrite) {
+    ARROW_RETURN_NOT_OK(
+        CheckReadVersion(*latest, options.read_version.value_or(latest->version())));
+    data = CheckReads(std::move(data), latest);
   }
   const bool append = latest && options.mode == WriteMode::kAppend;
   if (append) schema = latest->schema();
@@ -78,6 +71,7 @@ Result<WriteCounts> Dataset::Upsert(std::shared_ptr<arrow::RecordBatchReader> da
                                     const std::optional<Filter>& delete_missing,
                                     const WriteOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  data = CheckUuidKeys(std::move(data), base, on);
   ARROW_ASSIGN_OR_RAISE(const UpsertStream rows,
                         ConformUpsert(std::move(data), base->schema(), options.on_bad_vectors));
   return AdvanceTo(*handle_, UpsertRows(base, rows, on, delete_missing, options));

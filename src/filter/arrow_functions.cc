@@ -13,7 +13,9 @@
 #include <algorithm>
 #include <limits>
 #include <utility>
+#include <vector>
 
+#include "base/interrupt.h"
 #include "filter/comparison.h"
 
 namespace pilum {
@@ -28,44 +30,50 @@ std::string OwnName(std::string_view function) {
   return std::string(function) + suffix;
 }
 
-const cp::FunctionOptionsType* InKeysOptionsType();
+template <typename Matcher>
+const cp::FunctionOptionsType* MatcherOptionsType();
 
-struct InKeysOptions : cp::FunctionOptions {
-  explicit InKeysOptions(std::shared_ptr<const KeyMatcher> matcher)
-      : FunctionOptions(InKeysOptionsType()), matcher(std::move(matcher)) {}
+template <typename Matcher>
+struct MatcherOptions : cp::FunctionOptions {
+  explicit MatcherOptions(std::shared_ptr<const Matcher> matcher)
+      : FunctionOptions(MatcherOptionsType<Matcher>()), matcher(std::move(matcher)) {}
 
-  std::shared_ptr<const KeyMatcher> matcher;
+  static const std::shared_ptr<const Matcher>& Of(const cp::FunctionOptions& options) {
+    return static_cast<const MatcherOptions&>(options).matcher;
+  }
+
+  std::shared_ptr<const Matcher> matcher;
 };
 
-const std::shared_ptr<const KeyMatcher>& MatcherOf(const cp::FunctionOptions& options) {
-  return static_cast<const InKeysOptions&>(options).matcher;
-}
-
-const cp::FunctionOptionsType* InKeysOptionsType() {
+template <typename Matcher>
+const cp::FunctionOptionsType* MatcherOptionsType() {
+  using Options = MatcherOptions<Matcher>;
   static const struct Type : cp::FunctionOptionsType {
-    const char* type_name() const override { return "InKeysOptions"; }
-    std::string Stringify(const cp::FunctionOptions&) const override { return "keys"; }
+    const char* type_name() const override { return "MatcherOptions"; }
+    std::string Stringify(const cp::FunctionOptions&) const override { return "matcher"; }
     bool Compare(const cp::FunctionOptions& a, const cp::FunctionOptions& b) const override {
-      return MatcherOf(a) == MatcherOf(b);
+      return Options::Of(a) == Options::Of(b);
     }
     std::unique_ptr<cp::FunctionOptions> Copy(const cp::FunctionOptions& options) const override {
-      return std::make_unique<InKeysOptions>(MatcherOf(options));
+      return std::make_unique<Options>(Options::Of(options));
     }
   } type{};
   return &type;
 }
 
-struct InKeysState : cp::KernelState {
-  std::shared_ptr<const KeyMatcher> matcher;
+template <typename Matcher>
+struct MatcherState : cp::KernelState {
+  std::shared_ptr<const Matcher> matcher;
 };
 
-Result<std::unique_ptr<cp::KernelState>> InitInKeys(cp::KernelContext*,
-                                                    const cp::KernelInitArgs& args) {
-  if (args.options == nullptr || args.options->options_type() != InKeysOptionsType()) {
-    return InvalidInput(OwnName("in_keys"), " is internal to Pilum");
+template <typename Matcher>
+Result<std::unique_ptr<cp::KernelState>> InitMatcher(cp::KernelContext*,
+                                                     const cp::KernelInitArgs& args) {
+  if (args.options == nullptr || args.options->options_type() != MatcherOptionsType<Matcher>()) {
+    return InvalidInput("this function is internal to Pilum");
   }
-  auto state = std::make_unique<InKeysState>();
-  state->matcher = MatcherOf(*args.options);
+  auto state = std::make_unique<MatcherState<Matcher>>();
+  state->matcher = MatcherOptions<Matcher>::Of(*args.options);
   return state;
 }
 
@@ -115,7 +123,7 @@ void MatchLists(const KeyMatcher& matcher, const arrow::ArraySpan& lists,
 }
 
 Status ExecInKeys(cp::KernelContext* context, const cp::ExecSpan& batch, cp::ExecResult* result) {
-  const KeyMatcher& matcher = *static_cast<InKeysState*>(context->state())->matcher;
+  const KeyMatcher& matcher = *static_cast<MatcherState<KeyMatcher>*>(context->state())->matcher;
   const arrow::ArraySpan& input = batch[0].array;
   arrow::ArraySpan& out = *result->array_span_mutable();
   if (input.length == 0) return Status::OK();
@@ -131,6 +139,22 @@ Status ExecInKeys(cp::KernelContext* context, const cp::ExecSpan& batch, cp::Exe
     WriteBits(out, 0, [&](int64_t row) { return keys.is_valid(row); });
   } else {
     std::memset(out.buffers[0].data, 0xFF, bytes);
+  }
+  return Status::OK();
+}
+
+Status ExecIsLike(cp::KernelContext* context, const cp::ExecSpan& batch, cp::ExecResult* result) {
+  constexpr int64_t kRowsBetweenInterrupts = 1024;
+  const LikeMatcher& pattern = *static_cast<MatcherState<LikeMatcher>*>(context->state())->matcher;
+  const Keys texts(batch[0].array);
+  const arrow::ArraySpan& out = *result->array_span_mutable();
+  std::vector<uint64_t> states;
+  for (int64_t row = 0; row < batch.length; ++row) {
+    if (row % kRowsBetweenInterrupts == 0) ARROW_RETURN_NOT_OK(CheckInterrupt());
+    ARROW_ASSIGN_OR_RAISE(
+        const bool matches,
+        pattern.Matches(texts.is_valid(row) ? texts.views()[row] : std::string_view(), states));
+    arrow::bit_util::SetBitTo(out.buffers[1].data, out.offset + row, matches);
   }
   return Status::OK();
 }
@@ -208,10 +232,12 @@ Status RegisterFunction(std::string_view name, std::vector<std::string> argument
 Status RegisterFunctions() {
   ARROW_RETURN_NOT_OK(cp::Initialize());
   const cp::InputType any = cp::InputType::Any();
-  cp::ScalarKernel in_keys({any}, arrow::boolean(), ExecInKeys, InitInKeys);
+  cp::ScalarKernel in_keys({any}, arrow::boolean(), ExecInKeys, InitMatcher<KeyMatcher>);
   in_keys.null_handling = cp::NullHandling::COMPUTED_PREALLOCATE;
   in_keys.can_write_into_slices = false;
   ARROW_RETURN_NOT_OK(RegisterFunction("in_keys", {"values"}, std::move(in_keys)));
+  ARROW_RETURN_NOT_OK(RegisterFunction(
+      "is_like", {"texts"}, {{any}, arrow::boolean(), ExecIsLike, InitMatcher<LikeMatcher>}));
   ARROW_RETURN_NOT_OK(RegisterFunction("order_by_value", {"left", "right"},
                                        {{any, any}, arrow::float32(), ExecOrderByValue}));
   return RegisterFunction("holds_value", {"lists", "values"},
@@ -227,7 +253,12 @@ Status LoadFunctions() {
 
 cp::Expression InKeys(cp::Expression operand, KeySet keys, const KeyType& type) {
   return cp::call(OwnName("in_keys"), {std::move(operand)},
-                  InKeysOptions(std::make_shared<KeyMatcher>(std::move(keys), type)));
+                  MatcherOptions<KeyMatcher>(std::make_shared<KeyMatcher>(std::move(keys), type)));
+}
+
+cp::Expression IsLike(cp::Expression text, LikeMatcher pattern) {
+  return cp::call(OwnName("is_like"), {std::move(text)},
+                  MatcherOptions<LikeMatcher>(std::make_shared<LikeMatcher>(std::move(pattern))));
 }
 
 cp::Expression OrderByValue(cp::Expression left, cp::Expression right) {

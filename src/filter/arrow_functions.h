@@ -1,4 +1,4 @@
-// Arrow's compute functions, and those of our own that compare keys.
+// Arrow's compute functions, and those of our own that compare keys and match patterns.
 #pragma once
 
 #include <arrow/compute/type_fwd.h>
@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "filter/key_set.h"
+#include "filter/like_matcher.h"
 
 namespace pilum {
 
@@ -17,6 +18,9 @@ Status LoadFunctions();
 // Whether `operand`, or for a list one of its elements, is in `keys`. Null for a null operand.
 arrow::compute::Expression InKeys(arrow::compute::Expression operand, KeySet keys,
                                   const KeyType& type);
+
+// Null for a null text.
+arrow::compute::Expression IsLike(arrow::compute::Expression text, LikeMatcher pattern);
 
 // These take operands whose types have a ValueOrder, and are null if an operand is.
 //

@@ -177,7 +177,18 @@ class Binder {
       ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*arg));
       arguments.push_back((IsJson(*operand.type) ? Plain(operand) : operand).expression);
     }
-    return Typed(cp::call(call.function_name, std::move(arguments), call.options));
+    ARROW_ASSIGN_OR_RAISE(Operand result,
+                          Typed(cp::call(call.function_name, arguments, call.options)));
+    if (call.function_name != "match_like" || !call.options ||
+        std::string_view(call.options->type_name()) != cp::MatchSubstringOptions::kTypeName) {
+      return result;
+    }
+    // Arrow would use a regular expression, which is slow for a long pattern.
+    ARROW_ASSIGN_OR_RAISE(const Operand text, Typed(arguments[0]).Map(Plain));
+    if (!arrow::is_string(text.type->id())) return result;
+    const auto& like = static_cast<const cp::MatchSubstringOptions&>(*call.options);
+    return Truth(MatchLike(text.expression, like.pattern, "\\", like.ignore_case)
+                     .ValueOr(result.expression));
   }
 
   Result<Operand> Typed(const cp::Expression& expression) const {

@@ -3,12 +3,15 @@
 #include <arrow/type.h>
 #include <arrow/util/decimal.h>
 #include <arrow/util/float16.h>
+#include <arrow/util/utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <utility>
+#include <vector>
 
 #include "filter/extension_types.h"
 #include "filter/temporal.h"
@@ -194,6 +197,28 @@ Result<Place> PlaceAmongBytes(const Constant& constant, const KeyType& type) {
                       is_text ? "; pass bytes as a parameter" : "");
 }
 
+// Sixteen bytes that do not read as text are a UUID's, which no string would equal.
+Result<Place> PlaceAmongText(const Constant& constant) {
+  if (constant.kind == Constant::Kind::kBytes && constant.text.size() == kUuidBytes) {
+    arrow::util::InitializeUTF8();
+    const auto is_control = [](uint8_t c) { return c < ' ' && (c < '\t' || c > '\r'); };
+    if (!arrow::util::ValidateUTF8(constant.text) ||
+        std::ranges::any_of(constant.text, is_control)) {
+      return InvalidInput("these 16 bytes are not text; for a UUID, pass its text as it is stored");
+    }
+  }
+  return AtOrAbove(constant.text, true);
+}
+
+// The UUID that a constant may stand for, if `type` can hold one in several ways.
+std::optional<std::string> UuidAmongBytes(const Constant& constant, const KeyType& type) {
+  if (type.kind != KeyType::Kind::kBytes || type.plain->id() == arrow::Type::FIXED_SIZE_BINARY) {
+    return std::nullopt;
+  }
+  if (constant.kind == Constant::Kind::kUuid) return constant.text;
+  return constant.kind == Constant::Kind::kText ? ParseUuid(constant.text) : std::nullopt;
+}
+
 bool AreComparable(const Constant& constant, const KeyType& type) {
   using Kind = Constant::Kind;
   switch (type.kind) {
@@ -232,7 +257,7 @@ Result<Place> PlaceOf(const Constant& constant, const KeyType& type) {
     case KeyType::Kind::kDecimal:
       return PlaceDigits(constant, type);
     case KeyType::Kind::kText:
-      return AtOrAbove(constant.text, true);
+      return PlaceAmongText(constant);
     case KeyType::Kind::kBytes:
     case KeyType::Kind::kUuid:
       return PlaceAmongBytes(constant, type);
@@ -301,11 +326,18 @@ Result<ComparisonKeys> KeysSatisfying(const Syntax& syntax, const Node& subject,
     }
     if (std::isnan(constant.real)) continue;
     ARROW_ASSIGN_OR_RAISE(Place place, syntax.At(constants.offset, PlaceOf(constant, *key_type)));
+    const std::optional<std::string> uuid = UuidAmongBytes(constant, *key_type);
     if (op != Op::kEqual && op != Op::kIn) {
+      if (uuid) {
+        return Mismatch(syntax, subject, type, constants,
+                        "a UUID or 32 hex digits by order; pass the bytes that you mean");
+      }
       result.keys = KeysBeside(op, std::move(place), *key_type);
-    } else if (place.is_key) {
-      equal_keys.push_back(std::move(place.cut));
+      continue;
     }
+    if (place.is_key) equal_keys.push_back(std::move(place.cut));
+    if (!uuid) continue;
+    for (std::string& spelling : UuidSpellings(*uuid)) equal_keys.push_back(std::move(spelling));
   }
   if (!equal_keys.empty()) result.keys = KeySet::Of(std::move(equal_keys));
   return result;
@@ -355,7 +387,8 @@ Result<std::partial_ordering> ValueOrder::Compare(std::string_view left,
       (among_.kind == KeyType::Kind::kFloat && std::isnan(FloatOfWord(LeadingWord(key))))) {
     return std::partial_ordering::unordered;
   }
-  ARROW_ASSIGN_OR_RAISE(const Place place, PlaceOf(value, among_));
+  const auto uuid = key.size() == kUuidBytes ? UuidAmongBytes(value, among_) : std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const Place place, uuid ? AtOrAbove(*uuid, true) : PlaceOf(value, among_));
   if (place.is_key && key == place.cut) return std::partial_ordering::equivalent;
   const bool key_is_less = key < place.cut;
   return key_is_less != left_is_placed_ ? std::partial_ordering::less

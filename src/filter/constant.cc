@@ -237,6 +237,7 @@ Result<Constant> ToConstant(const arrow::Scalar& scalar) {
     case Type::SPARSE_UNION:
       return ToConstant(*static_cast<const arrow::UnionScalar&>(scalar).child_value());
     case Type::EXTENSION: {
+      ARROW_RETURN_NOT_OK(CheckPlainValuesKeepMeaning(arrow::Field("", scalar.type)));
       const auto storage = ValueOf<arrow::ExtensionScalar>(scalar);
       return IsUuid(*scalar.type) ? Bytes(*storage, ConstantKind::kUuid) : ToConstant(*storage);
     }

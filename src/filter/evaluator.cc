@@ -50,7 +50,10 @@ Status Evaluator::Select(const arrow::RecordBatch& batch, const int64_t* ids,
   if (batch.num_rows() == 0) return Status::OK();
   const Result<arrow::Datum> mask =
       arrow::compute::ExecuteScalarExpression(*expression_, arrow::compute::ExecBatch(batch));
-  if (mask.status().IsOutOfMemory()) return mask.status();
+  if (mask.status().IsOutOfMemory() ||
+      (!mask.ok() && KindOf(mask.status()) == ErrorKind::kInterrupted)) {
+    return mask.status();
+  }
   if (!mask.ok()) return InvalidInput("the filter cannot be evaluated: ", mask.status().message());
   if (mask->is_array()) {
     AppendTrueRows(*mask->array(), ids, out);

@@ -1,7 +1,9 @@
 #include "filter/extension_types.h"
 
 #include <arrow/extension_type.h>
+#include <arrow/util/key_value_metadata.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "filter/syntax.h"
@@ -53,6 +55,45 @@ std::string FormatUuid(std::string_view bytes) {
     text += kDigits[static_cast<uint8_t>(bytes[i]) & 15];
   }
   return text;
+}
+
+std::vector<std::string> UuidSpellings(std::string_view bytes) {
+  const std::string lower = FormatUuid(bytes);
+  std::string upper = lower;
+  std::ranges::transform(lower, upper.begin(),
+                         [](char c) { return c >= 'a' ? static_cast<char>(c - 'a' + 'A') : c; });
+  std::vector<std::string> spellings = {std::string(bytes)};
+  for (std::string text : {lower, upper}) {
+    spellings.insert(spellings.end(), {text, '{' + text + '}', "urn:uuid:" + text});
+    std::erase(text, '-');
+    spellings.push_back(std::move(text));
+  }
+  return spellings;
+}
+
+Status CheckPlainValuesKeepMeaning(const arrow::Field& field) {
+  const arrow::DataType* type = field.type().get();
+  // A type that Arrow does not know here travels as metadata.
+  std::string name =
+      field.HasMetadata() ? field.metadata()->Get("ARROW:extension:name").ValueOr("") : "";
+  if (type->id() == arrow::Type::DICTIONARY) {
+    type = static_cast<const arrow::DictionaryType&>(*type).value_type().get();
+  }
+  if (type->id() == arrow::Type::EXTENSION) {
+    name = static_cast<const arrow::ExtensionType&>(*type).extension_name();
+    type = static_cast<const arrow::ExtensionType&>(*type).storage_type().get();
+  }
+  if (name == "pandas.period" || name == "pandas.interval") {
+    return InvalidInput("values of type ", name,
+                        " would lose their meaning; convert them first, as with astype(str)");
+  }
+  if (name == "arrow.opaque" && !arrow::is_string(type->id()) && type->id() != arrow::Type::NA) {
+    return InvalidInput(
+        "values of type ", field.type()->ToString(),
+        " are opaque outside their source; cast them there first, as to a decimal or text");
+  }
+  for (const auto& part : type->fields()) ARROW_RETURN_NOT_OK(CheckPlainValuesKeepMeaning(*part));
+  return Status::OK();
 }
 
 }  // namespace pilum

@@ -7,6 +7,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/status.h"
 
 namespace pilum {
 
@@ -25,5 +28,13 @@ std::optional<std::string> ParseUuid(std::string_view text);
 
 // In lower case, with hyphens.
 std::string FormatUuid(std::string_view bytes);
+
+// The ways in which a column of strings or bytes may hold a UUID: its bytes, and each form that
+// ParseUuid reads, in lower and in upper case.
+std::vector<std::string> UuidSpellings(std::string_view bytes);
+
+// InvalidInput if the field has, at any depth, an extension type whose plain values would mean
+// something else, such as the ordinals of pandas' periods.
+Status CheckPlainValuesKeepMeaning(const arrow::Field& field);
 
 }  // namespace pilum

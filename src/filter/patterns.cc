@@ -1,54 +1,75 @@
 #include "filter/patterns.h"
 
 #include <arrow/compute/api_scalar.h>
+#include <arrow/compute/exec.h>
+#include <arrow/scalar.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
+
+#include "filter/arrow_functions.h"
+#include "filter/like_matcher.h"
 
 namespace pilum {
 namespace {
 
 namespace cp = arrow::compute;
 
-// A pattern as a regular expression, and as plain text if that can stand for it.
-struct LikePattern {
-  std::string regex;
+// A regular expression is the quickest way for a short pattern, but slows down with its length.
+constexpr size_t kMaxRegexPatternBytes = 64;
+
+// Upper case first, so that letters with two small forms, such as sigma, get one.
+constexpr std::array<const char*, 2> kCaseFolding = {"utf8_upper", "utf8_lower"};
+
+bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
+
+Result<std::vector<int>> ReadLikePattern(std::string_view pattern, std::string_view escape,
+                                         bool fold) {
   std::string text;
-  bool any_before = false;
-  bool any_after = false;
-  bool is_text = true;  // it is `text`, with at most a % on each side
-
-  void AddAny() {
-    regex += ".*";
-    (text.empty() ? any_before : any_after) = true;
-  }
-
-  void AddByte(char byte) {
-    if (std::string_view("\\.+*?()|[]{}^$").find(byte) != std::string_view::npos) regex += '\\';
-    regex += byte;
-    text += byte;
-    is_text = is_text && !any_after;
-  }
-};
-
-Result<LikePattern> ReadLikePattern(std::string_view pattern, std::string_view escape) {
-  LikePattern like;
+  std::vector<bool> escaped;  // for each character of the text
   for (size_t i = 0; i < pattern.size(); ++i) {
-    if (!escape.empty() && pattern.substr(i).starts_with(escape)) {
-      i += escape.size();
-      if (i == pattern.size()) return InvalidInput("the pattern ends with its escape character");
-      like.AddByte(pattern[i]);
-    } else if (pattern[i] == '%') {
-      like.AddAny();
-    } else if (pattern[i] == '_') {
-      like.regex += '.';
-      like.is_text = false;
+    const bool is_escape = !escape.empty() && pattern.substr(i).starts_with(escape);
+    if (is_escape) i += escape.size();
+    if (i == pattern.size()) return InvalidInput("the pattern ends with its escape character");
+    if (StartsCharacter(pattern[i])) escaped.push_back(is_escape);
+    text += pattern[i];
+  }
+  for (const char* function : kCaseFolding) {
+    if (!fold) break;
+    ARROW_ASSIGN_OR_RAISE(const arrow::Datum folded,
+                          cp::CallFunction(function, {arrow::Datum(text)}));
+    text = folded.scalar_as<arrow::StringScalar>().view();
+  }
+  std::vector<int> tokens;
+  size_t characters = 0;
+  for (const char byte : text) {
+    if (StartsCharacter(byte)) ++characters;
+    if ((byte != '%' && byte != '_') || escaped.at(characters - 1)) {
+      tokens.push_back(static_cast<uint8_t>(byte));
     } else {
-      like.AddByte(pattern[i]);
+      tokens.push_back(byte == '%' ? LikeMatcher::kAnyText : LikeMatcher::kAnyCharacter);
     }
   }
-  return like;
+  return tokens;
+}
+
+std::string LikeAsRegex(std::span<const int> tokens) {
+  std::string regex = "(?s)^";
+  for (const int token : tokens) {
+    if (token < 0) {
+      regex += token == LikeMatcher::kAnyText ? ".*" : ".";
+      continue;
+    }
+    const auto byte = static_cast<char>(token);
+    if (std::string_view("\\.+*?()|[]{}^$").find(byte) != std::string_view::npos) regex += '\\';
+    regex += byte;
+  }
+  return regex + '$';
 }
 
 template <typename Options>
@@ -86,18 +107,30 @@ Status PatternBudget::Add(const cp::FunctionOptions& options) {
 // Arrow's match_like has a fixed escape character, and misreads one that is itself escaped.
 Result<cp::Expression> MatchLike(cp::Expression text, std::string_view pattern,
                                  std::string_view escape, bool ignore_case) {
-  const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-  if (std::count_if(escape.begin(), escape.end(), starts_character) > 1) {
+  if (std::ranges::count_if(escape, StartsCharacter) > 1) {
     return InvalidInput("ESCAPE takes one character");
   }
-  ARROW_ASSIGN_OR_RAISE(const LikePattern like, ReadLikePattern(pattern, escape));
-  if (!like.is_text || ignore_case || (!like.any_before && !like.any_after)) {
-    return cp::call("match_substring_regex", {std::move(text)},
-                    cp::MatchSubstringOptions("(?s)^" + like.regex + "$", ignore_case));
+  const bool is_short = pattern.size() <= kMaxRegexPatternBytes;
+  const bool fold = ignore_case && !is_short;
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int> tokens, ReadLikePattern(pattern, escape, fold));
+  for (const char* function : kCaseFolding) {
+    if (fold) text = cp::call(function, {std::move(text)});
   }
-  const char* function = like.any_after ? "starts_with" : "ends_with";
-  if (like.any_before && like.any_after) function = "match_substring";
-  return cp::call(function, {std::move(text)}, cp::MatchSubstringOptions(like.text));
+  std::span<const int> inner = tokens;
+  const bool any_before = !inner.empty() && inner.front() == LikeMatcher::kAnyText;
+  if (any_before) inner = inner.subspan(1);
+  const bool any_after = !inner.empty() && inner.back() == LikeMatcher::kAnyText;
+  if (any_after) inner = inner.first(inner.size() - 1);
+  if (ignore_case || (!any_before && !any_after) ||
+      std::ranges::any_of(inner, [](int token) { return token < 0; })) {
+    if (!is_short) return IsLike(std::move(text), LikeMatcher(tokens));
+    return cp::call("match_substring_regex", {std::move(text)},
+                    cp::MatchSubstringOptions(LikeAsRegex(tokens), ignore_case));
+  }
+  const char* function = any_after ? "starts_with" : "ends_with";
+  if (any_before && any_after) function = "match_substring";
+  return cp::call(function, {std::move(text)},
+                  cp::MatchSubstringOptions(std::string(inner.begin(), inner.end())));
 }
 
 }  // namespace pilum

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/interrupt.h"
+#include "filter/extension_types.h"
 #include "ingest/batch_stream.h"
 #include "ingest/convert_values.h"
 #include "ingest/convert_vectors.h"
@@ -32,7 +33,7 @@ constexpr int64_t kMaxSliceBytes = 4 * kBatchBytes;
 constexpr int64_t kAssumedVectorsPerRow = 32;
 constexpr int64_t kMaxLeadingBytes = int64_t{64} << 20;  // held while a schema is inferred
 
-Status CheckColumnNames(const arrow::Schema& schema) {
+Status CheckGivenColumns(const arrow::Schema& schema) {
   if (schema.num_fields() == 0) return InvalidInput("the data has no columns");
   std::unordered_set<std::string_view> seen;
   for (const auto& field : schema.fields()) {
@@ -41,6 +42,9 @@ Status CheckColumnNames(const arrow::Schema& schema) {
       return InvalidInput("the column name '", name, "' is reserved; rename or drop the column");
     }
     if (!seen.insert(name).second) return InvalidInput("two columns are named '", name, "'");
+    if (const Status kept = CheckPlainValuesKeepMeaning(*field); !kept.ok()) {
+      return InvalidInput("column '", name, "': ", kept.message());
+    }
   }
   return Status::OK();
 }
@@ -81,7 +85,7 @@ bool MarksAbsence(const arrow::Field& field, const arrow::Schema& target) {
 }
 
 Status CheckColumnsMatch(const arrow::Schema& data, const arrow::Schema& target, bool is_upsert) {
-  ARROW_RETURN_NOT_OK(CheckColumnNames(data));
+  ARROW_RETURN_NOT_OK(CheckGivenColumns(data));
   for (const auto& field : data.fields()) {
     if (target.GetFieldIndex(field->name()) >= 0) continue;
     if (is_upsert && MarksAbsence(*field, target)) continue;
@@ -303,14 +307,14 @@ struct Conformer {
 
 Result<ReaderPtr> Conform(ReaderPtr data, SchemaPtr target, BadVectors on_bad_vectors) {
   if (data == nullptr) return InvalidInput("there is no data to write");
-  ARROW_RETURN_NOT_OK(CheckColumnNames(*data->schema()));
+  ARROW_RETURN_NOT_OK(CheckGivenColumns(*data->schema()));
   data = CheckedStream(data);
   std::deque<BatchPtr> leading;
   const bool inferred = target == nullptr;
   if (inferred) {
     ARROW_ASSIGN_OR_RAISE(target, InferFromLeadingBatches(*data, leading));
   }
-  ARROW_RETURN_NOT_OK(CheckColumnNames(*target));
+  ARROW_RETURN_NOT_OK(CheckGivenColumns(*target));
   ARROW_ASSIGN_OR_RAISE(const SchemaPtr schema,
                         StoredSchema(*target, inferred && on_bad_vectors == BadVectors::kNull));
   Conformer next{data, std::move(leading), schema, on_bad_vectors, inferred};

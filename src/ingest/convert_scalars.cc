@@ -4,8 +4,6 @@
 #include <arrow/array/util.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
-#include <arrow/json/reader.h>
-#include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/float16.h>
@@ -19,6 +17,7 @@
 #include "filter/comparison.h"
 #include "filter/extension_types.h"
 #include "filter/temporal.h"
+#include "ingest/json_syntax.h"
 
 namespace pilum {
 namespace {
@@ -120,8 +119,11 @@ Result<ArrayPtr> ToFixedWidth(const ArrayPtr& values, const KeyType& from, const
     const auto key = ConvertKey(keys.Get(i, scratch), from, to);
     if (!key.ok()) return refuse(i, key.status().message());
     if (!*key || !StoreKey(**key, to, bytes->mutable_data() + i * width)) {
-      return refuse(i, Concat(ShowValue(*values, i), " cannot be stored as ", TypeName(*type),
-                              " without loss"));
+      const bool is_float = to.kind == ScalarKind::kFloat;
+      const std::string name = is_float ? Concat("float", 8 * width) : TypeName(*type);
+      return refuse(i,
+                    Concat(ShowValue(*values, i), " cannot be stored as ", name, " without loss",
+                           is_float ? "; to round it, cast the data to " + name + " first" : ""));
     }
     arrow::bit_util::SetBit(validity->mutable_data(), i);
   }
@@ -129,33 +131,12 @@ Result<ArrayPtr> ToFixedWidth(const ArrayPtr& values, const KeyType& from, const
       arrow::ArrayData::Make(type, length, {validity, bytes}, values->null_count()));
 }
 
-// Arrow parses only objects, so each text is wrapped in two ways that no fragment of JSON fits
-// both.
-bool AreJson(const Keys& texts, size_t count) {
-  std::string lines;
-  int64_t num_lines = 0;
-  for (size_t i = 0; i < count; ++i) {
-    if (!texts.is_valid(i)) continue;
-    lines.append("{\"v\":").append(texts.views()[i]).append("}\n");
-    lines.append("{\"v\":[").append(texts.views()[i]).append("]}\n");
-    num_lines += 2;
-  }
-  if (num_lines == 0) return true;
-  auto options = arrow::json::ParseOptions::Defaults();
-  options.explicit_schema = arrow::schema({arrow::field("unused", arrow::null())});
-  options.unexpected_field_behavior = arrow::json::UnexpectedFieldBehavior::Ignore;
-  const auto parsed = arrow::json::ParseOne(options, arrow::Buffer::FromString(std::move(lines)));
-  return parsed.ok() && (*parsed)->num_rows() == num_lines;
-}
-
 Status CheckJson(const Keys& texts, const RefuseValueAt& refuse) {
-  if (AreJson(texts, texts.size())) return Status::OK();
-  size_t good = 0;  // this many leading texts are JSON
-  for (size_t bad = texts.size(); bad - good > 1;) {
-    const size_t middle = good + (bad - good) / 2;
-    (AreJson(texts, middle) ? good : bad) = middle;
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (!texts.is_valid(i) || IsJsonText(texts.views()[i])) continue;
+    return refuse(static_cast<int64_t>(i), Excerpt(texts.views()[i]) + " is not JSON");
   }
-  return refuse(static_cast<int64_t>(good), Excerpt(texts.views()[good]) + " is not JSON");
+  return Status::OK();
 }
 
 template <typename Builder>

@@ -189,6 +189,9 @@ Result<ArrayPtr> Unwrap(const ArrayPtr& array) {
 }
 
 Result<TypePtr> PlainType(const TypePtr& type, std::string_view column) {
+  if (const Status kept = CheckPlainValuesKeepMeaning(arrow::Field("", type)); !kept.ok()) {
+    return InvalidInput("column '", column, "': ", kept.message());
+  }
   TypePtr bare = Unwrap(type);
   if (bare->id() == arrow::Type::STRING_VIEW) return arrow::utf8();
   if (bare->id() == arrow::Type::BINARY_VIEW) return arrow::binary();

@@ -1,6 +1,8 @@
 """Stale handles, concurrent writers and damaged manifests."""
 
+import copy
 import os
+import pickle
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -121,12 +123,39 @@ def test_an_overwrite_conflicts_with_the_creation_of_its_dataset(ds, tmp_path):
     assert pilum.dataset(folder).count_rows() == 1
 
 
-@pytest.mark.parametrize("read", [lambda ds: ds, pilum.Dataset.to_batches])
-def test_an_overwrite_with_its_own_stale_rows_conflicts(ds, uri, tmp_path, read):
-    data = read(ds)
+READS = {
+    "handle": lambda ds: ds,
+    "copy": copy.copy,
+    "deepcopy": copy.deepcopy,
+    "pickle": lambda ds: pickle.loads(pickle.dumps(ds)),
+    "batches": pilum.Dataset.to_batches,
+    "generator": lambda ds: (batch for batch in ds.to_batches()),
+    "late table": lambda ds: map(pilum.Dataset.to_table, [ds]),
+    "list": lambda ds: [ds],
+    "reader": pa.RecordBatchReader.from_stream,
+}
+
+
+def test_other_readers_of_a_stale_handle_cause_no_conflict(ds, uri):
     pilum.dataset(uri).insert(row(5000))
+
+    def data():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(ds.to_table).result()
+        yield row(1)
+
+    made = pilum.write_dataset(
+        data(), uri, mode="overwrite", progress_callback=lambda *_: ds.to_table()
+    )
+    assert made.count_rows() == 1
+
+
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_an_overwrite_with_its_own_stale_rows_conflicts(ds, uri, tmp_path, read):
     (tmp_path / "link").symlink_to(uri)
-    for name in (uri, tmp_path / "link"):
+    writes = [(read(ds), name) for name in (uri, tmp_path / "link")]
+    pilum.dataset(uri).insert(row(5000))
+    for data, name in writes:
         with pytest.raises(pilum.CommitConflict, match="after version 1"):
             pilum.write_dataset(data, name, mode="overwrite")
     for _ in ("new", "existing"):

@@ -298,6 +298,30 @@ def test_limits(ds):
         ds.count_rows("id IN ?", params=[np.arange(2_000_001)])
 
 
+def test_long_patterns_on_long_texts(uri):
+    ds = pilum.write_dataset({"s": ["a" * 100_000] * 20 + ["a" * 100_000 + "b"]}, uri)
+    for pattern in ["%a" * 8000 + "b", "%" + "a_" * 8000 + "b%"]:
+        assert ds.count_rows("s LIKE ?", [pattern]) == ds.count_rows("s ILIKE ?", [pattern]) == 1
+        assert ds.count_rows(pc.match_like(pc.field("s"), pattern)) == 1
+
+
+def test_like_matches_what_a_regular_expression_does(uri):
+    generator = random.Random(0)
+    texts = ["".join(generator.choices("aaaaaAéÉσςΣ\n", k=size)) for size in range(200)]
+    table = pa.table({"s": [*texts, None]})
+    ds = pilum.write_dataset(table, uri)
+    for text in texts:
+        share = generator.choice([0.01, 0.1, 0.5])
+        wildcards = ["_", "_", "%", "%", "%_", "%a"]
+        pattern = "".join(
+            generator.choice(wildcards) if generator.random() < share else c for c in text
+        )
+        for word, given in [("LIKE", pattern), ("ILIKE", pattern.upper())]:
+            regex = "(?s)^" + given.replace("%", ".*").replace("_", ".") + "$"
+            found = pc.match_substring_regex(table["s"], regex, ignore_case=word == "ILIKE")
+            assert ds.to_table(filter=f"s {word} ?", params=[given]) == table.filter(found)
+
+
 def test_patterns_have_a_limit_and_log_nothing(ds, capfd):
     tag, longest = pc.field("tag"), 16 * 1024
     for pattern in ["_" * longest, "%a" * (longest // 2), "é%" * (longest // 3), "%" * longest]:

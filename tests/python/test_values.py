@@ -2,7 +2,9 @@
 
 import datetime as dt
 import itertools
+import json
 import operator
+import random
 import shutil
 import uuid
 from decimal import Decimal
@@ -11,6 +13,7 @@ from fractions import Fraction
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -201,7 +204,16 @@ def test_writes_and_keys_of_every_type(uri, duck, column):
                         with pytest.raises(pilum.InvalidInput, match="column 'x'.* row 0"):
                             write({"x": data})
                     continue
-                ds.upsert({"x": data}, on="x")
+                if (kind, other_kind) == ("bytes", "uuid text") or (column, other, i) == (
+                    "uid_text",
+                    "uid",
+                    0,
+                ):
+                    with pytest.raises(pilum.InvalidInput, match="column 'x'.* another spelling"):
+                        ds.upsert({"x": data}, on="x")
+                    ds.insert({"x": data})
+                else:
+                    ds.upsert({"x": data}, on="x")
                 row = ds.to_table(offset=ds.count_rows() - 1).to_pylist()[0]
                 position = stored.to_pylist().index(value) if value in stored.to_pylist() else None
                 assert row == {"x": value, "n": position}, (other, i)
@@ -317,6 +329,7 @@ def test_python_values_that_are_stored(uri, type_, given, stored):
         (pa.decimal128(3, 1), 7, float("nan"), "nan cannot be stored"),
         (pa.float64(), 1, Decimal("0.10000000000000000001"), "without loss"),
         (pa.float32(), float("nan"), 2**24 + 1, "16777217 cannot be stored"),
+        (pa.float32(), 0.5, 0.2, "as float32 without loss; .* cast the data to float32"),
         (pa.date32(), DAY, NOON, "without loss"),
         (pa.date64(), DAY, "2024-01-02 12:00", "without loss"),
         (pa.timestamp("us"), NOON, NANO, "without loss"),
@@ -409,3 +422,135 @@ def test_a_batch_of_more_text_than_one_array_holds(uri):
     assert ds.count_rows() == count
     assert ds.take_rows([count - 1])["text"].to_pylist() == ["\0" * (size - 1) + "z"]
     shutil.rmtree(uri)
+
+
+SPELLINGS = [str(KEYS[0]), str(KEYS[0]).upper(), KEYS[0].hex, KEYS[0].urn, f"{{{KEYS[0]}}}"]
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_binary_column_equals_a_uuid_in_every_spelling(uri, indexed):
+    keys = [KEYS[1].bytes, KEYS[0].bytes, *map(str.encode, SPELLINGS)]
+    ds = pilum.write_dataset({"id": range(7), "key": keys}, uri)
+    if indexed:
+        ds.create_scalar_index("key")
+    for value in (KEYS[0], KEYS[0].hex):
+        assert matching(ds, "key != ?", [value]) == [0]
+        assert matching(ds, "key IN ?", [[value, value]]) == [1, 2, 3, 4, 5, 6]
+        with pytest.raises(pilum.InvalidInput, match="pass the bytes"):
+            ds.delete("key < ?", [value])
+    assert matching(ds, "key = ?", [KEYS[0].hex.encode()]) == [4]
+
+
+def test_the_bytes_of_a_uuid_against_strings(uri):
+    data = {"id": [0, 1], "text": [KEYS[0].hex, "sixteen letters!"], "raw": [KEYS[0].bytes] * 2}
+    ds = pilum.write_dataset(data, uri)
+    for key in (KEYS[0], uuid.UUID(int=1)):
+        with pytest.raises(pilum.InvalidInput, match="pass its text"):
+            ds.delete("text != ?", [key.bytes])
+    assert matching(ds, "text = ?", [b"sixteen letters!"]) == [1]
+    assert matching(ds, "text = raw") == [0]
+
+
+@pytest.mark.parametrize(
+    ("stored", "key", "is_found"),
+    [
+        (KEYS[0].bytes, KEYS[0], True),
+        (KEYS[0].hex.encode(), KEYS[0].hex, True),
+        (str(KEYS[0]), KEYS[0], True),
+        (KEYS[0].bytes, str(KEYS[0]), False),
+        (KEYS[0].bytes, KEYS[0].hex, False),
+        (str(KEYS[0]).encode(), KEYS[0], False),
+        (str(uuid.UUID(int=1)), uuid.UUID(int=1).bytes, False),
+        *[(text, KEYS[0], False) for text in SPELLINGS[1:]],
+    ],
+    ids=repr,
+)
+def test_an_upsert_never_adds_a_uuid_in_a_second_spelling(uri, stored, key, is_found):
+    ds = pilum.write_dataset({"id": [stored], "x": [1]}, uri)
+    if is_found:
+        ds.upsert([{"id": key, "x": 2}])
+    else:
+        for others in ([], [{"id": "other"}, {"id": KEYS[1]}]):
+            with pytest.raises(pilum.InvalidInput, match="another spelling"):
+                ds.upsert([*others, {"id": key, "x": 2}])
+    assert ds.to_table().to_pylist() == [{"id": stored, "x": 2 if is_found else 1}]
+
+
+def test_a_whole_number_is_not_rounded_beside_a_float(uri):
+    x = pa.array([2**24], pa.float32())
+    ds = pilum.write_dataset({"x": x, "xs": pa.LargeListArray.from_arrays([0, 1], x)}, uri)
+    for filter in ("x IN ?", "array_has_any(xs, ?)"):
+        for other in (0.5, np.float32(0.5), Decimal("0.5")):
+            assert ds.count_rows(filter, [[2**24 + 1, other, None]]) == 0
+            assert ds.count_rows(filter, [[2**24, other, None]]) == 1
+
+
+def test_types_that_would_lose_their_meaning_are_refused(uri, tmp_path, duck):
+    months = pd.period_range("2020-01", periods=2, freq="M")
+    wide = pl.Series([1], dtype=pl.Int128)
+    lossless = duckdb.connect(config={"arrow_lossless_conversion": True})
+    casts = ["1::BIGNUM", "[1::BIGNUM]", "1::UHUGEINT", "'1'::BIT", "'01:00:00+01'::TIMETZ"]
+    sources = [
+        pd.DataFrame({"x": months}),
+        pd.DataFrame({"x": pd.Categorical(months)}),
+        pd.DataFrame({"x": pd.interval_range(0, 2)}),
+        pl.DataFrame({"x": wide}),
+        {"x": wide},
+        lossless.sql("SELECT 1::HUGEINT x"),
+        *[duck.sql(f"SELECT {cast} x") for cast in casts],
+    ]
+    ds = pilum.write_dataset(duck.sql("SELECT sum(600) x"), uri)
+    for data in sources:
+        for write in (ds.insert, lambda data: pilum.write_dataset(data, tmp_path / "new")):
+            with pytest.raises(pilum.InvalidInput, match="column 'x'.* first"):
+                write(data)
+    with pytest.raises(pilum.InvalidInput, match="pandas.period"):
+        ds.delete("x IN ?", [pa.array(pd.Series(months))])
+
+
+@pytest.mark.parametrize("unit", ["Y", "M", "D", "h", "m", "15m", "s", "10ms", "ns"])
+def test_numpy_times_of_any_unit(uri, unit):
+    start = dt.datetime(2020, 1, 1)
+    time = np.datetime64("2020-01-01").astype(f"M8[{unit}]")
+    ds = pilum.write_dataset([], uri, pa.schema({"t": pa.timestamp("us")}))
+    ds.insert({"t": np.array([time])})
+    ds.insert({"t": [time, None, np.datetime64("NaT"), np.datetime64(NOON)]})
+    ds.insert({"t": [time, np.datetime64("9999-01-01")]})
+    expected = [start, start, None, None, NOON, start, dt.datetime(9999, 1, 1)]
+    assert ds.to_table()["t"].to_pylist() == expected
+    for value in (time, [time, np.datetime64("1999-01-01")], np.array([time])):
+        assert ds.count_rows("t IN (?)", [value]) == 3
+
+
+def test_numpy_durations(uri):
+    ds = pilum.write_dataset({"d": [np.timedelta64(1, "D"), np.timedelta64(1, "m")]}, uri)
+    assert ds.to_table()["d"].to_pylist() == [dt.timedelta(days=1), dt.timedelta(minutes=1)]
+    assert ds.count_rows("d > ?", [np.timedelta64(1, "h")]) == 1
+    for bad in (np.timedelta64(1, "M"), np.timedelta64(1, "ps")):
+        with pytest.raises(pilum.InvalidInput, match="column 'd'.*timedelta64"):
+            ds.insert({"d": [np.timedelta64(1, "s"), bad]})
+
+
+def test_json_is_what_its_grammar_allows(uri):
+    ds = pilum.write_dataset([], uri, pa.schema({"x": pa.json_()}))
+    good = ["[" * 100_000 + "]" * 100_000, "1e999", "9" * 400]
+    pieces = [*'[]{},:" \n\\-.e01', '"a":', '"\\u00e9"', '"\\u0g"', "true", "[1,", '{"a":1']
+    generator = random.Random(0)
+    for _ in range(3000):
+        text = "".join(generator.choices(pieces, k=generator.randint(1, 5)))
+        try:
+            json.loads(text)
+            good.append(text)
+        except ValueError:
+            with pytest.raises(pilum.InvalidInput, match="is not JSON"):
+                ds.insert({"x": [text]})
+    ds.insert({"x": good})
+    assert ds.to_table()["x"].to_pylist() == good
+
+
+def test_a_series_is_not_taken_as_a_row(uri):
+    ds = pilum.write_dataset({"id": [1], "t": ["a"], "n": [1]}, uri)
+    for series in (pd.Series({"id": 1, "t": "x"}), pd.Series({"id": 1, "n": 2})):
+        for data in ([series], series):
+            with pytest.raises(pilum.InvalidInput, match="to_dict"):
+                ds.upsert(data)
