@@ -94,7 +94,10 @@ CALLS = {
     "insert_generator": lambda ds: ds.insert(endless_batches()),
     "insert_stalled": lambda ds: ds.insert(stalled_batches()),
     "insert_file": lambda ds: ds.insert(folder / "vectors.npy", progress_callback=pause),
+    "insert_by_library": lambda ds: ds.insert(folder / "vectors.npz"),
+    "insert_decoded": lambda ds: ds.insert(folder / "vectors.csv", encoding="utf-16"),
     "upsert": lambda ds: ds.upsert(FEW),
+    "partial_upsert": lambda ds: ds.upsert({"id": FEW["id"]}),
     "delete": lambda ds: ds.delete("id = ?", [random.randrange(len(VECTORS))]),
     "index": lambda ds: ds.create_index("vector", name=new_name(), progress_callback=pause),
     "index_on_executor": lambda ds: ds.create_index(
@@ -153,6 +156,8 @@ if __name__ == "__main__":
 
     folder = Path(tempfile.mkdtemp(prefix="pilum-exits-"))  # children must not remove it
     np.save(folder / "vectors.npy", VECTORS)
+    np.savez(folder / "vectors.npz", VECTORS)
+    np.savetxt(folder / "vectors.csv", VECTORS, delimiter=",", encoding="utf-16")
     original = arguments.uri or folder / "original"
     pilum.write_dataset(
         ROWS, original, max_rows_per_file=1000, storage_options=options
