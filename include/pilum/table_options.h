@@ -26,7 +26,7 @@ struct OpenOptions {
 enum class WriteMode {
   kCreate,     // fails if the dataset exists
   kAppend,     // creates the dataset if it is missing
-  kOverwrite,  // a new version that holds only the new rows; see WriteOptions::read_version
+  kOverwrite,  // a new version that holds only the new rows; a conflict if rows change meanwhile
 };
 
 // What to do with a row whose vector has the wrong length or a missing element.
@@ -38,9 +38,6 @@ struct WriteOptions {
   BadVectors on_bad_vectors = BadVectors::kError;
   StorageOptions storage_options;
   ProgressCallback progress_callback;
-  // An overwrite is a commit conflict if the dataset's rows have changed since this version. By
-  // default that is the latest before any of the data is asked for.
-  std::optional<int64_t> read_version;
 };
 
 struct WriteCounts {

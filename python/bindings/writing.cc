@@ -2,7 +2,6 @@
 #include <arrow/record_batch.h>
 
 #include "capsules.h"
-#include "ingest/conform.h"
 #include "ingest/infer_schema.h"
 #include "module.h"
 #include "options.h"
@@ -32,16 +31,6 @@ void RefuseEmptyFilter(std::string_view name, const Filter& filter) {
       filter.sql.find_first_not_of(" \t\r\n") == std::string::npos) {
     Raise(InvalidInput(name, " is empty; to match every row, say 'true'"));
   }
-}
-
-// The table that a new dataset made from the data would hold.
-nb::object ReadAsStored(const nb::kwargs& given) {
-  Call call;
-  const auto data = ToReader(Arguments(given).Require("data"), call);
-  return ToPython(call.Run([&]() -> Result<std::shared_ptr<arrow::Table>> {
-    ARROW_ASSIGN_OR_RAISE(const auto stored, Conform(data, nullptr, BadVectors::kError));
-    return stored->ToTable();
-  }));
 }
 
 Dataset WriteDataset(const nb::kwargs& given) {
@@ -94,7 +83,7 @@ nb::dict Upsert(Dataset& dataset, const nb::kwargs& given) {
 }  // namespace
 
 void BindWriting(nb::module_& module, DatasetClass& dataset) {
-  module.def("read_as_stored", ReadAsStored).def("write_dataset", WriteDataset);
+  module.def("write_dataset", WriteDataset);
   module.def("is_vector_name", [](nb::handle name) {
     std::string text;
     Convert("a column name", name, text);

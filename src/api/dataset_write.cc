@@ -43,8 +43,6 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
     ARROW_ASSIGN_OR_RAISE(latest, OpenLatest(store, nullptr));
   }
   if (latest && options.mode == WriteMode::kOverwrite) {
-    ARROW_RETURN_NOT_OK(
-        CheckReadVersion(*latest, options.read_version.value_or(latest->version())));
     data = CheckReads(std::move(data), latest);
   }
   const bool append = latest && options.mode == WriteMode::kAppend;

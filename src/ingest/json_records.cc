@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
+#include "ingest/json_row.h"
 #include "ingest/json_text.h"
 #include "ingest/text.h"
 

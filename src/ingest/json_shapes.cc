@@ -1,16 +1,14 @@
 #include "ingest/json_shapes.h"
 
-#include <arrow/type.h>
-
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
 
-#include "filter/extension_types.h"
 #include "ingest/csv_names.h"
 #include "ingest/formats.h"
 #include "ingest/infer_schema.h"
+#include "ingest/json_row.h"
 #include "ingest/json_text.h"
 #include "ingest/text.h"
 #include "ingest/vector_text.h"
@@ -21,13 +19,6 @@ namespace {
 using JsonPartList = std::vector<JsonPart>;
 
 constexpr int kDeepestRecords = 4;  // objects around the array of records
-
-// '{', '[', '"', 'b' for a boolean, '0' for a number, or 'n' for null.
-char JsonKind(std::string_view value) {
-  if (value.empty()) return 'n';
-  if (value[0] == 't' || value[0] == 'f') return 'b';
-  return std::string_view("{[\"n").find(value[0]) != std::string::npos ? value[0] : '0';
-}
 
 // An array's text from its first item that is not null.
 std::string_view FirstItem(std::string_view array) {
@@ -57,10 +48,6 @@ bool AllParts(const JsonPartList& parts, Test test) {
 template <typename Test>
 bool AnyPart(const JsonPartList& parts, Test test) {
   return std::any_of(parts.begin(), parts.end(), test);
-}
-
-void AddMember(std::string_view key, std::string_view value, std::string& record) {
-  record.append(record.size() > 1 ? "," : "").append(key).append(":").append(value);
 }
 
 struct JsonColumn {
@@ -98,7 +85,7 @@ Result<JsonTable> TableOfColumns(std::vector<JsonColumn> columns) {
   return JsonTable{num_rows, [columns = std::move(columns)](size_t row) -> Result<std::string> {
                      std::string record = "{";
                      for (const JsonColumn& column : columns) {
-                       AddMember(column.key, column.cells[row], record);
+                       AddJsonMember(column.key, column.cells[row], record);
                      }
                      return record + '}';
                    }};
@@ -152,8 +139,8 @@ Result<JsonTable> FromSplit(const JsonPartList& members) {
         std::string record = "{";
         for (size_t i = 0; i < cells.size(); ++i) {
           const std::string_view name = names[i].value;
-          AddMember(name.starts_with('"') ? std::string(name) : ToJsonString(name), cells[i].value,
-                    record);
+          AddJsonMember(name.starts_with('"') ? std::string(name) : ToJsonString(name),
+                        cells[i].value, record);
         }
         return record + '}';
       }};
@@ -322,64 +309,6 @@ bool IsOneRow(const JsonPartList& members, const ImportOptions& options) {
 
 }  // namespace
 
-Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& options) {
-  if (item.starts_with('{')) return std::string(item);
-  JsonPartList cells = {{.value = item}};
-  if (item.starts_with('[')) {
-    ARROW_ASSIGN_OR_RAISE(cells, JsonParts(item));
-  }
-  const auto all_are = [&](char kind) {
-    return AllParts(cells, [&](const JsonPart& cell) {
-      return JsonKind(cell.value) == kind || cell.value == "null";
-    });
-  };
-  std::string record = "{";
-  if (item.starts_with('[') && (all_are('0') || all_are('['))) {
-    AddMember(ToJsonString(DefaultVectorName(options)), item, record);
-  } else if (item != "null") {
-    for (size_t i = 0; i < cells.size(); ++i) {
-      const auto& names = options.column_names;
-      AddMember(ToJsonString(i < names.size() ? names[i] : Concat("column_", i)), cells[i].value,
-                record);
-    }
-  }
-  return record + '}';
-}
-
-Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options) {
-  const auto stored_fields = options.schema ? options.schema->fields() : arrow::FieldVector{};
-  const auto holds_objects = [](const auto& field) {
-    return IsJson(*field->type()) || field->type()->id() == arrow::Type::MAP;
-  };
-  if (options.text_columns.empty() &&
-      std::none_of(stored_fields.begin(), stored_fields.end(), holds_objects))
-    return record;
-  ARROW_ASSIGN_OR_RAISE(const JsonPartList members, JsonParts(record));
-  std::string respelled = "{";
-  for (const JsonPart& member : members) {
-    const std::string name(member.name());
-    const TypePtr stored = StoredType(options, name);
-    const auto& kept = options.text_columns;
-    const bool as_text =
-        (stored && IsJson(*stored)) || std::find(kept.begin(), kept.end(), name) != kept.end();
-    std::string value(member.value);
-    if (as_text && JsonKind(value) != '"' && JsonKind(value) != 'n') {
-      std::replace_if(value.begin(), value.end(), IsBlank, ' ');
-      value = ToJsonString(value);
-    } else if (stored && stored->id() == arrow::Type::MAP && JsonKind(value) == '{') {
-      ARROW_ASSIGN_OR_RAISE(const JsonPartList entries, JsonParts(member.value));
-      value = "[";
-      for (const JsonPart& entry : entries) {
-        value += Concat(value.size() > 1 ? "," : "", R"({"key":)", entry.key, R"(,"value":)",
-                        entry.value, '}');
-      }
-      value += ']';
-    }
-    AddMember(member.key, value, respelled);
-  }
-  return respelled + '}';
-}
-
 Result<JsonTable> TableInJsonObject(std::string_view object, const ImportOptions& options) {
   const JsonTable one_row = TableOfItems({{.value = object}}, options);
   ARROW_ASSIGN_OR_RAISE(JsonPartList members, JsonParts(object));
@@ -417,7 +346,7 @@ Result<JsonTable> TableInJsonObject(std::string_view object, const ImportOptions
   ARROW_ASSIGN_OR_RAISE(auto wrapped, AnyPart(members, IsFloatVector)
                                           ? std::nullopt
                                           : FromKeyedMember(members, options));
-  return wrapped ? std::move(*wrapped) : one_row;
+  return std::move(wrapped).value_or(one_row);
 }
 
 }  // namespace pilum

@@ -11,13 +11,6 @@
 
 namespace pilum {
 
-// An object stays as it is. An array is a vector, or else the cells of a row.
-Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& options);
-
-// Writes the members that go into a JSON or text column as strings, and those for a map column as
-// its entries. Arrow would make structs of them.
-Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options);
-
 struct JsonTable {
   size_t num_rows = 0;
   std::function<Result<std::string>(size_t row)> record;  // borrows the text

@@ -39,6 +39,16 @@ size_t EndOfJsonValue(std::string_view text, size_t at) {
   return std::string_view::npos;
 }
 
+char JsonKind(std::string_view value) {
+  if (value.empty()) return 'n';
+  if (value[0] == 't' || value[0] == 'f') return 'b';
+  return std::string_view("{[\"n").find(value[0]) != std::string::npos ? value[0] : '0';
+}
+
+void AddJsonMember(std::string_view key, std::string_view value, std::string& record) {
+  record.append(record.size() > 1 ? "," : "").append(key).append(":").append(value);
+}
+
 Result<std::vector<JsonPart>> JsonParts(std::string_view value) {
   const bool is_object = value.starts_with('{') && value.ends_with('}');
   if (!is_object && !(value.starts_with('[') && value.ends_with(']'))) return MalformedJson(value);

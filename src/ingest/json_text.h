@@ -13,6 +13,9 @@ namespace pilum {
 // The end of the value that starts at `at`; npos if the text ends first.
 size_t EndOfJsonValue(std::string_view text, size_t at);
 
+// '{', '[', '"', 'b' for a boolean, '0' for a number, or 'n' for null.
+char JsonKind(std::string_view value);
+
 struct JsonPart {
   std::string_view key;  // as written, in its quotes; empty for an item of an array
   std::string_view value;
@@ -28,5 +31,8 @@ std::string_view FindJsonMember(const std::vector<JsonPart>& members, std::strin
 
 Result<std::string> JsonString(std::string_view value);  // without its quotes and escapes
 std::string ToJsonString(std::string_view text);
+
+// `record` is an object that lacks its closing brace.
+void AddJsonMember(std::string_view key, std::string_view value, std::string& record);
 
 }  // namespace pilum

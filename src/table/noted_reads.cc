@@ -18,6 +18,16 @@ using NotedOrigins = std::map<ReadOrigin, bool>;     // true once it is checked
 
 thread_local NotedOrigins* noted_origins = nullptr;
 
+Status CheckReadVersion(const Snapshot& latest, int64_t version) {
+  if (version == latest.version()) return Status::OK();
+  const Result<SnapshotPtr> read = OpenVersion(latest.store(), version, nullptr);
+  if (KindOf(read.status()) == ErrorKind::kNotFound) {
+    return CommitConflict(read.status().message(), ": read the latest version and write again");
+  }
+  ARROW_RETURN_NOT_OK(read);
+  return version < latest.version() ? CheckSameRows(**read, latest) : CheckSameRows(latest, **read);
+}
+
 class NotingScope {
  public:
   explicit NotingScope(NotedOrigins& origins) : outer_(std::exchange(noted_origins, &origins)) {}
@@ -86,16 +96,6 @@ class ReadChecker final : public arrow::RecordBatchReader {
 };
 
 }  // namespace
-
-Status CheckReadVersion(const Snapshot& latest, int64_t version) {
-  if (version == latest.version()) return Status::OK();
-  const Result<SnapshotPtr> read = OpenVersion(latest.store(), version, nullptr);
-  if (KindOf(read.status()) == ErrorKind::kNotFound) {
-    return CommitConflict(read.status().message(), ": read the latest version and write again");
-  }
-  ARROW_RETURN_NOT_OK(read);
-  return version < latest.version() ? CheckSameRows(**read, latest) : CheckSameRows(latest, **read);
-}
 
 std::shared_ptr<arrow::RecordBatchReader> NoteReads(std::shared_ptr<arrow::RecordBatchReader> scan,
                                                     std::string uri, int64_t version) {

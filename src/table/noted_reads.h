@@ -12,15 +12,13 @@
 
 namespace pilum {
 
-// CommitConflict if the rows have changed since the version that an overwrite's data was read from.
-Status CheckReadVersion(const Snapshot& latest, int64_t version);
-
 // `scan` reads that version of the dataset at `uri`. This call, and each read of the result, is
 // noted if its thread is inside a stream from CheckReads.
 std::shared_ptr<arrow::RecordBatchReader> NoteReads(std::shared_ptr<arrow::RecordBatchReader> scan,
                                                     std::string uri, int64_t version);
 
-// `data`, but it applies CheckReadVersion to the scans of `replaced`'s dataset that it notes.
+// `data`, but it is CommitConflict if a scan of the same dataset that it notes has other rows than
+// `replaced`.
 std::shared_ptr<arrow::RecordBatchReader> CheckReads(std::shared_ptr<arrow::RecordBatchReader> data,
                                                      SnapshotPtr replaced);
 

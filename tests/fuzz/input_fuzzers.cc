@@ -7,6 +7,7 @@
 #include "ingest/conform.h"
 #include "ingest/formats.h"
 #include "ingest/hidden_vectors.h"
+#include "ingest/json_syntax.h"
 #include "ingest/vector_text.h"
 
 namespace pilum::fuzz {
@@ -56,7 +57,9 @@ void FuzzCsv(std::string_view text) {
 }
 
 void FuzzJson(std::string_view text) {
+  Require(!IsJsonText(text) || IsJsonText(Concat('[', text, ']')), "JSON in brackets is JSON");
   ReadAsStored(text, "json", {.mark_absent = true});
+  ReadAsStored(text, "json", {.text_columns = {"a"}});
   ReadAsStored(text, "jsonl", {.vector_column = "a.b[1].c"});
 }
 

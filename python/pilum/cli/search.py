@@ -5,12 +5,12 @@ import re
 from typing import Annotated, Any
 
 import numpy as np
+import pyarrow as pa
 import typer
 from typer import Option
 
 import pilum
-from pilum import _core
-from pilum._sources import open_source
+from pilum import _core, _files
 from pilum._values import vector_columns
 from pilum.cli import options, output
 
@@ -25,7 +25,8 @@ def read_queries(text: str, column: str | None) -> Any:
             return np.load(text, mmap_mode="r")  # which keeps a single query 1-D
         except (ValueError, EOFError) as error:
             raise pilum.InvalidInput(f"{text} is not a whole .npy file: {error}") from None
-    table = _core.read_as_stored(data=open_source(text, None, {}))
+    rows = _core.as_stored(_files.open_files([text], None, {}, None)[0])
+    table = pa.Table.from_batches(list(rows), rows.schema)
     names = vector_columns(table.schema)
     if column in names:
         return table[column]
