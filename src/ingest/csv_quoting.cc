@@ -16,7 +16,7 @@ bool Holds(std::string_view text, std::string_view part) {
 
 // No writer has a reason to put such a cell in quotes, unless it does so with all text.
 bool IsPlainPhrase(std::string_view text) {
-  return !text.empty() && Trim(text) == text && text.find_first_of(",;|#'\\") == std::string::npos;
+  return Trim(text) == text && text.find_first_of(",;|#'\\") == std::string::npos;
 }
 
 }  // namespace
@@ -64,14 +64,12 @@ bool IsPostgresText(std::string_view text) {
 
 // A quote at the start of a cell and another at the end of a later row's join the rows between.
 bool QuotingCheck::IsAlsoSeveralRows(const RawRow& row, std::string_view text) const {
-  // Text in comma-separated files is always quoted, so these need vectors to raise a doubt.
-  size_t typed = 0;
   RawRow line;
   for (size_t at = row.begin; at < row.end; at = line.end) {
     CutRow(text, at, {syntax_.delimiter, Quoting::kNone}, line);
     if (Trim(LineFrom(text, at)).empty()) continue;
     if (line.cells.size() != row.cells.size()) return false;
-    typed = 0;
+    size_t typed = 0;
     for (size_t i = 0; i < row.cells.size(); ++i) {
       const CellKind joined = KindOfCell(row.cells[i].text);
       if (IsTyped(joined) && KindOfCell(line.cells[i].text) == CellKind::kWord) return false;
@@ -79,6 +77,7 @@ bool QuotingCheck::IsAlsoSeveralRows(const RawRow& row, std::string_view text) c
         typed += joined == CellKind::kVector ? 2 : 1;
       }
     }
+    // Writers of commas do quote their text, so there it takes a vector or two numbers to doubt.
     if (syntax_.delimiter == ',' && typed < 2) return false;
   }
   return true;
@@ -107,9 +106,9 @@ Status QuotingCheck::CheckRow(const RawRow& row, const TextSource& source) {
     const std::string_view cell = row.cells[i].text;
     if (row.cells[i].quoted) {
       quotes_needed_ = quotes_needed_ || cell.find_first_of(needs_quotes) != std::string::npos;
-      if (quotes_needed_ || !IsPlainPhrase(cell)) continue;
-      columns_[i].needless = true;
-      if (needless_line_ == 0) needless_line_ = source.LineAt(row.begin);
+      if (quotes_needed_ || cell.empty()) continue;
+      columns_[i].needless = columns_[i].needless || IsPlainPhrase(cell);
+      if (quoted_line_ == 0) quoted_line_ = source.LineAt(row.begin);
       continue;
     }
     if (const size_t quote = cell.find('"'); quote != std::string::npos) {
@@ -151,8 +150,8 @@ Status QuotingCheck::Finish() const {
   const auto mixed = [](const ColumnQuotes& column) { return column.needless && column.bare_text; };
   const bool quotes_may_be_text =
       has_stray_quote_ || std::any_of(columns_.begin(), columns_.end(), mixed);
-  if (needless_line_ > 0 && !quotes_needed_ && syntax_.delimiter != ',' && quotes_may_be_text) {
-    return InvalidInput("line ", needless_line_, " has a cell in quotes, but other text has none, ",
+  if (quoted_line_ > 0 && !quotes_needed_ && syntax_.delimiter != ',' && quotes_may_be_text) {
+    return InvalidInput("line ", quoted_line_, " has a cell in quotes, but other text has none, ",
                         "so they may be part of it; set quoting to 'none' to keep them, or to ",
                         "'double' to take them off");
   }

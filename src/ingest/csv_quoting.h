@@ -53,7 +53,7 @@ class QuotingCheck {
   std::vector<ColumnQuotes> columns_;
   bool quotes_needed_ = false;  // a quoted cell holds a delimiter, a quote or a line break
   bool has_stray_quote_ = false;
-  int64_t needless_line_ = 0;
+  int64_t quoted_line_ = 0;
   int64_t escape_line_ = 0;
   bool has_null_mark_ = false;
   bool has_other_backslash_ = false;

@@ -296,7 +296,7 @@ def tab_separated(texts):
 @pytest.mark.parametrize("header", ["", "id\ttext\tvector\n"])
 @pytest.mark.parametrize(
     "texts",
-    [STOP, ['"Stop" he said', "b"], ['"never closed', "b"], ['"Hello"', "b"], ['"a"', '5"']],
+    [STOP, ['"Stop" he said', "b"], ['"never closed', "b"], ['"Hello"', "b"], ['"a, b"', '5"']],
     ids=str,
 )
 def test_quotes_that_may_be_text_are_refused_until_quoting_is_set(load_text, header, texts):

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pytest
 
 import pilum
+from exits import CALLS
 from helpers import clustered, files_under, run_python
 
 
@@ -157,7 +158,7 @@ EXITS = Path(__file__).with_name("exits.py")
 def test_the_interpreter_exits_cleanly_with_daemon_threads_in_any_call():
     result = run_python(EXITS, "--exits=3", timeout=600)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout == "exits: 75, failed: 0\n"
+    assert result.stdout == f"exits: {3 * len(CALLS)}, failed: 0\n"
 
 
 def test_it_does_so_on_object_storage(minio):
