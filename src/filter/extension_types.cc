@@ -1,6 +1,7 @@
 #include "filter/extension_types.h"
 
 #include <arrow/extension_type.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/key_value_metadata.h>
 
 #include <algorithm>
