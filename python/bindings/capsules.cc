@@ -112,14 +112,7 @@ class IteratorReader final : public arrow::RecordBatchReader {
 
   Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     *batch = nullptr;
-    return call_.RunPython([&] {
-      const nb::object next = nb::steal(PyIter_Next(iterator_.ptr()));
-      if (PyErr_Occurred() != nullptr) throw nb::python_error();
-      if (!next) return;
-      const nb::object capsules = next.attr("__arrow_c_array__")();
-      *batch = Unwrap(arrow::ImportRecordBatch(Contents<ArrowArray>(capsules[1], kArrayCapsule),
-                                               Contents<ArrowSchema>(capsules[0], kSchemaCapsule)));
-    });
+    return call_.RunPython([&] { *batch = NextBatchOf(iterator_); });
   }
 
  private:
@@ -180,6 +173,15 @@ std::shared_ptr<arrow::Schema> ToSchema(nb::handle schema) {
   }
   const nb::object capsule = schema.attr("__arrow_c_schema__")();
   return Unwrap(arrow::ImportSchema(Contents<ArrowSchema>(capsule, kSchemaCapsule)));
+}
+
+std::shared_ptr<arrow::RecordBatch> NextBatchOf(nb::handle iterator) {
+  const nb::object next = nb::steal(PyIter_Next(iterator.ptr()));
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  if (!next) return nullptr;
+  const nb::object capsules = next.attr("__arrow_c_array__")();
+  return Unwrap(arrow::ImportRecordBatch(Contents<ArrowArray>(capsules[1], kArrayCapsule),
+                                         Contents<ArrowSchema>(capsules[0], kSchemaCapsule)));
 }
 
 std::shared_ptr<arrow::Scalar> ToFirstScalar(nb::handle array) {

@@ -32,4 +32,7 @@ std::shared_ptr<arrow::RecordBatchReader> ToReader(nb::handle source, Call& call
 // anything, so an overwrite knows which rows it replaces before any of the data is read.
 std::shared_ptr<arrow::RecordBatchReader> ToLateReader(nb::handle open, Call& call);
 
+// The next batch of a Python iterator, by its own schema; null at the end. It needs the GIL.
+std::shared_ptr<arrow::RecordBatch> NextBatchOf(nb::handle iterator);
+
 }  // namespace pilum::python

@@ -1,8 +1,6 @@
 // Reading input files. The engine calls back for what Python's libraries do: decoding text, and
 // the formats that have a library of their own.
 #include <arrow/buffer.h>
-#include <arrow/c/abi.h>
-#include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
 #include "capsules.h"
@@ -43,15 +41,7 @@ Result<T> AskPython(const Code& code) {
 
 ReaderPtr BatchesOfIterator(nb::handle schema, nb::handle iterator) {
   return MakeBatchStream(ToSchema(schema), [batches = ShareWithEngine(iterator)] {
-    return AskPython<BatchPtr>([&]() -> Result<BatchPtr> {
-      const nb::object next = Import("builtins", "next")(*batches, nb::none());
-      if (next.is_none()) return nullptr;
-      const nb::object capsules = next.attr("__arrow_c_array__")();
-      void* array = PyCapsule_GetPointer(capsules[1].ptr(), "arrow_array");
-      void* types = PyCapsule_GetPointer(capsules[0].ptr(), "arrow_schema");
-      return arrow::ImportRecordBatch(static_cast<ArrowArray*>(array),
-                                      static_cast<ArrowSchema*>(types));
-    });
+    return AskPython<BatchPtr>([&] { return NextBatchOf(*batches); });
   });
 }
 

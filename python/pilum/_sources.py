@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pilum import _columns, _core, _files, _shapes
 from pilum._checks import unknown_option, wrong_value
-from pilum._values import vector_columns
+from pilum._values import default_vector_name
 from pilum.errors import InvalidInput
 
 # A new dataset takes the columns of the schema. A batch may have others: the engine judges each.
@@ -86,13 +86,13 @@ def _batches(data: Any, target: pa.Schema | None, mark_absent: bool) -> Iterator
         return _columns.column_batches({name: data[name] for name in names}, target)
     if _is_bare_column(data):
         _shapes.refuse_series_as_row(data, target)
-        return _columns.column_batches({_vector_name(target): data}, target)
+        return _columns.column_batches({default_vector_name(target): data}, target)
     if any(hasattr(data, name) for name in ("__arrow_c_stream__", "scanner", "to_reader")):
         return _stream_batches(data)
     if _columns.is_array(data):
         if len(data.shape) == 1 and data.dtype != object:
             raise InvalidInput(f"a bare array must be 2-D, but data has shape {tuple(data.shape)}")
-        return _columns.column_batches({_vector_name(target): data}, target)
+        return _columns.column_batches({default_vector_name(target): data}, target)
     if isinstance(data, Iterable) and not isinstance(data, str | bytes):
         return _iterable_batches(data, target, mark_absent)
     raise wrong_value("data", _KINDS_OF_DATA, data)
@@ -102,11 +102,6 @@ def _is_bare_column(data: Any) -> bool:
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return not pa.types.is_struct(data.type)
     return _columns.is_pandas(data, "Series")
-
-
-def _vector_name(target: pa.Schema | None) -> str:
-    names = [] if target is None else vector_columns(target)
-    return names[0] if len(names) == 1 else "vector"
 
 
 def _stream_batches(data: Any) -> Iterator[pa.RecordBatch]:
@@ -143,7 +138,9 @@ def _iterable_batches(
     while rows := list(itertools.islice(items, size)):
         is_dict = isinstance(first, Mapping)
         columns = (
-            _columns.row_columns(rows, mark_absent) if is_dict else {_vector_name(target): rows}
+            _columns.row_columns(rows, mark_absent)
+            if is_dict
+            else {default_vector_name(target): rows}
         )
         yield from _columns.column_batches(columns, target)
 

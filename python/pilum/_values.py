@@ -32,6 +32,12 @@ def vector_columns(schema: pa.Schema) -> list[str]:
     return [field.name for field in schema if vector_dimension(field.type) is not None]
 
 
+def default_vector_name(target: pa.Schema | None) -> str:
+    """The name for vectors that have none: that of the dataset's only vector column, if any."""
+    names = [] if target is None else vector_columns(target)
+    return names[0] if len(names) == 1 else "vector"
+
+
 def as_floats(name: str, value: Any) -> NDArray[np.float32]:
     """Numbers of any type and layout as a C-contiguous float32 array of the same shape."""
     try:

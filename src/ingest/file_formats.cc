@@ -78,6 +78,10 @@ std::string_view FamilyOf(std::string_view format) {
   return format == "jsonl" ? "json" : format;
 }
 
+bool IsReadByLibrary(std::string_view format) {
+  return IsAmong(format, "hdf5 npz safetensors xlsx");
+}
+
 bool IsSidecar(std::string_view name) {
   const std::string lower = ToLower(name);
   const std::string extension = ExtensionOf(lower);

@@ -26,6 +26,9 @@ std::string FormatNames();
 // Formats of one family are read alike, and may share a folder.
 std::string_view FamilyOf(std::string_view format);
 
+// Whether ImportOptions::library_reader reads this format.
+bool IsReadByLibrary(std::string_view format);
+
 // Whether a file of this name is about the data and holds none, as a README or a checksum.
 bool IsSidecar(std::string_view name);
 

@@ -89,7 +89,7 @@ class FileFinder {
       if (type == FileType::NotFound) continue;
       root_ = file;
       ARROW_RETURN_NOT_OK(AddFile(file, type, Found::kNamed));
-      if (!IsAmong(files_.back().format, "hdf5 npz safetensors xlsx postgres")) break;
+      if (!IsReadByLibrary(files_.back().format) && files_.back().format != "postgres") break;
       files_.back().part = path.substr(file.size() + 1);
       return Status::OK();
     }

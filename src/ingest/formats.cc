@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 #include <arrow/util/io_util.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -55,8 +56,7 @@ Result<LibraryTable> OpenWithLibrary(const InputFile& file, const LibraryReader&
   return table;
 }
 
-}  // namespace
-
+// `open` is called now, and again for each read.
 Result<FileSurvey> SurveyTyped(const std::function<Result<OpenedRows>()>& open) {
   ARROW_ASSIGN_OR_RAISE(const OpenedRows opened, open());
   return FileSurvey{.schema = opened.rows->schema(),
@@ -66,6 +66,8 @@ Result<FileSurvey> SurveyTyped(const std::function<Result<OpenedRows>()>& open) 
                       return std::move(again.rows);
                     }};
 }
+
+}  // namespace
 
 Result<FileSurvey> SurveyWithLibrary(const InputFile& file, const ImportOptions& options) {
   if (!options.library_reader) {
@@ -107,7 +109,7 @@ Result<FileSurvey> SurveyFile(const InputFile& file, const ImportOptions& option
   if (family != "parquet" && CompressionOf(file.path) != arrow::Compression::UNCOMPRESSED) {
     return InvalidInput("only text files can be read compressed; decompress it first");
   }
-  if (IsAmong(family, "hdf5 npz safetensors xlsx")) return SurveyWithLibrary(file, options);
+  if (IsReadByLibrary(family)) return SurveyWithLibrary(file, options);
   return SurveyTyped(
       [file, column = DefaultVectorName(options)] { return OpenTyped(file, column); });
 }
@@ -115,10 +117,20 @@ Result<FileSurvey> SurveyFile(const InputFile& file, const ImportOptions& option
 std::string DefaultVectorName(const ImportOptions& options) {
   if (options.vector_column) return *options.vector_column;
   std::vector<std::string> names;
-  for (const auto& field : options.schema ? options.schema->fields() : arrow::FieldVector{}) {
+  for (const auto& field : StoredFields(options)) {
     if (VectorTypeOf(*field->type())) names.push_back(field->name());
   }
   return names.size() == 1 ? names[0] : "vector";
+}
+
+const arrow::FieldVector& StoredFields(const ImportOptions& options) {
+  static const arrow::FieldVector none;
+  return options.schema ? options.schema->fields() : none;
+}
+
+bool IsKeptAsText(const ImportOptions& options, const std::string& name) {
+  const auto& kept = options.text_columns;
+  return std::find(kept.begin(), kept.end(), name) != kept.end();
 }
 
 TypePtr StoredType(const ImportOptions& options, const std::string& name) {

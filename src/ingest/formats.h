@@ -38,12 +38,11 @@ Result<FileSurvey> SurveyJson(const InputFile& file, const ImportOptions& option
 Result<FileSurvey> SurveyPostgresDump(const InputFile& file, const ImportOptions& options);
 Result<FileSurvey> SurveyWithLibrary(const InputFile& file, const ImportOptions& options);
 
-// For a format that states its types. `open` is called now, and again for each read.
+// What a format gives that states its types.
 struct OpenedRows {
   ReaderPtr rows;
   std::optional<int64_t> count;
 };
-Result<FileSurvey> SurveyTyped(const std::function<Result<OpenedRows>()>& open);
 
 Result<OpenedRows> ReadParquet(const InputFile& file);
 Result<OpenedRows> ReadArrowIpc(const InputFile& file);  // the file or the stream format
@@ -64,6 +63,11 @@ Result<OpenedRows> ReadBin(const FilePtr& file, const TypePtr& value_type,
 
 // The name for vectors that have none in their file.
 std::string DefaultVectorName(const ImportOptions& options);
+
+// The dataset's columns; none if there is no dataset yet.
+const arrow::FieldVector& StoredFields(const ImportOptions& options);
+
+bool IsKeptAsText(const ImportOptions& options, const std::string& name);
 
 // The type of the dataset's column of this name, or null.
 TypePtr StoredType(const ImportOptions& options, const std::string& name);

@@ -77,8 +77,7 @@ Status ParseTextVectors(FileSurvey& survey, bool any_name, const ImportOptions& 
     const auto field = survey.schema->field(i);
     const arrow::Type::type id = Unwrap(field->type())->id();
     if (!arrow::is_string(id) && id != arrow::Type::STRING_VIEW) continue;
-    const auto& kept = options.text_columns;
-    if (std::find(kept.begin(), kept.end(), field->name()) != kept.end()) continue;
+    if (IsKeptAsText(options, field->name())) continue;
     const bool named = IsVectorName(field->name()) || options.vector_column == field->name();
     TypePtr lists;
     if (const TypePtr stored = StoredType(options, field->name())) {
@@ -151,14 +150,14 @@ Status MoveNestedVectors(FileSurvey& survey, const NestedPath& path, bool is_jso
 
 Status UncoverVectors(FileSurvey& survey, bool is_json, const ImportOptions& options) {
   if (survey.is_csv) return Status::OK();
-  const auto& fields = survey.schema->fields();
   const auto has_vectors = [&] {
     const auto& now = survey.schema->fields();
     return std::any_of(now.begin(), now.end(),
                        [](const auto& field) { return MayHoldVectors(*field); });
   };
   const std::string wanted = options.vector_column.value_or("");
-  const bool is_path = wanted.find_first_of(".[") != std::string::npos && !fields.empty();
+  const bool is_path =
+      wanted.find_first_of(".[") != std::string::npos && survey.schema->num_fields() > 0;
   if (is_path && survey.schema->GetFieldByName(wanted) == nullptr) {
     ARROW_ASSIGN_OR_RAISE(const NestedPath path, NestedPath::Parse(wanted));
     ImportOptions named = options;
@@ -167,7 +166,7 @@ Status UncoverVectors(FileSurvey& survey, bool is_json, const ImportOptions& opt
     return ParseTextVectors(survey, false, named);
   }
   ARROW_RETURN_NOT_OK(ParseTextVectors(survey, is_json && !has_vectors(), options));
-  const auto stored = options.schema ? options.schema->fields() : arrow::FieldVector{};
+  const auto& stored = StoredFields(options);
   const bool wants_vectors =
       !options.schema || std::any_of(stored.begin(), stored.end(), [](const auto& field) {
         return VectorTypeOf(*field->type()).has_value();

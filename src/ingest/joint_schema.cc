@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "ingest/conform.h"
 #include "ingest/file_formats.h"
 #include "ingest/list_rows.h"
 

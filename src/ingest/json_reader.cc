@@ -96,8 +96,7 @@ Result<ReaderPtr> StreamJson(const InputFile& file, const ImportOptions& options
 // Dates in ISO's spelling compare rightly as text, so they stay what JSON says they are.
 bool BecomesDates(const std::string& name, const DateCells& dates, const ImportOptions& options) {
   const TypePtr stored = StoredType(options, name);
-  const auto& kept = options.text_columns;
-  return !dates.all_iso() && std::find(kept.begin(), kept.end(), name) == kept.end() &&
+  return !dates.all_iso() && !IsKeptAsText(options, name) &&
          (stored == nullptr || arrow::is_temporal(stored->id()));
 }
 

@@ -37,7 +37,7 @@ Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& opt
 }
 
 Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options) {
-  const auto stored_fields = options.schema ? options.schema->fields() : arrow::FieldVector{};
+  const auto& stored_fields = StoredFields(options);
   const auto holds_objects = [](const auto& field) {
     return IsJson(*field->type()) || field->type()->id() == arrow::Type::MAP;
   };
@@ -49,9 +49,7 @@ Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions&
   for (const JsonPart& member : members) {
     const std::string name(member.name());
     const TypePtr stored = StoredType(options, name);
-    const auto& kept = options.text_columns;
-    const bool as_text =
-        (stored && IsJson(*stored)) || std::find(kept.begin(), kept.end(), name) != kept.end();
+    const bool as_text = (stored && IsJson(*stored)) || IsKeptAsText(options, name);
     std::string value(member.value);
     if (as_text && JsonKind(value) != '"' && JsonKind(value) != 'n') {
       std::replace_if(value.begin(), value.end(), IsBlank, ' ');

@@ -8,7 +8,6 @@
 
 #include "ingest/file_formats.h"
 #include "ingest/infer_schema.h"
-#include "ingest/list_rows.h"
 #include "ingest/npy_header.h"
 #include "ingest/text.h"
 #include "ingest/text_source.h"

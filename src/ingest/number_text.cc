@@ -7,10 +7,8 @@
 namespace pilum {
 namespace {
 
-constexpr std::string_view kTypesetMinusSign = "\xe2\x88\x92";
-
 std::string_view WithoutSign(std::string_view text) {
-  if (text.starts_with(kTypesetMinusSign)) return text.substr(kTypesetMinusSign.size());
+  if (text.starts_with(kTypesetMinus)) return text.substr(kTypesetMinus.size());
   return text.substr(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
 }
 

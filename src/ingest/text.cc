@@ -45,7 +45,6 @@ std::optional<double> ParseDouble(std::string_view text, char decimal) {
   double value = 0;
   if (text.empty()) return std::nullopt;
   if (arrow::internal::StringToFloat(text.data(), text.size(), decimal, &value)) return value;
-  constexpr std::string_view kTypesetMinus = "\xe2\x88\x92";
   if (!text.starts_with(kTypesetMinus)) return std::nullopt;
   return ParseDouble("-" + std::string(text.substr(kTypesetMinus.size())), decimal);
 }

@@ -11,6 +11,8 @@
 
 namespace pilum {
 
+inline constexpr std::string_view kTypesetMinus = "\xe2\x88\x92";
+
 inline bool IsBlank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 inline bool IsAsciiLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 inline bool IsDecimalDigit(char c) { return c >= '0' && c <= '9'; }

@@ -79,7 +79,7 @@ bool IsCellsOfTable(std::string_view word) {
 std::string WordColumnName(const ImportOptions& options) {
   if (!options.column_names.empty()) return options.column_names[0];
   std::vector<std::string> texts;
-  for (const auto& field : options.schema ? options.schema->fields() : arrow::FieldVector{}) {
+  for (const auto& field : StoredFields(options)) {
     if (arrow::is_string(field->type()->id())) texts.push_back(field->name());
   }
   return texts.size() == 1 ? texts[0] : "column_0";

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pilum import _columns
 from pilum._libraries.table import LibraryTable, require
-from pilum._values import vector_columns
+from pilum._values import default_vector_name
 from pilum.errors import InvalidInput, NotFound
 
 # The arrays by name, and notes on whatever else the file holds. The library closes the file once
@@ -25,8 +25,7 @@ def read(
     if format == "npy":
         columns, skipped = _labels(file)
     else:
-        stored = [] if target is None else vector_columns(target)
-        vector_name = vector_column or (stored[0] if len(stored) == 1 else "vector")
+        vector_name = vector_column or default_vector_name(target)
         arrays, skipped = _OPENERS[format](file, part)
         columns = _choose(arrays, file)
         skipped += [f"the array {name!r}" for name in arrays if name not in columns]
