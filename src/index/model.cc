@@ -108,6 +108,7 @@ Result<ModelPtr> Model::FromRecord(const Record& record) {
 
 RecordWriter Model::ToRecord() const {
   RecordWriter record(kRecordKind);
+  record.Require(Features());
   PutSpec(spec(), record);
   record.PutInt("provisional", static_cast<int64_t>(parts_.provisional));
   record.PutInt("trained_entries", parts_.trained_entries);
@@ -126,6 +127,12 @@ RecordWriter Model::ToRecord() const {
   }
   record.Put<float>("quantizer", parts_.quantizer_state);
   return record;
+}
+
+FeatureSet Model::Features() const {
+  FeatureSet features;
+  if (parts_.num_outliers > 0) features.insert("outlier_centroids");
+  return features;
 }
 
 uint64_t Model::Fingerprint() const {

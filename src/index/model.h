@@ -46,6 +46,9 @@ class Model {
   const SubIndex& sub_index() const { return *sub_index_; }
   bool has_beam() const { return !parts_.provisional && spec().sub_index_kind->has_beam(); }
 
+  // What must be known to read this model, or an index that was built with it.
+  FeatureSet Features() const;
+
   // Equal for models that give every row the same partition and code, and the same graphs.
   uint64_t Fingerprint() const;
 

@@ -128,7 +128,8 @@ IndexRecord Describe(const PartitionTable& table, std::string name, int32_t fiel
       .index_type = table.model->spec().index_type(),
       .field_id = field_id,
       .files = {*table.model_file},
-      .details = Concat(MetricName(table.model->space().metric()), ' ', table.files.size())};
+      .details = Concat(MetricName(table.model->space().metric()), ' ', table.files.size()),
+      .features = table.model->Features()};
   for (const TableFile& file : table.files) record.files.push_back(file.ref);
   std::map<std::string_view, const FileRef*> run_files;
   for (const Partition& partition : table.partitions) {

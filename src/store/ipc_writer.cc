@@ -15,7 +15,6 @@
 
 #include "base/matrix.h"
 #include "kernels/crc32c.h"
-#include "store/trailer.h"
 
 namespace pilum {
 namespace {
@@ -50,7 +49,8 @@ class ChecksumSink final : public arrow::io::OutputStream {
   void Hold() { holding_ = true; }
 
   // Writes that end with the annex, the page CRCs and the trailer inside its footer.
-  Result<FileRef> Finish(std::string path, std::span<const uint8_t> annex) {
+  Result<FileRef> Finish(std::string path, std::span<const uint8_t> annex,
+                         uint32_t format_version) {
     constexpr int64_t kArrowEnd = 10;  // the footer's size and the magic
     int32_t footer_size = 0;
     std::memcpy(&footer_size, &held_[held_.size() - kArrowEnd], sizeof(footer_size));
@@ -66,7 +66,7 @@ class ChecksumSink final : public arrow::io::OutputStream {
       return InvalidInput("'", path, "' would be too large at ", size, " bytes");
     }
     const Trailer trailer{position_, Crc32c(crcs),
-                          static_cast<int32_t>(size - kArrowEnd - footer_begin)};
+                          static_cast<int32_t>(size - kArrowEnd - footer_begin), format_version};
     ARROW_RETURN_NOT_OK(out_->Append(crcs));
     ARROW_RETURN_NOT_OK(out_->Append(AsBytes(SerializeTrailer(trailer))));
     ARROW_RETURN_NOT_OK(out_->Finish());
@@ -299,10 +299,10 @@ Result<BatchLayout> IpcWriter::WriteBatch(const arrow::RecordBatch& batch, bool 
   return layout;
 }
 
-Result<FileRef> IpcWriter::Finish(std::span<const uint8_t> annex) {
+Result<FileRef> IpcWriter::Finish(std::span<const uint8_t> annex, uint32_t format_version) {
   state_->sink.Hold();
   ARROW_RETURN_NOT_OK(state_->writer->Close());
-  return state_->sink.Finish(state_->path, annex);
+  return state_->sink.Finish(state_->path, annex, format_version);
 }
 
 }  // namespace pilum

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "store/store.h"
+#include "store/trailer.h"
 
 namespace pilum {
 
@@ -46,7 +47,8 @@ class IpcWriter {
   Status WriteValuesFirst(const arrow::RecordBatch& batch);
 
   // The content ends with `annex`, which Arrow's readers ignore.
-  Result<FileRef> Finish(std::span<const uint8_t> annex = {});
+  Result<FileRef> Finish(std::span<const uint8_t> annex = {},
+                         uint32_t format_version = kFormatWithoutFeatures);
 
  private:
   struct State;

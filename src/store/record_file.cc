@@ -20,11 +20,13 @@ struct Record::Contents {
   std::string source;
   std::shared_ptr<const void> owner;
   std::shared_ptr<arrow::RecordBatch> batch;
+  FeatureSet features;
 };
 
 namespace {
 
 constexpr char kKindKey[] = "pilum.kind";
+constexpr char kFeaturesField[] = "required_features";
 
 template <typename T>
 constexpr RecordType RecordTypeOf() {
@@ -158,8 +160,16 @@ void RecordWriter::PutStrings(std::string name, std::span<const std::string> val
   entries_.push_back(std::move(entry));
 }
 
+void RecordWriter::Require(const FeatureSet& features) {
+  if (features.empty()) return;
+  features_.insert(features.begin(), features.end());
+  std::erase_if(entries_, [](const Entry& entry) { return entry.name == kFeaturesField; });
+  PutStrings(kFeaturesField, std::vector(features_.begin(), features_.end()));
+}
+
 Result<FileRef> RecordWriter::WriteTo(std::unique_ptr<FileWriter> out,
                                       const std::string& path) const {
+  ARROW_RETURN_NOT_OK(CheckFeaturesKnown(features_, path));
   arrow::FieldVector fields;
   arrow::ArrayDataVector columns;
   for (const Entry& entry : entries_) {
@@ -175,7 +185,7 @@ Result<FileRef> RecordWriter::WriteTo(std::unique_ptr<FileWriter> out,
   const auto schema = arrow::schema(fields, arrow::key_value_metadata({kKindKey}, {kind_}));
   ARROW_ASSIGN_OR_RAISE(const auto writer, IpcWriter::Create(std::move(out), path, schema));
   ARROW_RETURN_NOT_OK(writer->Write(*arrow::RecordBatch::Make(schema, 1, std::move(columns))));
-  return writer->Finish();
+  return writer->Finish({}, features_.empty() ? kFormatWithoutFeatures : kFormatVersion);
 }
 
 Result<std::string> RecordWriter::Serialize() const {
@@ -196,7 +206,15 @@ Result<Record> Record::FromMapping(const Mapping& file, std::string_view kind, s
   const auto& metadata = (*batch)->schema()->metadata();
   const std::string found = metadata ? metadata->Get(kKindKey).ValueOr("") : "";
   if (found != kind) return Corrupt("'", source, "' is of kind '", found, "', not '", kind, "'");
-  return Record(std::make_shared<Contents>(Contents{std::move(source), file.owner, *batch}));
+  const auto contents =
+      std::make_shared<Contents>(Contents{std::move(source), file.owner, *batch, {}});
+  const Record record(contents);
+  if (record.Has(kFeaturesField)) {
+    ARROW_ASSIGN_OR_RAISE(const auto features, record.GetStrings(kFeaturesField));
+    contents->features.insert(features.begin(), features.end());
+    ARROW_RETURN_NOT_OK(CheckFeaturesKnown(contents->features, record.source()));
+  }
+  return record;
 }
 
 Result<Record> Record::Read(std::shared_ptr<Store> store,  // NOLINT(*-unnecessary-value-param)
@@ -224,6 +242,10 @@ const std::string& Record::source() const { return contents_->source; }
 
 bool Record::Has(std::string_view name) const {
   return contents_->batch->schema()->GetFieldIndex(std::string(name)) >= 0;
+}
+
+bool Record::Requires(std::string_view feature) const {
+  return contents_->features.contains(feature);
 }
 
 template <typename T>

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/matrix.h"
+#include "store/features.h"
 #include "store/store.h"
 
 namespace pilum {
@@ -29,6 +30,10 @@ class RecordWriter {
   void PutString(std::string name, std::string_view value);  // any bytes
   void PutStrings(std::string name, std::span<const std::string> values);
 
+  // Makes readers refuse the record unless they know these features. A record that requires none is
+  // of format 1. Writing refuses a feature that this release does not know.
+  void Require(const FeatureSet& features);
+
   Result<std::string> Serialize() const;  // the bytes of the checked file; deterministic
   Result<FileRef> Write(Store& store, const std::string& path) const;
 
@@ -45,9 +50,11 @@ class RecordWriter {
 
   std::string kind_;
   std::vector<Entry> entries_;
+  FeatureSet features_;
 };
 
-// Cheap to copy. A missing name or a wrong type is Corrupt, naming the file.
+// Cheap to copy. A missing name or a wrong type is Corrupt, naming the file. A record that requires
+// an unknown feature is InvalidInput, and is not opened.
 class Record {
  public:
   static Result<Record> Read(std::shared_ptr<Store> store, const FileRef& ref,
@@ -56,6 +63,7 @@ class Record {
 
   const std::string& source() const;  // the file's name, for messages
   bool Has(std::string_view name) const;
+  bool Requires(std::string_view feature) const;
 
   template <typename T>
   Result<std::span<const T>> Get(std::string_view name) const;  // lives as long as the Record

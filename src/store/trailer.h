@@ -14,7 +14,10 @@ namespace pilum {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
-inline constexpr uint32_t kFormatVersion = 1;
+// A file has the lowest version that can hold it, so that as many releases as possible read it.
+inline constexpr uint32_t kFormatWithoutFeatures = 1;
+inline constexpr uint32_t kFormatVersion = 2;
+
 inline constexpr int64_t kPageBytes = 4096;
 inline constexpr int64_t kTrailerBytes = 64;
 
@@ -27,7 +30,7 @@ struct Trailer {
   int64_t content_size = 0;
   uint32_t checksum = 0;    // of the page CRCs
   int32_t footer_size = 0;  // from the start of Arrow's footer up to the last 10 bytes
-  uint32_t format_version = kFormatVersion;
+  uint32_t format_version = kFormatWithoutFeatures;
 };
 
 std::string SerializeTrailer(const Trailer& trailer);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "store/features.h"
 #include "store/store.h"
 
 namespace pilum {
@@ -21,6 +22,7 @@ struct IndexRecord {
   int32_t field_id = 0;
   std::vector<FileRef> files;  // everything it uses; clean-up and validation go by this
   std::string details;         // a few opaque bytes for the index's own layer
+  FeatureSet features;         // what a version that has this index requires
 
   bool operator==(const IndexRecord&) const = default;
 };

@@ -117,11 +117,42 @@ Result<std::vector<IndexRecord>> GetIndexes(const Record& record,
       return Malformed(record, "indexes");
     }
     const std::string* text = &texts[i * kIndexTexts];
-    indexes.push_back({text[0], static_cast<IndexKind>(kind), text[1], *field,
-                       std::vector(file, file + num_files), text[2]});
+    indexes.push_back({text[0],
+                       static_cast<IndexKind>(kind),
+                       text[1],
+                       *field,
+                       std::vector(file, file + num_files),
+                       text[2],
+                       {}});
     file += num_files;
   }
   return indexes;
+}
+
+void PutIndexFeatures(RecordWriter& record, std::span<const IndexRecord> indexes) {
+  std::vector<int64_t> owners;
+  std::vector<std::string> features;
+  for (int64_t i = 0; i < std::ssize(indexes); ++i) {
+    features.insert(features.end(), indexes[i].features.begin(), indexes[i].features.end());
+    owners.resize(features.size(), i);
+  }
+  if (features.empty()) return;
+  record.PutStrings("index_features", features);
+  record.Put<int64_t>("index_feature_owners", owners);
+}
+
+Status GetIndexFeatures(const Record& record, std::span<IndexRecord> indexes) {
+  if (!record.Has("index_features")) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto features, record.GetStrings("index_features"));
+  ARROW_ASSIGN_OR_RAISE(const auto owners, record.Get<int64_t>("index_feature_owners"));
+  if (owners.size() != features.size()) return Malformed(record, "index features");
+  for (size_t i = 0; i < features.size(); ++i) {
+    if (owners[i] < 0 || owners[i] >= std::ssize(indexes) || !record.Requires(features[i])) {
+      return Malformed(record, "index features");
+    }
+    indexes[owners[i]].features.insert(features[i]);
+  }
+  return Status::OK();
 }
 
 Status GetColumns(const Record& record, Manifest& manifest) {
@@ -157,6 +188,14 @@ std::vector<FileRef> Manifest::DirectFiles() const {
   return files;
 }
 
+FeatureSet Manifest::Features() const {
+  FeatureSet features;
+  for (const IndexRecord& index : indexes) {
+    features.insert(index.features.begin(), index.features.end());
+  }
+  return features;
+}
+
 Result<std::string> SerializeStub(const Manifest& manifest) {
   return StubRecord(manifest).Serialize();
 }
@@ -177,6 +216,8 @@ Result<std::string> SerializeManifest(const Manifest& manifest) {
   PutFileRefs(record, "deletion", manifest.deletion_files);
   record.PutString("deletions", manifest.recent_deletions);
   PutIndexes(record, manifest.indexes);
+  PutIndexFeatures(record, manifest.indexes);
+  record.Require(manifest.Features());
   return record.Serialize();
 }
 
@@ -197,6 +238,7 @@ Result<Manifest> ParseManifest(std::string_view bytes, const std::string& source
   ARROW_ASSIGN_OR_RAISE(m.deletion_files, GetFileRefs(record, "deletion"));
   ARROW_ASSIGN_OR_RAISE(m.recent_deletions, record.GetString("deletions"));
   ARROW_ASSIGN_OR_RAISE(m.indexes, GetIndexes(record, m.field_ids));
+  ARROW_RETURN_NOT_OK(GetIndexFeatures(record, m.indexes));
   return m;
 }
 

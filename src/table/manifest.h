@@ -63,12 +63,16 @@ struct Manifest {
 
   // Every file it names itself, which leaves out the fragments of its lists.
   std::vector<FileRef> DirectFiles() const;
+
+  // What its readers and writers must know. This follows from what the version holds, so a feature
+  // goes when its last user does.
+  FeatureSet Features() const;
 };
 
 Result<std::string> SerializeManifest(const Manifest& manifest);
 
-// Clean-up replaces a manifest by a stub, which keeps only the version and the commit id. Parsing a
-// stub gives a manifest with no schema.
+// Clean-up replaces a manifest by a stub, which keeps only the version and the commit id, and so
+// requires no feature. Parsing a stub gives a manifest with no schema.
 Result<std::string> SerializeStub(const Manifest& manifest);
 inline bool IsStub(const Manifest& manifest) { return manifest.schema == nullptr; }
 

@@ -1,7 +1,8 @@
-"""The stored datasets of format version 1: intact, damaged, and as a newer format."""
+"""The stored datasets of format version 1, intact and damaged; features and newer formats."""
 
 import json
 import os
+import pickle
 import shutil
 import struct
 import uuid
@@ -117,8 +118,12 @@ def test_a_newer_format_is_refused_and_left_alone(uri):
     pilum.dataset(uri).insert({"id": [1]})
     newest = newest_manifest(uri)
     stored = newest.read_bytes()
-    rest = struct.pack("<I", 2) + stored[-56:]
+    rest = struct.pack("<I", 3) + stored[-56:]
     newest.write_bytes(stored[:-64] + struct.pack("<I", crc32c(rest)) + rest)
+    check_refused(uri, old, f"{newest.name}.*format version 3.*upgrade")
+
+
+def check_refused(uri, old, message):
     before = files_under(uri)
     for call in (
         lambda: pilum.dataset(uri),
@@ -128,9 +133,117 @@ def test_a_newer_format_is_refused_and_left_alone(uri):
         lambda: old.restore(),
         lambda: old.cleanup_old_versions(timedelta(0), delete_unverified=True),
     ):
-        with pytest.raises(pilum.InvalidInput, match=f"{newest.name}.*format version 2.*upgrade"):
+        with pytest.raises(pilum.InvalidInput, match=message):
             call()
     assert files_under(uri) == before
+
+
+def format_of(stored):
+    """A file's format version, and the features that it requires."""
+    record = pa.ipc.open_file(stored).read_all().to_pylist()[0]
+    features = [name.decode() for name in record.get("required_features", [])]
+    return struct.unpack_from("<I", stored, len(stored) - 60)[0], features
+
+
+def newest_format(uri):
+    return format_of(newest_manifest(uri).read_bytes())
+
+
+def resealed(stored, old, new):
+    """The file with some bytes replaced by as many others, and with checksums to match."""
+    (size,) = struct.unpack_from("<q", stored, len(stored) - 48)
+    content = stored[:size].replace(old, new)
+    pages = [content[start : start + 4096] for start in range(0, size, 4096)]
+    crcs = b"".join(struct.pack("<I", crc32c(page)) for page in pages)
+    rest = stored[-60:-40] + struct.pack("<I", crc32c(crcs)) + stored[-36:]
+    return content + crcs + struct.pack("<I", crc32c(rest)) + rest
+
+
+PLAIN, OUTLIERS = (1, []), (2, ["outlier_centroids"])
+
+
+def with_an_outlier(uri):
+    rows = np.random.default_rng(1).standard_normal((1200, 4), np.float32)
+    rows[7, 3] = 1e7
+    return pilum.write_dataset({"id": np.arange(1200), "vector": rows}, uri)
+
+
+def test_a_version_requires_the_features_of_its_indexes(uri):
+    ds = with_an_outlier(uri)
+    ds.create_scalar_index("id")
+    assert newest_format(uri) == PLAIN
+    plain = ds.version
+    for name in ("first", "second"):
+        ds.create_index("vector", "IVF_RQ", name=name, num_partitions=70)
+        assert newest_format(uri) == OUTLIERS
+    indexed = ds.version
+    for change in (
+        lambda ds: ds.insert(ds.to_table(limit=5)),
+        lambda ds: ds.delete("id = 9"),
+        lambda ds: ds.optimize.optimize_indices(),
+        lambda ds: ds.optimize.compact_files(),
+        lambda ds: ds.drop_index("first"),
+    ):
+        change(pilum.dataset(uri))
+        assert newest_format(uri) == OUTLIERS
+    pilum.dataset(uri).drop_index("second")
+    assert newest_format(uri) == PLAIN
+    for version, expected in ((indexed, OUTLIERS), (plain, PLAIN), (indexed, OUTLIERS)):
+        pilum.dataset(uri, version=version).restore()
+        assert newest_format(uri) == expected
+    ds = pilum.write_dataset({"id": [1]}, uri, mode="overwrite")
+    ds.cleanup_old_versions(timedelta(0))
+    assert all(format_of(path.read_bytes()) == PLAIN for path in uri.rglob("*.arrow"))
+
+
+def test_an_index_without_features_is_format_1_throughout(uri):
+    ds = pilum.write_dataset(np.random.default_rng(1).standard_normal((1200, 4), np.float32), uri)
+    ds.create_index("vector", "IVF_PQ")
+    assert all(format_of(path.read_bytes()) == PLAIN for path in uri.rglob("*.arrow"))
+
+
+def test_an_unknown_feature_is_refused_by_name_and_left_alone(uri):
+    old = with_an_outlier(uri)
+    pilum.dataset(uri).create_index("vector", "IVF_RQ", num_partitions=70)
+    newest = newest_manifest(uri)
+    newest.write_bytes(resealed(newest.read_bytes(), b"outlier_centroids", b"of_a_next_release"))
+    check_refused(uri, old, f"{newest.name}.*'of_a_next_release'.*upgrade")
+    assert pilum.dataset(uri, version=1).count_rows() == 1200
+
+
+def test_a_saved_model_requires_its_features(uri, tmp_path):
+    path = tmp_path / "model"
+    with_an_outlier(uri).train_index_model("vector", "IVF_RQ", num_partitions=70).save(path)
+    assert format_of(path.read_bytes()) == OUTLIERS
+    assert pilum.load_model(path).num_partitions == 70
+    path.write_bytes(resealed(path.read_bytes(), b"outlier_centroids", b"of_a_next_release"))
+    with pytest.raises(pilum.InvalidInput, match="'of_a_next_release'"):
+        pilum.load_model(path)
+
+
+def test_a_segment_requires_the_features_of_its_model(uri):
+    ds = with_an_outlier(uri)
+    model = ds.train_index_model("vector", "IVF_RQ", num_partitions=70)
+    segment = ds.create_index_uncommitted("vector", model=model)
+    load, (stored,) = segment.__reduce__()
+    (inner,) = pa.ipc.open_file(stored).read_all()["model"][0].as_py()
+    assert format_of(inner) == OUTLIERS
+    newer = resealed(inner, b"outlier_centroids", b"of_a_next_release")
+    with pytest.raises(pilum.InvalidInput, match="'of_a_next_release'"):
+        load(resealed(stored, inner, newer))
+    assert newest_format(uri) == PLAIN
+    ds.commit_existing_index_segments("index", "vector", [pickle.loads(pickle.dumps(segment))])
+    assert newest_format(uri) == OUTLIERS
+
+
+def test_outliers_of_format_1_get_their_name_when_the_index_is_next_saved(uri):
+    shutil.copytree(FIXTURE.with_name("optional_arrays"), uri)
+    ds = pilum.dataset(uri)
+    ds.insert(ds.to_table(limit=5))
+    assert newest_format(uri) == PLAIN
+    ds.optimize.optimize_indices()
+    assert newest_format(uri) == OUTLIERS
+    pilum.dataset(uri).validate()
 
 
 def damaged(stored, random):

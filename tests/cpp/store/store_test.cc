@@ -190,5 +190,32 @@ TEST(Record, RefusesDamageANewerFormatAndEscapingPaths) {
   EXPECT_ERROR(Record::Parse(bytes, "test", "r"), kInvalidInput, "upgrade Pilum");
 }
 
+TEST(Record, HasFormat2OnlyIfItRequiresFeatures) {
+  RecordWriter writer("test");
+  writer.PutInt("value", 1);
+  writer.Require({});
+  const std::string plain = *writer.Serialize();
+  EXPECT_EQ(CheckWholeFile(AsBytes(plain), "r")->format_version, 1);
+  EXPECT_FALSE(Record::Parse(plain, "test", "r")->Requires("outlier_centroids"));
+
+  writer.Require({"outlier_centroids"});
+  writer.Require({"outlier_centroids"});
+  const std::string marked = *writer.Serialize();
+  EXPECT_EQ(CheckWholeFile(AsBytes(marked), "r")->format_version, 2);
+  EXPECT_TRUE(Record::Parse(marked, "test", "r")->Requires("outlier_centroids"));
+}
+
+TEST(Record, RefusesUnknownFeaturesByName) {
+  RecordWriter writer("test");
+  writer.Require({"later", "outlier_centroids"});
+  EXPECT_ERROR(writer.Serialize(), kInvalidInput, "('later')");
+
+  RecordWriter newer("test");
+  const std::vector<std::string> features = {"later", "outlier_centroids", "still_later"};
+  newer.PutStrings("required_features", features);
+  EXPECT_ERROR(Record::Parse(*newer.Serialize(), "test", "r"), kInvalidInput,
+               "('later', 'still_later')");
+}
+
 }  // namespace
 }  // namespace pilum

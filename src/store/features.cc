@@ -1,0 +1,27 @@
+#include "store/features.h"
+
+#include <algorithm>
+#include <string_view>
+
+namespace pilum {
+namespace {
+
+// These names are stored, so none may change or be removed.
+constexpr std::string_view kKnownFeatures[] = {
+    "outlier_centroids",  // a model has centroids that are left out of its origin
+};
+
+}  // namespace
+
+Status CheckFeaturesKnown(const FeatureSet& features, const std::string& name) {
+  std::string unknown;
+  for (const std::string& feature : features) {
+    if (std::ranges::count(kKnownFeatures, feature) > 0) continue;
+    unknown += Concat(unknown.empty() ? "'" : ", '", feature, "'");
+  }
+  if (unknown.empty()) return Status::OK();
+  return InvalidInput("'", name, "' requires features that this release does not know (", unknown,
+                      "): upgrade Pilum");
+}
+
+}  // namespace pilum
