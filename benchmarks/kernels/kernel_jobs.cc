@@ -50,14 +50,18 @@ class JobList {
         });
     AddPanelScores("`panel_scores`, 32 rows by 64 points of 128", 32);
     AddPanelScores("`panel_scores`, 1 row by 64 points of 128", 1);
-    Add("`byte_panel_scores`, 1 row by 64 points of 128", kByteProducts, 64 * 128,
-        [k = k_, row = Buffer<int8_t>(128, 3), values = Bytes(64 * 128), terms = Floats(64),
-         out = Floats(64)]() mutable {
-          k.byte_panel_scores({row.data(), 1, 3 * 128},
-                              {values.data(), terms.data(), terms.data(), 8, 32}, out.data());
-        });
     Add("`argmin` of 256", kCacheBytes, 4 * 256,
         [k = k_, values = Floats(256)] { k.argmin(values.data(), 256); });
+    Add("`fold_minima`, 2,048 into 128", kCacheBytes, 4 * (2048 + 128),
+        [k = k_, values = Floats(2048), out = Floats(128)]() mutable {
+          k.fold_minima(values.data(), 2048, 128, out.data());
+        });
+    Add("`count_below` of 256", kCacheBytes, 4 * 256,
+        [k = k_, values = Floats(256)] { k.count_below(values.data(), 256, 0); });
+    Add("`positions_below` of 2,048", kCacheBytes, 8 * 2048,
+        [k = k_, values = Floats(2048), out = Buffer<uint32_t>(2048)]() mutable {
+          k.positions_below(values.data(), 2048, -0.9F, out.data());
+        });
     Add("`add_fixed_point`, 768 dimensions", kCacheBytes, 24 * n,
         [k = k_, x = Floats(n), anchor = Floats(n), sum = Buffer<int64_t>(n, 0)]() mutable {
           k.add_fixed_point(x.data(), anchor.data(), n, 1000, sum.data());

@@ -29,6 +29,8 @@ struct IndexOptions {
   // (num_sub_vectors, 2^num_bits, dimension / num_sub_vectors), for residuals. Used as it is.
   std::vector<float> pq_codebook;
   uint64_t seed = 0;
+  // How many partitions hold each row, from 1 to 4. AUTO measures what pays; otherwise it is 1.
+  std::optional<int> partitions_per_row;
 };
 
 // Keeps results with lower <= distance < upper.

@@ -22,6 +22,7 @@ IndexOptions ReadIndexOptions(Arguments& arguments) {
   arguments.Read("metric", options.metric);
   arguments.Read("num_partitions", options.num_partitions);
   arguments.Read("target_partition_size", options.target_partition_size);
+  arguments.Read("partitions_per_row", options.partitions_per_row);
   arguments.Read("num_sub_vectors", options.num_sub_vectors);
   arguments.Read("num_bits", options.num_bits);
   arguments.Read("m", options.m);

@@ -211,6 +211,7 @@ class Dataset(DatasetReader):
         seed: int = 0,
         *,
         warm_start: bool = False,
+        partitions_per_row: int | None = None,
         **resources: Any,
     ) -> Self:
         """Builds a vector index, named `<column>_idx` by default, and returns this handle.
@@ -228,6 +229,7 @@ class Dataset(DatasetReader):
             replace=replace,
             num_partitions=num_partitions,
             target_partition_size=target_partition_size,
+            partitions_per_row=partitions_per_row,
             num_sub_vectors=num_sub_vectors,
             num_bits=num_bits,
             ivf_centroids=ivf_centroids,

@@ -18,6 +18,7 @@ _CALLER = 4
 _TRAINING_OPTIONS = (
     "num_partitions",
     "target_partition_size",
+    "partitions_per_row",
     "num_sub_vectors",
     "num_bits",
     "ivf_centroids",

@@ -8,9 +8,10 @@
 namespace pilum {
 
 Status RunTask(std::string_view task, const StorageOptions& storage) {
-  constexpr std::array kKinds = {&kSampleTask, &kCentresTask,   &kLabelTask, &kSubtreesTask,
-                                 &kLloydTask,  &kQuantizerTask, &kMapTask,   &kMomentsTask,
-                                 &kReduceTask, &kCalibrateTask, &kTraceTask, &kPlacementTask};
+  constexpr std::array kKinds = {&kSampleTask,   &kChoiceTask, &kCentresTask,   &kLabelTask,
+                                 &kSubtreesTask, &kLloydTask,  &kQuantizerTask, &kMapTask,
+                                 &kMomentsTask,  &kReduceTask, &kCalibrateTask, &kTraceTask,
+                                 &kPlacementTask};
   return RunTaskOf(kKinds, task, storage);
 }
 

@@ -238,10 +238,7 @@ Result<Traces> Subject::Trace(size_t begin, size_t end, const Effort& effort,
 
 Result<Effort> FindWideEffort(const PartitionTable& table, const PilotSearch& search) {
   const auto partitions = static_cast<double>(table.partitions.size());
-  size_t stored = 0;
-  for (const Partition& partition : table.partitions) {
-    for (const Run& run : partition.runs) stored += run.count;
-  }
+  const auto stored = static_cast<size_t>(table.count());
   Effort effort = {.reach = std::min(16.0, partitions),
                    .weigh_probes = true,
                    .min_entries = 8 * kNeighbours,

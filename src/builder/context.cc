@@ -5,6 +5,7 @@
 
 #include "base/machine.h"
 #include "base/parallel.h"
+#include "builder/choose.h"
 #include "builder/workers.h"
 #include "cluster/kmeans.h"
 
@@ -32,13 +33,19 @@ MemoryNeeds NeedsOf(const IndexSpec& spec, size_t entries, size_t partitions) {
   const auto flat_centroids = std::min<size_t>(partitions, std::max(64.0, std::sqrt(partitions)));
   const size_t flat_rows = std::min(sample, 256 * flat_centroids);
   const size_t batch = AssignChunkRows(dimension);
+  const std::vector<IndexSpec> choices = spec.Choices(static_cast<int64_t>(entries));
+  const size_t per_row = choices.back().partitions_per_row;
+  // A trial holds its rows as int16, or else their codes.
+  const size_t trial_rows =
+      choices.size() > 1 ? std::min(entries, TrialSize(static_cast<int64_t>(entries))) : 0;
   // Partitions are uneven; this allows for one of twice the mean size.
-  const size_t largest_run = std::min(entries, 2 * CeilDiv(entries, partitions));
+  const size_t largest_run = std::min(entries, 2 * CeilDiv(per_row * entries, partitions));
   return {
       // Per partition and dimension: centroids in a few copies, routers, moments and saved sums.
       .fixed = partitions * (32 * dimension + 512) + sample * kSampleBytesPerEntry +
-               flat_rows * 2 * dimension + 4 * training.state_size * sizeof(float) + 2 * kMiB,
-      .per_thread = batch * (6 * dimension + 2 * quantizer->code_size() + 128) +
+               std::max(flat_rows, trial_rows) * 2 * dimension +
+               4 * training.state_size * sizeof(float) + 2 * kMiB,
+      .per_thread = batch * (6 * dimension + per_row * (2 * quantizer->code_size() + 128)) +
                     flat_rows * dimension / 2 + kMiB,
       .least_spare =
           std::max(kMiB, sub_index->BuildBytes(largest_run) + 3 * sizeof(EntryId) * largest_run)};

@@ -10,23 +10,55 @@
 namespace pilum {
 namespace {
 
-EncodedBatch EncodeBatch(const PartitionTable& table, const EntryBatch& batch,
-                         std::vector<int32_t> partitions, MomentSums& moments) {
+// The entries that some rows become: those at home, and then the guests.
+struct PlacedEntries {
+  std::vector<EntryId> ids;  // as they are stored
+  std::vector<const float*> vectors;
+  std::vector<int32_t> partitions;
+  size_t at_home = 0;
+};
+
+PlacedEntries PlaceEntries(const Partitioner& partitioner, size_t each, const EntryBatch& batch,
+                           const Remapping& again) {
+  std::vector<int32_t> chosen(batch.ids.size() * each);
+  partitioner.AssignWithGuests(batch.vectors, each, chosen);
+  PlacedEntries placed;
+  for (size_t turn = 0; turn < each; ++turn) {
+    for (size_t i = 0; i < batch.ids.size(); ++i) {
+      const EntryId id = batch.ids[i];
+      const int32_t partition = chosen[i * each + turn];
+      const bool is_there = turn == 0
+                                ? again.at_home.Contains(id)
+                                : again.rows.Contains(id) && !again.partitions.Contains(partition);
+      if (partition < 0 || is_there) continue;
+      placed.ids.push_back(turn == 0 ? id : id | kGuestBit);
+      placed.vectors.push_back(batch.vectors[i]);
+      placed.partitions.push_back(partition);
+    }
+    if (turn == 0) placed.at_home = placed.ids.size();
+  }
+  return placed;
+}
+
+EncodedBatch EncodeBatch(const PartitionTable& table, PlacedEntries placed, MomentSums& moments) {
   const Quantizer& quantizer = table.model->quantizer();
-  const size_t count = batch.ids.size();
+  const size_t count = placed.ids.size();
   const size_t code_size = quantizer.code_size();
+  const std::span<const int32_t> partitions = placed.partitions;
   std::vector<const float*> anchors(count);
   for (size_t i = 0; i < count; ++i)
     anchors[i] = table.partitions[partitions[i]].centroid.values.get();
   Buffer<uint8_t> codes(count * code_size);
-  quantizer.Encode(batch.vectors, anchors, codes.data());
-  moments.Add(batch.vectors, anchors, partitions);
+  quantizer.Encode(placed.vectors, anchors, codes.data());
+  moments.Add(Rows(placed.vectors).first(placed.at_home), anchors,
+              partitions.first(placed.at_home));
+  moments.CountGuests(partitions.subspan(placed.at_home));
 
-  EncodedBatch encoded = {std::move(partitions),
+  EncodedBatch encoded = {std::move(placed.partitions),
                           Buffer<uint8_t>(count * (sizeof(EntryId) + code_size))};
   uint8_t* record = encoded.records.data();
   for (size_t i = 0; i < count; ++i, record += sizeof(EntryId) + code_size) {
-    StoreUnaligned(record, batch.ids[i]);
+    StoreUnaligned(record, placed.ids[i]);
     std::memcpy(record + sizeof(EntryId), &codes[i * code_size], code_size);
   }
   return encoded;
@@ -54,11 +86,13 @@ RowSet UnionOf(std::vector<RowSet> sets) {
 class Mapper {
  public:
   Mapper(const BuildContext& context, const PartitionTable& table, const Partitioner& partitioner,
-         const RowSet& rows)
+         const RowSet& rows, const Remapping& again)
       : context_(context),
         table_(table),
         partitioner_(partitioner),
         rows_(rows),
+        again_(again),
+        per_row_(table.model->spec().partitions_per_row),
         long_row_limit_(LongRowLimit(*table.model)),
         mapped_(*table.model, table.partitions.size()),
         progress_(context.progress(), "encode", rows.count()) {}
@@ -70,9 +104,10 @@ class Mapper {
     for (int64_t done = 0; done < rows_.count();) {
       if (shuffle.held_bytes() >= budget) ARROW_RETURN_NOT_OK(Spill());
       // How many entries multi-vector rows have shows only on reading them.
-      const size_t fit = table_.model->space().type().multi
-                             ? context_.source.batch_rows() * 8 * context_.threads
-                             : CeilDiv(budget - shuffle.held_bytes(), shuffle.bytes_per_entry());
+      const size_t fit =
+          table_.model->space().type().multi
+              ? context_.source.batch_rows() * 8 * context_.threads
+              : CeilDiv(budget - shuffle.held_bytes(), per_row_ * shuffle.bytes_per_entry());
       const int64_t count = std::min(static_cast<int64_t>(fit), rows_.count() - done);
       ARROW_RETURN_NOT_OK(MapRanks(done, count));
       done += count;
@@ -97,10 +132,8 @@ class Mapper {
           EntryBatch batch;
           ARROW_RETURN_NOT_OK(
               context_.source.ReadRows(RowsByRank(rows_, first + begin, first + end), batch));
-          std::vector<int32_t> partitions(batch.ids.size());
-          partitioner_.Assign(batch.vectors, partitions);
-          encoded[begin / grain] =
-              EncodeBatch(table_, batch, std::move(partitions), mapped_.moments);
+          encoded[begin / grain] = EncodeBatch(
+              table_, PlaceEntries(partitioner_, per_row_, batch, again_), mapped_.moments);
           skipped[begin / grain] = RowSet::FromSorted(batch.skipped);
           long_rows[begin / grain] =
               RowsLongerThan(long_row_limit_, batch, table_.model->dimension());
@@ -132,6 +165,8 @@ class Mapper {
   const PartitionTable& table_;
   const Partitioner& partitioner_;
   const RowSet& rows_;
+  const Remapping& again_;
+  size_t per_row_;
   double long_row_limit_;
   MappedRows mapped_;
   ProgressStage progress_;
@@ -141,9 +176,10 @@ class Mapper {
 }  // namespace
 
 Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
-                           const Partitioner& partitioner, const RowSet& rows) {
-  if (context.workers != nullptr) return MapOnWorkers(context, table, rows);
-  return Mapper(context, table, partitioner, rows).Run();
+                           const Partitioner& partitioner, const RowSet& rows,
+                           const Remapping& again) {
+  if (context.workers != nullptr) return MapOnWorkers(context, table, rows, again);
+  return Mapper(context, table, partitioner, rows, again).Run();
 }
 
 }  // namespace pilum

@@ -29,9 +29,17 @@ struct MappedRows {
   std::vector<MapFile> files;  // codes that workers made; the shuffle only counts them
 };
 
+// Rows that are mapped again, since some of their entries were in runs that have been given up.
+struct Remapping {
+  RowSet rows;     // they become guests only in the partitions below
+  RowSet at_home;  // those of them whose entry at home is still there
+  RowSet partitions;
+};
+
 // Keeps the codes in memory if they fit, and otherwise spills them to the scratch folder.
 // `partitioner` must be the table's own: workers make theirs from the table.
 Result<MappedRows> MapRows(const BuildContext& context, const PartitionTable& table,
-                           const Partitioner& partitioner, const RowSet& rows);
+                           const Partitioner& partitioner, const RowSet& rows,
+                           const Remapping& again = {});
 
 }  // namespace pilum

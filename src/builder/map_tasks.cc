@@ -118,8 +118,12 @@ PartitionTable WithoutRuns(const PartitionTable& table) {
 Status RunMapTask(Task& task) {
   ARROW_ASSIGN_OR_RAISE(const auto destinations, SharedDestinations(task));
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, GetRowSet(task.input(), "rows"));
+  Remapping again;
+  ARROW_ASSIGN_OR_RAISE(again.rows, GetRowSet(task.input(), "again_rows"));
+  ARROW_ASSIGN_OR_RAISE(again.at_home, GetRowSet(task.input(), "again_at_home"));
+  ARROW_ASSIGN_OR_RAISE(again.partitions, GetRowSet(task.input(), "again_partitions"));
   ARROW_ASSIGN_OR_RAISE(const MappedRows mapped, MapRows(task.context(), destinations->table,
-                                                         *destinations->partitioner, rows));
+                                                         *destinations->partitioner, rows, again));
   const size_t partitions = destinations->table.partitions.size();
   ARROW_ASSIGN_OR_RAISE(const auto writer, task.CreateWorkFile());
   ARROW_ASSIGN_OR_RAISE(const int64_t codes, WriteCodes(*writer, mapped.shuffle, partitions));
@@ -135,8 +139,8 @@ Status RunMapTask(Task& task) {
 
 // Every task writes moments for all partitions, so it should have many rows in each.
 std::vector<size_t> CutMapTasks(const Workers& workers, const PartitionTable& table, size_t rows,
-                                size_t record_size) {
-  const size_t bytes = rows * record_size;
+                                size_t row_bytes) {
+  const size_t bytes = rows * row_bytes;
   const size_t overhead = table.partitions.size() * MomentBytes(table.model->dimension());
   const size_t turns = std::clamp<size_t>(bytes / (3 * overhead * workers.count()), 1, 5);
   return Shares(workers.count(), bytes, std::max(kTaskBytes, 2 * overhead), turns).Cut(rows);
@@ -198,7 +202,7 @@ Status CollectMoments(const BuildContext& context, size_t partitions, MappedRows
     for (size_t t = 0; t < touched.size(); ++t) {
       const size_t p = cuts[i] + touched[t];
       mapped.moments.SetRaw(p, sums.subspan(t * size, size));
-      mapped.shuffle.AddCount(p, mapped.moments.count(p));
+      mapped.shuffle.AddCount(p, mapped.moments.count(p) + mapped.moments.guests(p));
     }
     return Status::OK();
   };
@@ -211,7 +215,7 @@ const TaskKind kMapTask = {"map", RunMapTask};
 const TaskKind kMomentsTask = {"moments", RunMomentsTask};
 
 Result<MappedRows> MapOnWorkers(const BuildContext& context, const PartitionTable& table,
-                                const RowSet& rows) {
+                                const RowSet& rows, const Remapping& again) {
   Workers& workers = *context.workers;
   MappedRows mapped(*table.model, table.partitions.size());
   if (rows.empty()) return mapped;
@@ -219,11 +223,16 @@ Result<MappedRows> MapOnWorkers(const BuildContext& context, const PartitionTabl
   ARROW_ASSIGN_OR_RAISE(const std::string model, workers.ShareModel(table.model));
   ARROW_ASSIGN_OR_RAISE(const std::string destinations, workers.ShareTable(WithoutRuns(table)));
   const std::vector<size_t> cuts =
-      CutMapTasks(workers, table, rows.count(), mapped.shuffle.record_size());
+      CutMapTasks(workers, table, rows.count(),
+                  table.model->spec().partitions_per_row * mapped.shuffle.record_size());
   const auto describe = [&](size_t i, RecordWriter& input) {
     input.PutString("model", model);
     input.PutString("destinations", destinations);
-    input.PutString("rows", StretchOf(rows, cuts[i], cuts[i + 1]).Serialize());
+    const RowSet stretch = StretchOf(rows, cuts[i], cuts[i + 1]);
+    input.PutString("rows", stretch.Serialize());
+    input.PutString("again_rows", again.rows.Intersect(stretch).Serialize());
+    input.PutString("again_at_home", again.at_home.Intersect(stretch).Serialize());
+    input.PutString("again_partitions", again.partitions.Serialize());
     return Status::OK();
   };
   const auto collect = [&](size_t, const Record& result) { return CollectMapFile(result, mapped); };

@@ -9,7 +9,7 @@ namespace pilum {
 
 // The result holds every partition's count and moments, but of the codes only their files.
 Result<MappedRows> MapOnWorkers(const BuildContext& context, const PartitionTable& table,
-                                const RowSet& rows);
+                                const RowSet& rows, const Remapping& again);
 
 // Tells a task where the codes of partitions from `first` on are.
 void PutMappedCodes(std::span<const MapFile> files, size_t first, RecordWriter& input);

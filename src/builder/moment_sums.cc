@@ -18,12 +18,28 @@ MomentSums::MomentSums(const Model& model, size_t num_partitions)
       square_factor_(0x1p20 / model.parts().typical_loss),
       sums_(num_partitions) {}
 
-void MomentSums::Add(Rows rows, Rows anchors, std::span<const int32_t> partitions) {
-  std::vector<int32_t> stripes(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) {
+Buckets MomentSums::ByStripe(std::span<const int32_t> partitions) const {
+  std::vector<int32_t> stripes(partitions.size());
+  for (size_t i = 0; i < partitions.size(); ++i) {
     stripes[i] = static_cast<int32_t>(partitions[i] * kStripes / sums_.size());
   }
-  const Buckets by_stripe(stripes, kStripes);
+  return {stripes, kStripes};
+}
+
+void MomentSums::CountGuests(std::span<const int32_t> partitions) {
+  const Buckets by_stripe = ByStripe(partitions);
+  for (size_t stripe = 0; stripe < kStripes; ++stripe) {
+    const std::lock_guard lock(locks_[stripe]);
+    for (const uint32_t i : by_stripe[stripe]) {
+      std::vector<int64_t>& sum = sums_[partitions[i]];
+      sum.resize(RawSize(dimension_));
+      ++sum[dimension_ + 1];
+    }
+  }
+}
+
+void MomentSums::Add(Rows rows, Rows anchors, std::span<const int32_t> partitions) {
+  const Buckets by_stripe = ByStripe(partitions);
   for (size_t stripe = 0; stripe < kStripes; ++stripe) {
     const std::span<const uint32_t> members = by_stripe[stripe];
     const std::lock_guard lock(locks_[stripe]);
@@ -34,12 +50,12 @@ void MomentSums::Add(Rows rows, Rows anchors, std::span<const int32_t> partition
         if (!next.empty()) Prefetch(next.data(), 512);
       }
       std::vector<int64_t>& sum = sums_[partitions[i]];
-      sum.resize(dimension_ + 2);
+      sum.resize(RawSize(dimension_));
       kernels().add_fixed_point(rows[i], anchors[i], dimension_, value_factor_, sum.data());
       const double square = kernels().l2(rows[i], anchors[i], dimension_) * square_factor_;
       ++sum[dimension_];
-      sum[dimension_ + 1] = std::min<int64_t>(
-          sum[dimension_ + 1] + std::llrint(std::min(square, 0x1p48)), kLargestSquares);
+      sum.back() =
+          std::min<int64_t>(sum.back() + std::llrint(std::min(square, 0x1p48)), kLargestSquares);
     }
   }
 }
@@ -49,12 +65,15 @@ Moments MomentSums::Get(size_t partition) const {
   std::vector<float> values(dimension_);
   if (sum.empty()) return {.sum = ShareVector(values)};
   for (size_t j = 0; j < dimension_; ++j) values[j] = static_cast<float>(sum[j]) / value_factor_;
-  return {sum[dimension_], static_cast<double>(sum[dimension_ + 1]) / square_factor_,
-          ShareVector(values)};
+  return {sum[dimension_], static_cast<double>(sum.back()) / square_factor_, ShareVector(values)};
 }
 
 int64_t MomentSums::count(size_t partition) const {
   return sums_[partition].empty() ? 0 : sums_[partition][dimension_];
+}
+
+int64_t MomentSums::guests(size_t partition) const {
+  return sums_[partition].empty() ? 0 : sums_[partition][dimension_ + 1];
 }
 
 void MomentSums::AddRaw(std::span<const int64_t> raw, std::span<int64_t> total) {

@@ -18,12 +18,15 @@ class MomentSums {
 
   void Add(Rows rows, Rows anchors, std::span<const int32_t> partitions);
 
+  void CountGuests(std::span<const int32_t> partitions);
+
   // Once all are added.
   Moments Get(size_t partition) const;
   int64_t count(size_t partition) const;
+  int64_t guests(size_t partition) const;
 
   // A partition's sums as they pass between processes: RawSize values, or none if it has no row.
-  static size_t RawSize(size_t dimension) { return dimension + 2; }
+  static size_t RawSize(size_t dimension) { return dimension + 3; }
   static void AddRaw(std::span<const int64_t> raw, std::span<int64_t> total);
   std::span<const int64_t> Raw(size_t partition) const { return sums_[partition]; }
   void SetRaw(size_t partition, std::span<const int64_t> raw);
@@ -31,10 +34,12 @@ class MomentSums {
  private:
   static constexpr size_t kStripes = 16;  // ranges of partitions with a lock each
 
+  Buckets ByStripe(std::span<const int32_t> partitions) const;
+
   size_t dimension_;
   float value_factor_;
   double square_factor_;
-  // By partition, empty until it gets a row: the sum, then the count and the squares.
+  // By partition, empty until it gets a row: the sum, then the count, the guests and the squares.
   std::vector<std::vector<int64_t>> sums_;
   std::vector<std::mutex> locks_{kStripes};
 };

@@ -1,6 +1,7 @@
 #include "builder/reduce.h"
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <numeric>
 #include <utility>
@@ -27,6 +28,27 @@ void SortById(Entries& entries, size_t code_size) {
     std::memcpy(&sorted.codes[i * code_size], &entries.codes[order[i] * code_size], code_size);
   }
   entries = std::move(sorted);
+}
+
+// A row that is mapped again can come to a partition which still has it as a guest. The entries
+// must be sorted. Returns how many are at home.
+size_t DropRepeatedGuests(Entries& entries, size_t code_size) {
+  const auto first = entries.ids.begin();
+  const auto guests = std::partition_point(first, entries.ids.end(), std::not_fn(IsGuest));
+  const size_t at_home = guests - first;
+  size_t kept = at_home;
+  auto home = first;
+  for (size_t i = at_home; i < entries.ids.size(); ++i) {
+    const EntryId id = entries.ids[i];
+    while (home != guests && *home < EntryOf(id)) ++home;
+    if ((home != guests && *home == EntryOf(id)) || (kept > 0 && entries.ids[kept - 1] == id))
+      continue;
+    std::memmove(&entries.codes[kept * code_size], &entries.codes[i * code_size], code_size);
+    entries.ids[kept++] = id;
+  }
+  entries.ids.resize(kept);
+  entries.codes.resize(kept * code_size);
+  return at_home;
 }
 
 // A run on its way to being built.
@@ -159,14 +181,18 @@ class Reducer {
       model_.sub_index().ReadCodes(BodyOf(draft.merged_bytes[r], run.range, run.count), codes);
       const std::span<const EntryId> ids = IdsOf(draft.merged_bytes[r], run.count);
       for (size_t i = 0; i < ids.size(); ++i) {
-        if (job_.keep && !job_.keep->Contains(ids[i] >> model_.space().entry_shift())) continue;
+        const RowId row = EntryOf(ids[i]) >> model_.space().entry_shift();
+        if (job_.keep && !job_.keep->Contains(row)) continue;
         std::memmove(&entries.codes[entries.ids.size() * code_size_], codes + i * code_size_,
                      code_size_);
         entries.ids.push_back(ids[i]);
       }
       entries.codes.resize(entries.ids.size() * code_size_);
       Moments moments = run.moments;
-      const std::span<const EntryId> kept = std::span(entries.ids).subspan(before);
+      const EntryId* first = entries.ids.data() + before;
+      const std::span<const EntryId> kept(
+          first,
+          std::partition_point(first, first + (entries.ids.size() - before), std::not_fn(IsGuest)));
       if (moments.count != std::ssize(kept)) {
         ARROW_ASSIGN_OR_RAISE(moments, MeasureMoments(context_.source, model_, kept, run.anchor));
       }
@@ -179,6 +205,9 @@ class Reducer {
   Result<Buffer<uint8_t>> BuildRun(size_t p, Draft& draft, Entries entries,
                                    ProgressStage& progress) {
     SortById(entries, code_size_);
+    const size_t read = entries.ids.size();
+    const size_t at_home = DropRepeatedGuests(entries, code_size_);
+    progress.Advance(static_cast<int64_t>(read - entries.ids.size()));
     Partition& partition = table_.partitions[p];
     const size_t count = entries.ids.size();
     BodyInput input = {.ids = entries.ids,
@@ -210,8 +239,9 @@ class Reducer {
                               .count = static_cast<int64_t>(count),
                               .digest = digest,
                               .anchor = partition.centroid,
-                              .moments = draft.moments});
-    written_ += static_cast<int64_t>(count);
+                              .moments = draft.moments,
+                              .guests = static_cast<int64_t>(count - at_home)});
+    written_ += static_cast<int64_t>(at_home);
     return bytes;
   }
 
@@ -237,7 +267,7 @@ bool MeasuresManyEntries(const BuildContext& context, const ReduceJob& job,
   int64_t entries = 0;
   for (size_t p = 0; p < table.partitions.size(); ++p) {
     for (const Run& run : table.partitions[p].runs) {
-      if (job.merge(p, run) && (job.drops_rows || run.moments.count <= 0)) entries += run.count;
+      if (job.merge(p, run) && (job.drops_rows || run.moments.count <= 0)) entries += run.at_home();
     }
   }
   return kOneIn * entries > context.entries;

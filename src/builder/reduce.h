@@ -24,7 +24,8 @@ struct ReduceJob {
 };
 
 // Writes the new runs as the next segment, and puts them in the table in place of
-// the merged ones. Returns how many entries it wrote. After an error the table must not be used.
+// the merged ones. Returns how many entries it wrote, without guests. After an error the table must
+// not be used.
 Result<int64_t> ReduceRuns(const BuildContext& context, const ReduceJob& job, PartitionTable& table,
                            NewFiles& new_files);
 

@@ -116,7 +116,7 @@ class ReduceDriver {
         if (job_.fresh != nullptr) {
           run.moments = AddMoments(run.moments, job_.fresh->moments.Get(p), dimension);
         }
-        written_ += run.count;
+        written_ += run.at_home();
         table_.partitions[p].runs.push_back(std::move(run));
       }
     }

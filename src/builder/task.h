@@ -73,6 +73,7 @@ Status RunTaskOf(std::span<const TaskKind* const> kinds, std::string_view task,
                  const StorageOptions& storage);
 
 extern const TaskKind kSampleTask;
+extern const TaskKind kChoiceTask;
 extern const TaskKind kCentresTask;
 extern const TaskKind kLabelTask;
 extern const TaskKind kSubtreesTask;

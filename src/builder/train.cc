@@ -3,12 +3,39 @@
 #include <cmath>
 #include <utility>
 
+#include "builder/choose.h"
 #include "builder/training_sample.h"
-#include "cluster/outliers.h"
 #include "index/sample.h"
 
 namespace pilum {
 namespace {
+
+size_t ResidualSampleSize(const IndexSpec& spec) {
+  constexpr size_t kMinResiduals = 4096;
+  return std::max(spec.quantizer_kind->Needs(spec.quantizer).sample_rows, kMinResiduals);
+}
+
+// Enough for whatever is chosen.
+size_t SampleSizeFor(const IndexSpec& spec, int64_t entries, const TrainingStart& start) {
+  const std::vector<IndexSpec> choices = start.Choices(spec, entries);
+  size_t size = choices.size() > 1 ? TrialSize(entries) : 0;
+  for (const IndexSpec& choice : choices) {
+    size = std::max(size, ResidualSampleSize(choice));
+    if (!start.keep_clustering)
+      size = std::max(size, choice.CentroidSampleSize(choice.PartitionsFor(entries)));
+  }
+  return size;
+}
+
+Result<IndexSpec> MakeChoices(const BuildContext& context, const TrainingSample& sample,
+                              const IndexSpec& spec, int64_t entries, const TrainingStart& start) {
+  const std::vector<IndexSpec> choices = start.Choices(spec, entries);
+  if (choices.size() == 1 || TrialSize(static_cast<int64_t>(sample.size())) == 0) return choices[0];
+  ProgressStage progress(context.progress(), "choose index", 1);
+  ARROW_ASSIGN_OR_RAISE(const size_t chosen, sample.Choose(TrialSize(entries), spec, entries));
+  progress.Finish();
+  return choices[chosen];
+}
 
 // With no parts to train, it only finds the typical loss.
 Result<QuantizerFit> TrainQuantizer(const BuildContext& context, const TrainingSample& sample,
@@ -22,17 +49,17 @@ Result<QuantizerFit> TrainQuantizer(const BuildContext& context, const TrainingS
 }
 
 Result<Clustering> TrainCentroids(const BuildContext& context, const TrainingSample& sample,
-                                  size_t k, uint64_t seed, const TrainingStart& start) {
+                                  size_t k, const IndexSpec& spec, const TrainingStart& start) {
   if (start.keep_clustering) {
     Clustering kept = *start.clustering;
     kept.breadth = kept.Tree().BreadthFor(sample.held_out());
     return kept;
   }
-  const size_t count = sample.CountOf(KMeansSampleSize(k));
+  const size_t count = sample.CountOf(spec.CentroidSampleSize(k));
   ProgressStage progress(context.progress(), "train partitions", KMeansWork(count));
   const KMeansOptions options = {
       .k = k,
-      .seed = seed,
+      .seed = spec.seed,
       .threads = context.threads,
       .warm_start = start.clustering && k > 1 ? &*start.clustering : nullptr,
       .held_out = sample.held_out(),
@@ -40,24 +67,6 @@ Result<Clustering> TrainCentroids(const BuildContext& context, const TrainingSam
   ARROW_ASSIGN_OR_RAISE(Clustering clustering, sample.Cluster(count, options));
   progress.Finish();
   return clustering;
-}
-
-// Returns how many there are.
-size_t MoveOutliersLast(Clustering& clustering) {
-  const std::vector<bool> outliers =
-      FindOutliers(clustering.centroids.rows(), clustering.centroids.dimension());
-  const auto count = static_cast<size_t>(std::count(outliers.begin(), outliers.end(), true));
-  if (count == 0) return 0;
-  Clustering moved = {Matrix(0, clustering.centroids.dimension()), {}, clustering.breadth};
-  for (const bool last : {false, true}) {
-    for (size_t c = 0; c < outliers.size(); ++c) {
-      if (outliers[c] != last) continue;
-      moved.centroids.Append(clustering.centroids[c]);
-      moved.groups.push_back(clustering.groups[c]);
-    }
-  }
-  clustering = std::move(moved);
-  return count;
 }
 
 // The yardstick by which maintenance tells that the quantizer has gone stale.
@@ -81,8 +90,12 @@ Result<TrainingStart> TrainingStart::FromOptions(const IndexOptions& options,
   return start;
 }
 
+std::vector<IndexSpec> TrainingStart::Choices(const IndexSpec& spec, int64_t entries) const {
+  return keep_choices ? std::vector{spec} : spec.Choices(entries);
+}
+
 int64_t TrainingStart::Partitions(const IndexSpec& spec, int64_t entries) const {
-  return keep_clustering ? std::ssize(clustering->centroids) : spec.PartitionsFor(entries);
+  return keep_clustering ? std::ssize(clustering->centroids) : spec.MostPartitionsFor(entries);
 }
 
 int64_t MinTrainingEntries(const IndexSpec& spec, const TrainingStart& start) {
@@ -92,34 +105,41 @@ int64_t MinTrainingEntries(const IndexSpec& spec, const TrainingStart& start) {
 }
 
 Result<ModelPtr> TrainModel(const BuildContext& context, const RowSet& rows, int64_t entries,
-                            const IndexSpec& spec, const TrainingStart& start) {
-  constexpr size_t kMinResiduals = 4096;
-  const TrainingNeeds needs = spec.quantizer_kind->Needs(spec.quantizer);
-  const size_t residual_rows = std::max(needs.sample_rows, kMinResiduals);
-  const size_t centroid_rows =
-      start.keep_clustering ? 0 : KMeansSampleSize(spec.PartitionsFor(entries));
-  const size_t wanted = kMaxHeldOut + std::max(residual_rows, centroid_rows);
+                            const IndexSpec& given, const TrainingStart& start) {
+  // A guest's partitions are among the next nearest, which a narrow search misses first.
+  constexpr float kHarmlessToGuests = 0.01F;
+  const size_t wanted = kMaxHeldOut + SampleSizeFor(given, entries, start);
   ProgressStage sampling(context.progress(), "sample",
                          std::min<int64_t>(entries, static_cast<int64_t>(wanted)));
   ARROW_ASSIGN_OR_RAISE(const auto sample,
-                        DrawTrainingSample(context, rows, wanted, spec.seed, sampling));
+                        DrawTrainingSample(context, rows, wanted, given.seed, sampling));
   sampling.Finish();
   const auto sampled = static_cast<int64_t>(sample->size());
-  const bool saw_all = sample->size() < wanted && !spec.space.type().multi;
+  const bool saw_all = sample->size() < wanted && !given.space.type().multi;
+  const int64_t trained_entries = saw_all ? sampled : std::max(entries, sampled);
+  ARROW_ASSIGN_OR_RAISE(const IndexSpec spec,
+                        MakeChoices(context, *sample, given, trained_entries, start));
+  const TrainingNeeds needs = spec.quantizer_kind->Needs(spec.quantizer);
+  const bool same_quantizer = spec.quantizer_kind == given.quantizer_kind;
 
   ModelParts parts = {.spec = spec,
                       .provisional = sampled < MinTrainingEntries(spec, start),
-                      .trained_entries = saw_all ? sampled : std::max(entries, sampled)};
+                      .trained_entries = trained_entries};
   const int64_t k = parts.provisional ? 1 : spec.PartitionsFor(parts.trained_entries);
-  ARROW_ASSIGN_OR_RAISE(parts.clustering, TrainCentroids(context, *sample, k, spec.seed, start));
+  ARROW_ASSIGN_OR_RAISE(parts.clustering, TrainCentroids(context, *sample, k, spec, start));
   parts.num_outliers = MoveOutliersLast(parts.clustering);
+  if (spec.partitions_per_row > 1) {
+    parts.clustering.breadth =
+        parts.clustering.Tree().BreadthFor(sample->held_out(), kHarmlessToGuests);
+  }
   const bool keep = start.keep_quantizer && !parts.provisional;
-  const QuantizerJob job = {.spec = &spec,
-                            .clustering = &parts.clustering,
-                            .previous_state = start.quantizer_state,
-                            .end_part = keep || parts.provisional ? 0 : needs.num_parts};
+  const QuantizerJob job = {
+      .spec = &spec,
+      .clustering = &parts.clustering,
+      .previous_state = same_quantizer ? start.quantizer_state : std::span<const float>(),
+      .end_part = keep || parts.provisional ? 0 : needs.num_parts};
   ARROW_ASSIGN_OR_RAISE(const QuantizerFit fit,
-                        TrainQuantizer(context, *sample, residual_rows, job));
+                        TrainQuantizer(context, *sample, ResidualSampleSize(spec), job));
   parts.typical_loss = fit.typical_loss;
   parts.quantizer_state = keep ? start.quantizer_state : fit.state;
   ARROW_ASSIGN_OR_RAISE(parts.code_error, HeldOutCodeError(parts, sample->held_out()));

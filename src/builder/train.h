@@ -16,11 +16,14 @@ struct TrainingStart {
   bool keep_clustering = false;  // else k-means starts from it
   std::vector<float> quantizer_state;
   bool keep_quantizer = false;
+  bool keep_choices = false;  // those that AUTO has made
 
   // From the options' ivf_centroids, warm_start and pq_codebook, which `spec` has validated.
   static Result<TrainingStart> FromOptions(const IndexOptions& options, const IndexSpec& spec);
 
-  // How many partitions training will aim for.
+  std::vector<IndexSpec> Choices(const IndexSpec& spec, int64_t entries) const;
+
+  // How many partitions training will aim for, at most.
   int64_t Partitions(const IndexSpec& spec, int64_t entries) const;
 };
 

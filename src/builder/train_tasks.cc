@@ -2,11 +2,30 @@
 
 #include <utility>
 
+#include "builder/choose.h"
 #include "builder/kmeans_tasks.h"
 #include "builder/workers.h"
 
 namespace pilum {
 namespace {
+
+Status RunChoiceTask(Task& task) {
+  const Record& input = task.input();
+  ARROW_ASSIGN_OR_RAISE(const IndexSpec spec, GetSpec(input));
+  ARROW_ASSIGN_OR_RAISE(const int64_t entries, input.GetInt("entries"));
+  ARROW_ASSIGN_OR_RAISE(const size_t held_out, input.GetInt("held_out"));
+  ARROW_ASSIGN_OR_RAISE(const Sample sample, ReadSampleRows(task));
+  const Rows rows = sample.vectors;
+  ARROW_RETURN_NOT_OK(CheckRecord(input, spec.space.dimension() == task.dimension() &&
+                                             held_out > 0 && held_out <= rows.size() / 2 &&
+                                             TrialSize(std::min(entries, std::ssize(rows))) > 0));
+  ARROW_ASSIGN_OR_RAISE(
+      const size_t chosen,
+      ChooseByTrial(spec.Choices(entries), {rows.first(held_out), rows.subspan(held_out), entries},
+                    task.context().threads));
+  task.result().PutInt("chosen", static_cast<int64_t>(chosen));
+  return Status::OK();
+}
 
 Status RunQuantizerTask(Task& task) {
   const Record& input = task.input();
@@ -39,6 +58,23 @@ class SampleOfWorkers final : public TrainingSample {
 
   size_t size() const override { return map_.size(); }
   Rows held_out() const override { return held_out_.vectors; }
+
+  Result<size_t> Choose(size_t count, const IndexSpec& spec, int64_t entries) const override {
+    const auto describe = [&](size_t, RecordWriter& input) {
+      PutSpec(spec, input);
+      input.PutInt("entries", entries);
+      input.PutInt("held_out", std::ssize(held_out()));
+      map_.PutRows(0, held_out().size() + CountOf(count), input);
+      return Status::OK();
+    };
+    size_t chosen = 0;
+    const auto collect = [&](size_t, const Record& result) -> Status {
+      ARROW_ASSIGN_OR_RAISE(chosen, result.GetInt("chosen"));
+      return CheckRecord(result, chosen < spec.Choices(entries).size());
+    };
+    ARROW_RETURN_NOT_OK(context_.workers->Run({kChoiceTask.name, 1, describe, collect}));
+    return chosen;
+  }
 
   Result<Clustering> Cluster(size_t count, const KMeansOptions& options) const override {
     return KMeansOnWorkers(context_, map_.Slice(held_out().size(), CountOf(count)), options);
@@ -79,6 +115,7 @@ class SampleOfWorkers final : public TrainingSample {
 
 }  // namespace
 
+const TaskKind kChoiceTask = {"choice", RunChoiceTask};
 const TaskKind kQuantizerTask = {"quantizer", RunQuantizerTask};
 
 Result<std::unique_ptr<TrainingSample>> SampleOnWorkers(const BuildContext& context,

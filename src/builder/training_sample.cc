@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "builder/choose.h"
 #include "builder/train_tasks.h"
 #include "index/sample.h"
 
@@ -18,6 +19,11 @@ class SampleInProcess final : public TrainingSample {
 
   size_t size() const override { return sample_.ids.size(); }
   Rows held_out() const override { return Rows(sample_.vectors).first(HeldOut(size())); }
+
+  Result<size_t> Choose(size_t count, const IndexSpec& spec, int64_t entries) const override {
+    return ChooseByTrial(spec.Choices(entries), {held_out(), First(count), entries},
+                         context_.threads);
+  }
 
   Result<Clustering> Cluster(size_t count, const KMeansOptions& options) const override {
     return KMeans(First(count), context_.source.space().dimension(), options);

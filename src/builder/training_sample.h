@@ -45,6 +45,8 @@ class TrainingSample {
 
   virtual size_t size() const = 0;  // with the held-out entries
   virtual Rows held_out() const = 0;
+  // The position among spec.Choices(entries) of the one to build.
+  virtual Result<size_t> Choose(size_t count, const IndexSpec& spec, int64_t entries) const = 0;
   virtual Result<Clustering> Cluster(size_t count, const KMeansOptions& options) const = 0;
   virtual Result<QuantizerFit> Fit(size_t count, const QuantizerJob& job) const = 0;
 

@@ -1,5 +1,6 @@
 #include "cluster/centroid_tree.h"
 
+#include <array>
 #include <cmath>
 #include <map>
 #include <utility>
@@ -14,27 +15,32 @@ constexpr size_t kScoreRows = 32;  // rows scored between argmins
 
 }  // namespace
 
+Grouping::Grouping(Rows centroids, std::span<const int32_t> groups, size_t dimension)
+    : centres(0, dimension) {
+  const std::vector<bool> outliers = FindOutliers(centroids, dimension);
+  std::map<std::pair<bool, int32_t>, std::vector<uint32_t>> sorted;
+  for (uint32_t i = 0; i < groups.size(); ++i) sorted[{outliers[i], groups[i]}].push_back(i);
+  size_t inner = 0;
+  for (auto& [key, own] : sorted) {
+    centres.Append(MeanOf(Gather(centroids, own), dimension).data());
+    members.push_back(std::move(own));
+    if (!key.first) ++inner;
+  }
+  const std::vector<const float*> rows = centres.rows();
+  origin = MeanOf(Rows(rows).first(inner), dimension);
+}
+
 CentroidTree::CentroidTree(Rows centroids, std::span<const int32_t> groups, size_t dimension,
                            size_t breadth, Geometry geometry)
     : size_(centroids.size()), breadth_(std::max(breadth, kLeastBreadth)) {
-  // Outliers get groups apart, which come last and do not count towards the origin.
-  const std::vector<bool> outliers = FindOutliers(centroids, dimension);
-  std::map<std::pair<bool, int32_t>, std::vector<uint32_t>> members;
-  for (uint32_t i = 0; i < groups.size(); ++i) members[{outliers[i], groups[i]}].push_back(i);
-  Matrix centres(0, dimension);
-  size_t inner = 0;
-  for (const auto& entry : members) {
-    centres.Append(MeanOf(Gather(centroids, entry.second), dimension).data());
-    if (!entry.first.first && geometry == Geometry::kL2) ++inner;
+  Grouping grouping(centroids, groups, dimension);
+  if (geometry == Geometry::kDot) grouping.origin.assign(dimension, 0);
+  for (const std::vector<uint32_t>& members : grouping.members) {
+    groups_.push_back({{members.begin(), members.end()},
+                       Panels(Gather(centroids, members), grouping.centres[groups_.size()],
+                              grouping.origin, geometry)});
   }
-  const std::vector<const float*> rows = centres.rows();
-  std::vector<float> origin = MeanOf(Rows(rows).first(inner), dimension);
-  for (const auto& entry : members) {
-    groups_.push_back(
-        {{entry.second.begin(), entry.second.end()},
-         Panels(Gather(centroids, entry.second), centres[groups_.size()], origin, geometry)});
-  }
-  centres_ = PointSet(std::move(centres), std::move(origin), geometry);
+  centres_ = PointSet(std::move(grouping.centres), std::move(grouping.origin), geometry);
 }
 
 void CentroidTree::Assign(Rows rows, std::span<int32_t> labels) const {
@@ -56,8 +62,7 @@ Result<std::vector<int32_t>> CentroidTree::AssignAll(Rows rows, int threads) con
   return labels;
 }
 
-size_t CentroidTree::BreadthFor(Rows rows) const {
-  constexpr float kHarmless = 0.05F;  // a centroid that much nearer serves a row no better
+size_t CentroidTree::BreadthFor(Rows rows, float harmless) const {
   constexpr double kMeanHarm = 0.0015;
   const size_t count = groups_.size();
   if (count <= kLeastBreadth || rows.empty()) return 0;
@@ -91,7 +96,7 @@ size_t CentroidTree::BreadthFor(Rows rows) const {
     }
     const float least = std::max(visits.back().second, 0.0F);
     for (size_t v = 0; v < count && visits[v].second > least; ++v) {
-      harm[v] += std::max(1 - least / visits[v].second - kHarmless, 0.0F);
+      harm[v] += std::max(1 - least / visits[v].second - harmless, 0.0F);
     }
   }
   size_t breadth = kLeastBreadth;
@@ -99,33 +104,43 @@ size_t CentroidTree::BreadthFor(Rows rows) const {
   return breadth > kLeastBreadth ? breadth : 0;
 }
 
-void CentroidTree::AssignChunk(Rows rows, std::span<int32_t> labels) const {
+// Visit v pairs row v / each with one of its nearest groups.
+struct CentroidTree::Visits {
   QuantizedRows quantized;
-  quantized.Assign(rows, centres_.origin());
+  size_t each = 0;
+  std::vector<int32_t> groups;
+  std::vector<float> distances;  // to the group's centre
+};
 
-  // Visit v pairs row v / visits with one of its nearest groups.
-  const size_t visits = std::min(breadth_, groups_.size());
-  std::vector<int32_t> visit_group(rows.size() * visits);
-  std::vector<float> visit_distance(rows.size() * visits);
+CentroidTree::Visits CentroidTree::PlanVisits(Rows rows) const {
+  const size_t each = std::min(breadth_, groups_.size());
+  Visits visits = {.each = each,
+                   .groups = std::vector<int32_t>(rows.size() * each),
+                   .distances = std::vector<float>(rows.size() * each)};
+  visits.quantized.Assign(rows, centres_.origin());
   const size_t padded = centres_.padded_size();
   Buffer<float> scores(kScoreRows * padded);
+  std::array<int32_t, kScoreRows> nearest;
   for (size_t first = 0; first < rows.size(); first += kScoreRows) {
-    const std::span<int32_t> nearest =
-        labels.subspan(first, std::min(kScoreRows, rows.size() - first));
-    centres_.Measure(rows, quantized, first, scores.data(), nearest);
+    const size_t count = std::min(kScoreRows, rows.size() - first);
+    centres_.Measure(rows, visits.quantized, first, scores.data(), std::span(nearest).first(count));
     // Rows take turns, so that each argmin need not wait for the one before.
-    for (size_t rank = 0; rank < visits; ++rank) {
-      for (size_t i = 0; i < nearest.size(); ++i) {
+    for (size_t rank = 0; rank < each; ++rank) {
+      for (size_t i = 0; i < count; ++i) {
         float* distances = scores.data() + i * padded;
         const size_t group = rank == 0 ? nearest[i] : kernels().argmin(distances, padded);
-        visit_group[(first + i) * visits + rank] = static_cast<int32_t>(group);
-        visit_distance[(first + i) * visits + rank] = std::exchange(distances[group], INFINITY);
+        visits.groups[(first + i) * each + rank] = static_cast<int32_t>(group);
+        visits.distances[(first + i) * each + rank] = std::exchange(distances[group], INFINITY);
       }
     }
   }
+  return visits;
+}
 
-  const Buckets visitors(visit_group, groups_.size());
-  std::vector<float> best(rows.size(), INFINITY);
+template <typename Found>
+void CentroidTree::ScoreVisits(const Visits& visits, Found found) const {
+  const Buckets visitors(visits.groups, groups_.size());
+  Buffer<float> scores;
   std::vector<QuantizedRow> batch;
   for (size_t g = 0; g < groups_.size(); ++g) {
     const Group& group = groups_[g];
@@ -135,14 +150,71 @@ void CentroidTree::AssignChunk(Rows rows, std::span<int32_t> labels) const {
       const std::span<const uint32_t> some = left.first(std::min(kScoreRows, left.size()));
       left = left.subspan(some.size());
       batch.clear();
-      for (const uint32_t visit : some) batch.push_back(quantized.rows()[visit / visits]);
+      for (const uint32_t visit : some)
+        batch.push_back(visits.quantized.rows()[visit / visits.each]);
       group.panels.Score(batch, scores.data());
       for (size_t i = 0; i < some.size(); ++i) {
-        const size_t member = kernels().argmin(scores.data() + i * width, width);
-        const float distance = visit_distance[some[i]] + scores[i * width + member];
-        const size_t row = some[i] / visits;
-        labels[row] = distance < best[row] ? group.members[member] : labels[row];
-        best[row] = std::min(best[row], distance);
+        found(some[i], group, std::span<const float>(scores).subspan(i * width, width));
+      }
+    }
+  }
+}
+
+void CentroidTree::AssignChunk(Rows rows, std::span<int32_t> labels) const {
+  const Visits visits = PlanVisits(rows);
+  std::fill(labels.begin(), labels.end(), 0);
+  std::vector<float> best(rows.size(), INFINITY);
+  ScoreVisits(visits, [&](uint32_t visit, const Group& group, std::span<const float> scores) {
+    const size_t member = kernels().argmin(scores.data(), scores.size());
+    const float distance = visits.distances[visit] + scores[member];
+    const size_t row = visit / visits.each;
+    labels[row] = distance < best[row] ? group.members[member] : labels[row];
+    best[row] = std::min(best[row], distance);
+  });
+}
+
+void CentroidTree::FindNearest(Rows rows, size_t count, std::span<Nearby> out) const {
+  constexpr size_t kScoresAtOnce = size_t{1} << 17;
+  const size_t in_view = CeilDiv(size_ * std::min(breadth_, groups_.size()), groups_.size());
+  const size_t chunk =
+      std::min(AssignChunkRows(centres_.origin().size()), CeilDiv(kScoresAtOnce, in_view));
+  for (size_t first = 0; first < rows.size(); first += chunk) {
+    const size_t some = std::min(chunk, rows.size() - first);
+    FindNearestOfChunk(rows.subspan(first, some), count, out.subspan(first * count, some * count));
+  }
+}
+
+void CentroidTree::FindNearestOfChunk(Rows rows, size_t count, std::span<Nearby> out) const {
+  const Visits visits = PlanVisits(rows);
+  std::vector<size_t> starts = {0};  // of each visit's scores
+  for (const int32_t g : visits.groups) {
+    starts.push_back(starts.back() + groups_[g].panels.padded_size());
+  }
+  Buffer<float> scores(starts.back());
+  const size_t stride = RoundUp(visits.each, kPanelPoints);
+  Buffer<float> least(rows.size() * stride, INFINITY);  // by row and visit: of the members left
+  std::vector<uint32_t> nearest(visits.groups.size());  // by visit: that member
+  const auto note_nearest = [&](size_t visit) {
+    const float* own = &scores[starts[visit]];
+    nearest[visit] = kernels().argmin(own, starts[visit + 1] - starts[visit]);
+    least[visit / visits.each * stride + visit % visits.each] =
+        visits.distances[visit] + own[nearest[visit]];
+  };
+  ScoreVisits(visits, [&](uint32_t visit, const Group&, std::span<const float> found) {
+    std::copy(found.begin(), found.end(), &scores[starts[visit]]);
+    note_nearest(visit);
+  });
+  for (size_t first = 0; first < rows.size(); first += kPanelPoints) {
+    for (size_t rank = 0; rank < count; ++rank) {
+      for (size_t row = first; row < std::min(first + kPanelPoints, rows.size()); ++row) {
+        const size_t place = kernels().argmin(&least[row * stride], stride);
+        const float distance = least[row * stride + place];
+        out[row * count + rank] = {};
+        if (!(distance < INFINITY)) continue;
+        const size_t visit = row * visits.each + place;
+        out[row * count + rank] = {groups_[visits.groups[visit]].members[nearest[visit]], distance};
+        scores[starts[visit] + nearest[visit]] = INFINITY;
+        note_nearest(visit);
       }
     }
   }

@@ -183,6 +183,23 @@ Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads) 
   return Clustering{std::move(centroids), std::move(groups)};
 }
 
+size_t MoveOutliersLast(Clustering& clustering) {
+  const std::vector<bool> outliers =
+      FindOutliers(clustering.centroids.rows(), clustering.centroids.dimension());
+  const auto count = static_cast<size_t>(std::count(outliers.begin(), outliers.end(), true));
+  if (count == 0) return 0;
+  Clustering moved = {Matrix(0, clustering.centroids.dimension()), {}, clustering.breadth};
+  for (const bool last : {false, true}) {
+    for (size_t c = 0; c < outliers.size(); ++c) {
+      if (outliers[c] != last) continue;
+      moved.centroids.Append(clustering.centroids[c]);
+      moved.groups.push_back(clustering.groups[c]);
+    }
+  }
+  clustering = std::move(moved);
+  return count;
+}
+
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options) {
   const size_t count = NumCentres(options.k);
   if (count == 1) {

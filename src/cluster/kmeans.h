@@ -48,6 +48,9 @@ Result<Clustering> KMeans(Rows sample, size_t dimension, const KMeansOptions& op
 // Puts given centroids into groups.
 Result<Clustering> GroupCentroids(Matrix centroids, uint64_t seed, int threads);
 
+// Returns how many there are.
+size_t MoveOutliersLast(Clustering& clustering);
+
 // ---- The steps of KMeans
 
 // Cold start: the coarse centres, from the first rows of the sample.

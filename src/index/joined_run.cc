@@ -10,7 +10,7 @@ namespace pilum {
 
 size_t JoinedRun::SizeFor(const Model& model, const Partition& partition) {
   constexpr size_t kMostScanBytes = size_t{128} << 10;
-  const auto count = static_cast<size_t>(partition.count());
+  const auto count = static_cast<size_t>(partition.stored_count());
   const auto moved = [&](const Run& run) { return run.anchor.id != partition.centroid.id; };
   if (partition.runs.size() < 2 || model.has_beam() ||
       count * model.quantizer().scan_size() > kMostScanBytes ||

@@ -33,6 +33,9 @@ void PutSpec(const IndexSpec& spec, RecordWriter& record) {
   record.PutInt("seed", static_cast<int64_t>(spec.seed));
   if (spec.num_partitions) record.PutInt("num_partitions", *spec.num_partitions);
   for (const auto& [name, value] : spec.Parameters()) record.PutInt(name, value);
+  if (spec.latitude.quantizer) record.PutInt("auto_quantizer", 1);
+  if (spec.latitude.num_bits) record.PutInt("auto_num_bits", *spec.latitude.num_bits);
+  if (spec.latitude.partitions_per_row) record.PutInt("auto_partitions_per_row", 1);
   record.PutInt("value_type", static_cast<int64_t>(spec.space.type().value_type));
   record.PutInt("dimension", spec.space.type().dimension);
   record.PutInt("multi_vector", static_cast<int64_t>(spec.space.type().multi));
@@ -45,6 +48,7 @@ Result<IndexSpec> GetSpec(const Record& record) {
   ARROW_ASSIGN_OR_RAISE(options.seed, record.GetInt("seed"));
   ARROW_RETURN_NOT_OK(GetOptional(record, "num_partitions", options.num_partitions));
   ARROW_RETURN_NOT_OK(GetOptional(record, "target_partition_size", options.target_partition_size));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "partitions_per_row", options.partitions_per_row));
   ARROW_RETURN_NOT_OK(GetOptional(record, "num_sub_vectors", options.num_sub_vectors));
   ARROW_RETURN_NOT_OK(GetOptional(record, "num_bits", options.num_bits));
   ARROW_RETURN_NOT_OK(GetOptional(record, "m", options.m));
@@ -60,6 +64,9 @@ Result<IndexSpec> GetSpec(const Record& record) {
                            multi != 0};
   Result<IndexSpec> spec = IndexSpec::Resolve(options, type, "");
   if (!spec.ok()) return Corrupt(record.source(), ": ", spec.status().message());
+  spec->latitude.quantizer = record.Has("auto_quantizer") && !spec->quantizer.binary;
+  ARROW_RETURN_NOT_OK(GetOptional(record, "auto_num_bits", spec->latitude.num_bits));
+  spec->latitude.partitions_per_row = record.Has("auto_partitions_per_row") && spec->takes_guests();
   return spec;
 }
 
@@ -132,6 +139,7 @@ RecordWriter Model::ToRecord() const {
 FeatureSet Model::Features() const {
   FeatureSet features;
   if (parts_.num_outliers > 0) features.insert("outlier_centroids");
+  if (spec().partitions_per_row > 1) features.insert("guest_entries");
   return features;
 }
 

@@ -23,9 +23,15 @@ SharedVector ShareVector(std::span<const float> values) {
   return {owner, owner->data()};
 }
 
-int64_t Partition::count() const {
+int64_t Partition::stored_count() const {
   int64_t total = 0;
   for (const Run& run : runs) total += run.count;
+  return total;
+}
+
+int64_t Partition::count() const {
+  int64_t total = 0;
+  for (const Run& run : runs) total += run.at_home();
   return total;
 }
 
@@ -112,10 +118,14 @@ std::unique_ptr<Partitioner> PartitionTable::MakePartitioner() const {
 
 std::unique_ptr<Routing> PartitionTable::MakeRouting() const {
   const auto [centroids, groups] = CentroidsAndGroups(partitions);
+  const IndexSpec& spec = model->spec();
+  const bool signs = !model->parts().provisional && spec.quantizer_kind->name() == "RQ" &&
+                     spec.quantizer.num_bits == 1;
   return MakeIvfRouting(centroids, groups, model->dimension(),
                         {.metric = model->space().metric(),
                          .breadth = model->parts().clustering.breadth,
-                         .coarseness = model->quantizer().coarseness()});
+                         .coarseness = model->quantizer().coarseness(),
+                         .signs = signs ? &model->quantizer() : nullptr});
 }
 
 }  // namespace pilum

@@ -27,6 +27,14 @@ struct Point {
   SharedVector values;
 };
 
+// A row has one partition as its home, and may be a guest in others. Only searches count guests:
+// centroids, moments and sizes are those of the rows that are at home. A stored id has this bit set
+// if its entry is a guest.
+inline constexpr int64_t kGuestBit = int64_t{1} << 62;
+
+constexpr bool IsGuest(int64_t stored_id) { return (stored_id & kGuestBit) != 0; }
+constexpr int64_t EntryOf(int64_t stored_id) { return stored_id & ~kGuestBit; }
+
 // Sums over residuals from an anchor. They add up, and give the loss about any centroid.
 struct Moments {
   int64_t count = 0;
@@ -46,7 +54,10 @@ struct Run {
   int64_t count = 0;
   uint64_t digest = 0;  // a sum over its entries, plus that of any graph
   Point anchor;
-  Moments moments;  // without the entries of the table's retired rows
+  Moments moments;     // without the entries of the table's retired rows
+  int64_t guests = 0;  // the last of its `count` entries
+
+  int64_t at_home() const { return count - guests; }
 };
 
 constexpr size_t BodyOffset(size_t count) { return RoundUp(count * sizeof(int64_t), kCacheLine); }
@@ -57,8 +68,9 @@ struct Partition {
   // Entries that came or went since the centroid was placed. It is saved with the unsaved runs.
   int64_t changes = 0;
 
-  int64_t count() const;
-  int64_t live_count() const;  // without retired rows
+  int64_t stored_count() const;
+  int64_t count() const;       // without guests
+  int64_t live_count() const;  // without retired rows either
 };
 
 // The sum of squared distances from the run's entries to `centroid`.
@@ -108,7 +120,7 @@ struct PartitionTable {
 
   Point NewPoint(std::span<const float> values, int32_t group);
 
-  int64_t count() const;  // entries, deleted ones too
+  int64_t count() const;  // entries at home, deleted ones too
   int64_t live_count() const;
   double AverageLoss() const;
   uint64_t Fingerprint() const;

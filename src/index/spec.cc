@@ -1,9 +1,11 @@
 #include "index/spec.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.h"
+#include "cluster/kmeans.h"
 
 namespace pilum {
 namespace {
@@ -12,19 +14,35 @@ std::string TypeName(const SubIndexKind& sub_index, const QuantizerKind& quantiz
   return Concat("IVF_", sub_index.name(), sub_index.name().empty() ? "" : "_", quantizer.name());
 }
 
-// Scanning sign bits and then re-ranking a few rows wins where the signs alone say enough, and
-// 4-bit PQ wins below that.
-IndexOptions ChooseType(IndexOptions options, const VectorSpace& space) {
-  constexpr size_t kRaBitQDimension = 256;
-  if (space.metric() == Metric::kHamming) {
-    options.index_type = "IVF_FLAT";
-  } else if (space.dimension() < kRaBitQDimension || options.num_sub_vectors ||
-             !options.pq_codebook.empty()) {
-    options.index_type = "IVF_PQ";
-  } else {
-    options.index_type = "IVF_RQ";
-  }
-  return options;
+// The quantizers that scan in blocks, which are several times as fast as the others.
+constexpr std::array kFastQuantizers = {"PQ", "RQ"};
+
+Result<IndexSpec> ResolveAuto(IndexOptions options, const VectorSpace& space,
+                              std::string_view column) {
+  const bool binary = space.metric() == Metric::kHamming;
+  const bool by_product = options.num_sub_vectors || !options.pq_codebook.empty();
+  const bool product_bits = options.num_bits.value_or(4) == 4 || options.num_bits == 8;
+  options.index_type = binary ? "IVF_FLAT" : by_product || product_bits ? "IVF_PQ" : "IVF_RQ";
+  ARROW_ASSIGN_OR_RAISE(IndexSpec spec, IndexSpec::Resolve(options, space.type(), column));
+  spec.latitude = {.quantizer = !binary && !by_product,
+                   .num_bits = options.num_bits,
+                   .partitions_per_row = !options.partitions_per_row && spec.takes_guests()};
+  return spec;
+}
+
+// Guests may bring an index up to a third of the size of its vectors as float32.
+bool HasRoomForGuests(const IndexSpec& spec, int64_t entries) {
+  const size_t dimension = spec.space.dimension();
+  const TrainingNeeds needs = spec.quantizer_kind->Needs(spec.quantizer);
+  const auto quantizer = spec.quantizer_kind->Make(spec.quantizer, std::vector<float>(dimension),
+                                                   std::vector<float>(needs.state_size));
+  // A partition has its centroid, the sum of its residuals, some numbers and half a block's
+  // padding.
+  const size_t per_partition =
+      2 * sizeof(float) * dimension + 256 + kBlockStep / 2 * quantizer->code_size();
+  const size_t per_entry = spec.partitions_per_row * (quantizer->code_size() + sizeof(int64_t));
+  const size_t bytes = per_entry * entries + per_partition * spec.PartitionsFor(entries);
+  return 3 * bytes <= sizeof(float) * spec.space.type().dimension * entries;
 }
 
 Status FindKinds(const std::string& index_type, IndexSpec& spec) {
@@ -104,20 +122,30 @@ Status ResolveQuantizer(const IndexOptions& options, IndexSpec& spec) {
   return CheckGivenValues(options.pq_codebook, "pq_codebook");
 }
 
+Status CheckPartitionsPerRow(const IndexSpec& spec) {
+  if (spec.partitions_per_row < 1 || spec.partitions_per_row > kMaxPartitionsPerRow) {
+    return InvalidInput("partitions_per_row must be 1 to ", kMaxPartitionsPerRow, ", not ",
+                        spec.partitions_per_row);
+  }
+  if (spec.partitions_per_row == 1 || spec.takes_guests()) return Status::OK();
+  return InvalidInput("partitions_per_row must be 1 for ",
+                      spec.space.type().multi ? "a multi-vector column" : "IVF_HNSW_* indexes");
+}
+
 }  // namespace
 
 Result<IndexSpec> IndexSpec::Resolve(const IndexOptions& options, VectorType type,
                                      std::string_view column) {
   IndexSpec spec = {.num_partitions = options.num_partitions,
                     .target_partition_size = options.target_partition_size,
-                    .seed = options.seed};
+                    .seed = options.seed,
+                    .partitions_per_row = options.partitions_per_row.value_or(1)};
   ARROW_ASSIGN_OR_RAISE(const Metric metric, ParseMetric(options.metric));
   ARROW_ASSIGN_OR_RAISE(spec.space, VectorSpace::Make(type, metric, column));
-  if (ToLower(options.index_type) == "auto") {
-    return Resolve(ChooseType(options, spec.space), type, column);
-  }
+  if (ToLower(options.index_type) == "auto") return ResolveAuto(options, spec.space, column);
   ARROW_RETURN_NOT_OK(FindKinds(options.index_type, spec));
   ARROW_RETURN_NOT_OK(CheckPartitionOptions(options, spec.space.dimension()));
+  ARROW_RETURN_NOT_OK(CheckPartitionsPerRow(spec));
   ARROW_RETURN_NOT_OK(ResolveQuantizer(options, spec));
   spec.sub_index = {.dimension = spec.space.dimension(),
                     .geometry = spec.space.geometry(),
@@ -136,6 +164,7 @@ std::vector<std::pair<std::string, int64_t>> IndexSpec::Parameters() const {
     if (value) parameters.emplace_back(name, *value);
   };
   add("target_partition_size", target_partition_size);
+  if (partitions_per_row > 1) add("partitions_per_row", partitions_per_row);
   add("num_sub_vectors", quantizer.num_sub_vectors);
   add("num_bits", quantizer.num_bits);
   add("m", sub_index.m);
@@ -145,10 +174,43 @@ std::vector<std::pair<std::string, int64_t>> IndexSpec::Parameters() const {
 
 int64_t IndexSpec::PartitionsFor(int64_t entries) const {
   constexpr int64_t kMinEntries = 4;  // below this a partition only memorises its rows
-  int64_t count = num_partitions.value_or(sub_index_kind->DefaultPartitions(entries));
+  int64_t count =
+      num_partitions.value_or(partitions_per_row * sub_index_kind->DefaultPartitions(entries));
   if (target_partition_size)
     count = (entries + *target_partition_size / 2) / *target_partition_size;
   return std::clamp<int64_t>(std::min(count, entries / kMinEntries), 1, kMaxPartitions);
+}
+
+int64_t IndexSpec::MostPartitionsFor(int64_t entries) const {
+  return Choices(entries).back().PartitionsFor(entries);
+}
+
+// Guests make up for borders that lie a little off.
+size_t IndexSpec::CentroidSampleSize(size_t partitions) const {
+  return KMeansSampleSize(CeilDiv(2 * partitions, partitions_per_row + 1));
+}
+
+std::vector<IndexSpec> IndexSpec::Choices(int64_t entries) const {
+  constexpr int kMostChosenPerRow = 3;  // a fourth partition saves no more than it costs
+  std::vector<IndexSpec> kinds;
+  for (const char* name : kFastQuantizers) {
+    IndexSpec other = *this;
+    other.quantizer_kind = FindQuantizerKind(name);
+    other.quantizer.num_bits = latitude.num_bits;
+    other.quantizer.num_sub_vectors.reset();
+    if (latitude.quantizer && other.quantizer_kind->Resolve(other.quantizer).ok())
+      kinds.push_back(other);
+  }
+  if (kinds.empty()) kinds.push_back(*this);
+  if (!latitude.partitions_per_row) return kinds;
+  std::vector<IndexSpec> choices;
+  for (int each = 1; each <= kMostChosenPerRow; ++each) {
+    for (IndexSpec choice : kinds) {
+      choice.partitions_per_row = each;
+      if (each == 1 || HasRoomForGuests(choice, entries)) choices.push_back(choice);
+    }
+  }
+  return choices;
 }
 
 }  // namespace pilum

@@ -110,9 +110,10 @@ class TableLoader {
     return found == added_.end() ? nullptr : &found->second;
   }
 
-  bool IsSound(const StoredRun& run, size_t num_files) const {
+  bool IsSound(const StoredRun& run, int64_t guests, size_t num_files) const {
     if (run.file < 0 || run.file >= static_cast<int64_t>(num_files) || run.count < 1 ||
-        run.count > INT32_MAX || run.moment_count < 0 || run.moment_count > run.count ||
+        run.count > INT32_MAX || guests < 0 || run.moment_count < 0 ||
+        run.moment_count > run.count - guests ||
         run.offset % static_cast<int64_t>(kCacheLine) != 0 ||
         run.size < static_cast<int64_t>(BodyOffset(run.count))) {
       return false;
@@ -126,7 +127,12 @@ class TableLoader {
     ARROW_ASSIGN_OR_RAISE(const auto fields, record->Get<int64_t>("runs"));
     ARROW_ASSIGN_OR_RAISE(const auto squares, record->Get<double>("run_squares"));
     ARROW_ASSIGN_OR_RAISE(const auto sums, record->Get<float>("run_sums"));
-    if (fields.size() != squares.size() * kRunFields ||
+    const std::vector<int64_t> no_guests(squares.size());
+    std::span<const int64_t> guests = no_guests;
+    if (table_.model->spec().partitions_per_row > 1) {
+      ARROW_ASSIGN_OR_RAISE(guests, record->Get<int64_t>("run_guests"));
+    }
+    if (fields.size() != squares.size() * kRunFields || guests.size() != squares.size() ||
         sums.size() != squares.size() * dimension()) {
       return Bad(*record);
     }
@@ -136,22 +142,23 @@ class TableLoader {
       const auto run =
           LoadUnaligned<StoredRun>(reinterpret_cast<const uint8_t*>(&fields[i * kRunFields]));
       if (!live_runs_.Contains(run.id)) continue;
-      if (!IsSound(run, files->size())) return Bad(*record);
+      if (!IsSound(run, guests[i], files->size())) return Bad(*record);
       ++runs_found_;
       Partition& partition = table_.partitions[centroids_.Rank(run.centroid)];
       const auto older = [&](const Run& other) { return other.id < run.id; };
       if (std::all_of(partition.runs.begin(), partition.runs.end(), older)) {
         partition.changes = run.changes;
       }
-      partition.runs.push_back({.id = run.id,
-                                .segment = run.segment,
-                                .file = {files, &(*files)[run.file]},
-                                .range = {run.offset, run.size},
-                                .count = run.count,
-                                .digest = static_cast<uint64_t>(run.digest),
-                                .anchor = *FindPoint(run.anchor),
-                                .moments = {run.moment_count, squares[i],
-                                            SharedVector(record, &sums[i * dimension()])}});
+      partition.runs.push_back(
+          {.id = run.id,
+           .segment = run.segment,
+           .file = {files, &(*files)[run.file]},
+           .range = {run.offset, run.size},
+           .count = run.count,
+           .digest = static_cast<uint64_t>(run.digest),
+           .anchor = *FindPoint(run.anchor),
+           .moments = {run.moment_count, squares[i], SharedVector(record, &sums[i * dimension()])},
+           .guests = guests[i]});
     }
     return Status::OK();
   }

@@ -55,6 +55,7 @@ int64_t PutRuns(const PartitionTable& table, int64_t first, RecordWriter& record
   std::vector<FileRef> files;
   std::map<std::string, int64_t> file_numbers;
   std::vector<int64_t> fields;
+  std::vector<int64_t> guests;
   std::vector<double> squares;
   std::vector<const float*> sums;
   for (const Partition& partition : table.partitions) {
@@ -66,12 +67,14 @@ int64_t PutRuns(const PartitionTable& table, int64_t first, RecordWriter& record
                     {run.id, partition.centroid.id, run.anchor.id, run.segment, file->second,
                      run.range.offset, run.range.size, run.count, static_cast<int64_t>(run.digest),
                      run.moments.count, partition.changes});
+      guests.push_back(run.guests);
       squares.push_back(run.moments.squares);
       sums.push_back(run.moments.sum.get());
     }
   }
   PutFileRefs(record, "run_file", files);
   record.Put<int64_t>("runs", fields);
+  if (table.model->spec().partitions_per_row > 1) record.Put<int64_t>("run_guests", guests);
   record.Put<double>("run_squares", squares);
   record.PutRows("run_sums", sums, table.model->dimension());
   return std::ssize(squares);

@@ -74,7 +74,8 @@ Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTabl
         ARROW_ASSIGN_OR_RAISE(index->files_.emplace_back(), snapshot.OpenFile(*run.file));
         file = index->files_.back().get();
       }
-      index->count_ += run.count;
+      index->count_ += run.at_home();
+      index->guests_ += run.guests;
       if (joins) {
         parts.push_back({{file, run.range}, static_cast<size_t>(run.count)});
         continue;
@@ -88,7 +89,7 @@ Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTabl
       joined_bytes -= size;
       index->arena_.Expect(size);
       index->slots_.push_back({.bytes = {nullptr, {0, static_cast<int64_t>(size)}},
-                               .count = static_cast<uint32_t>(partition.count()),
+                               .count = static_cast<uint32_t>(partition.stored_count()),
                                .joined = &index->joined_.emplace_back(
                                    index->model(), std::move(parts), index->arena_)});
     }

@@ -75,8 +75,9 @@ class VectorIndex {
   const PartitionTable& table() const { return table_; }
   const Model& model() const { return *table_.model; }
   const Routing& routing() const { return *routing_; }
-  const Partitioner& partitioner() const;  // made when it is first asked for
-  int64_t count() const { return count_; }
+  const Partitioner& partitioner() const;   // made when it is first asked for
+  int64_t count() const { return count_; }  // of the entries at home
+  int64_t guests() const { return guests_; }
   LongRows long_rows() const { return long_rows_; }
   uint64_t serial() const { return serial_; }  // no other index in this process has it
 
@@ -99,6 +100,7 @@ class VectorIndex {
   std::vector<RunSlot> slots_;
   std::vector<uint32_t> starts_;
   int64_t count_ = 0;
+  int64_t guests_ = 0;
   LongRows long_rows_ = LongRows::kNone;
   uint64_t serial_ = 0;
 };

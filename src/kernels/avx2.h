@@ -14,6 +14,7 @@ namespace pilum::avx2 {
 void AddDistanceKernels(Kernels& table);
 void AddTrainingKernels(Kernels& table);
 void AddScanKernels(Kernels& table);
+void AddSelectKernels(Kernels& table);
 void AddGraphKernels(Kernels& table);
 
 PILUM_AVX2_INLINE __m256i Load(const void* bytes) {

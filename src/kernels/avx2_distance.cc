@@ -105,6 +105,7 @@ const Kernels& Avx2Kernels() {
     avx2::AddDistanceKernels(made);
     avx2::AddTrainingKernels(made);
     avx2::AddScanKernels(made);
+    avx2::AddSelectKernels(made);
     avx2::AddGraphKernels(made);
     return made;
   }();

@@ -76,37 +76,6 @@ PILUM_AVX2 void PanelScores(const QuantizedRow* rows, size_t count, const PanelV
   for (; r < count; ++r) ScoreRows<1, 4>(rows + r, panels, 0, out + r * stride);
 }
 
-template <size_t kPanels>
-PILUM_AVX2 void ScoreBytes(const ByteRow& row, const BytePanelView& panels, size_t panel,
-                           float* out) {
-  const size_t panel_size = panels.quads * 4 * kPanelPoints;
-  for (; panel + kPanels <= panels.num_panels; panel += kPanels) {
-    const uint8_t* values = panels.values + panel * panel_size;
-    __v8si sums[kPanels] = {};
-    for (size_t j = 0; j < panels.quads; ++j, values += 4 * kPanelPoints) {
-      const __m256i quad = _mm256_set1_epi32(
-          LoadUnaligned<int32_t>(reinterpret_cast<const uint8_t*>(row.values + 4 * j)));
-      for (size_t p = 0; p < kPanels; ++p) {
-        const __m256i pairs = _mm256_maddubs_epi16(Load(values + p * panel_size), quad);
-        sums[p] += reinterpret_cast<__v8si>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
-      }
-    }
-#pragma GCC unroll 4
-    for (size_t p = 0; p < kPanels; ++p) {
-      const size_t first = (panel + p) * kPanelPoints;
-      const auto centred = reinterpret_cast<__m256i>(sums[p] - 128 * row.sum);
-      const __m256 product = _mm256_mul_ps(_mm256_cvtepi32_ps(centred), _mm256_set1_ps(row.scale));
-      _mm256_storeu_ps(out + first, _mm256_fmadd_ps(product, _mm256_loadu_ps(panels.scales + first),
-                                                    _mm256_loadu_ps(panels.biases + first)));
-    }
-  }
-  if constexpr (kPanels > 1) ScoreBytes<kPanels - 1>(row, panels, panel, out);
-}
-
-PILUM_AVX2 void BytePanelScores(const ByteRow& row, const BytePanelView& panels, float* out) {
-  ScoreBytes<4>(row, panels, 0, out);
-}
-
 PILUM_AVX2 size_t Argmin(const float* values, size_t n) {
   __m256 least = _mm256_loadu_ps(values);
   for (size_t i = 8; i < n; i += 8) least = _mm256_min_ps(least, _mm256_loadu_ps(values + i));
@@ -257,7 +226,6 @@ PILUM_AVX2 void Hadamard(float* x, const float* factors, size_t n) {
 void AddTrainingKernels(Kernels& table) {
   table.quantize_row = QuantizeRow;
   table.panel_scores = PanelScores;
-  table.byte_panel_scores = BytePanelScores;
   table.argmin = Argmin;
   table.add_fixed_point = AddFixedPoint;
   table.residual_tile = ResidualTile;

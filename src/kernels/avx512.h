@@ -23,6 +23,7 @@ namespace pilum::avx512 {
 void AddTrainingKernels(Kernels& table);
 void AddScanKernels(Kernels& table);
 void AddRowKernels(Kernels& table);
+void AddSelectKernels(Kernels& table);
 
 using Int32s = int32_t __attribute__((vector_size(64)));
 using Words = uint16_t __attribute__((vector_size(64)));

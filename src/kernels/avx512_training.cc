@@ -68,58 +68,6 @@ void PanelScores(const QuantizedRow* rows, size_t count, const PanelView& panels
   if (r < count) Avx2Kernels().panel_scores(rows + r, count - r, panels, out + r * stride);
 }
 
-// A register holds two quads of one panel.
-template <size_t kPanels>
-PILUM_AVX512_INLINE void AddQuads(const uint8_t* quads, const uint8_t* values, size_t panel_size,
-                                  Int32s* sums) {
-  const __m512i two = Join(_mm256_set1_epi32(LoadUnaligned<int32_t>(quads)),
-                           _mm256_set1_epi32(LoadUnaligned<int32_t>(quads + 4)));
-#pragma GCC unroll 4
-  for (size_t p = 0; p < kPanels; ++p) {
-    AddByteProducts(_mm512_loadu_si512(values + p * panel_size), two, sums[p]);
-  }
-}
-
-template <size_t kPanels>
-PILUM_AVX512 void ScoreBytes(const ByteRow& row, const BytePanelView& panels, size_t panel,
-                             float* out) {
-  const size_t panel_size = panels.quads * 4 * kPanelPoints;
-  const auto* quads = reinterpret_cast<const uint8_t*>(row.values);
-  for (; panel + kPanels <= panels.num_panels; panel += kPanels) {
-    const uint8_t* values = panels.values + panel * panel_size;
-    Int32s sums[kPanels] = {};
-    Int32s others[kPanels] = {};  // so that more products are under way at once
-    size_t j = 0;
-    for (; j + 4 <= panels.quads; j += 4, values += 16 * kPanelPoints) {
-      AddQuads<kPanels>(quads + 4 * j, values, panel_size, sums);
-      AddQuads<kPanels>(quads + 4 * j + 8, values + 8 * kPanelPoints, panel_size, others);
-    }
-    if (j + 2 <= panels.quads) {
-      AddQuads<kPanels>(quads + 4 * j, values, panel_size, sums);
-      j += 2;
-      values += 8 * kPanelPoints;
-    }
-#pragma GCC unroll 4
-    for (size_t p = 0; p < kPanels; ++p) {
-      if (j < panels.quads) {
-        AddByteProducts(LoadPadded(values + p * panel_size),
-                        _mm512_set1_epi32(LoadUnaligned<int32_t>(quads + 4 * j)), sums[p]);
-      }
-      const size_t first = (panel + p) * kPanelPoints;
-      const __m256i centred =
-          _mm256_sub_epi32(SumOfHalves(sums[p] + others[p]), _mm256_set1_epi32(128 * row.sum));
-      const __m256 product = _mm256_mul_ps(_mm256_cvtepi32_ps(centred), _mm256_set1_ps(row.scale));
-      _mm256_storeu_ps(out + first, _mm256_fmadd_ps(product, _mm256_loadu_ps(panels.scales + first),
-                                                    _mm256_loadu_ps(panels.biases + first)));
-    }
-  }
-  if constexpr (kPanels > 1) ScoreBytes<kPanels - 1>(row, panels, panel, out);
-}
-
-void BytePanelScores(const ByteRow& row, const BytePanelView& panels, float* out) {
-  ScoreBytes<4>(row, panels, 0, out);
-}
-
 // kWidth is the width if it is known when compiling, else 0.
 template <size_t kWidth>
 PILUM_AVX512 void NearestOfWidth(const float* tile, size_t width, const float* codebook,
@@ -205,7 +153,6 @@ void Hadamard(float* x, const float* factors, size_t n) {
 
 void AddTrainingKernels(Kernels& table) {
   table.panel_scores = PanelScores;
-  table.byte_panel_scores = BytePanelScores;
   table.nearest_codewords = NearestCodewords;
   table.hadamard = Hadamard;
 }
@@ -220,6 +167,7 @@ const Kernels& Avx512Kernels() {
     avx512::AddTrainingKernels(made);
     avx512::AddScanKernels(made);
     avx512::AddRowKernels(made);
+    avx512::AddSelectKernels(made);
     return made;
   }();
   return table;

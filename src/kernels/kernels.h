@@ -32,23 +32,6 @@ struct PanelView {
   size_t pairs = 0;  // half the dimension, rounded up
 };
 
-// The same two at a byte a value. The row's limit keeps two products inside int16.
-inline constexpr int kByteRowLimit = 63;
-
-struct ByteRow {
-  const int8_t* values = nullptr;  // 4 * quads, none beyond +-kByteRowLimit
-  float scale = 0;
-  int32_t sum = 0;  // of the values
-};
-
-struct BytePanelView {
-  const uint8_t* values = nullptr;  // (num_panels, quads, kPanelPoints, 4), each plus 128
-  const float* scales = nullptr;
-  const float* biases = nullptr;
-  size_t num_panels = 0;
-  size_t quads = 0;  // a quarter of the dimension, rounded up
-};
-
 // Rows of 4-bit codes, laid out for FastScan (André, Kermarrec and Le Scouarnec, 2015):
 // (code_bytes, width) code bytes, then (num_factors, width) floats. A kernel may read up to
 // kBlockRows - width bytes past the codes.
@@ -96,6 +79,11 @@ struct TableScale {
   float offset = 0;  // the sum of the tables' minima
 };
 
+struct ValueRange {
+  float least = 0;
+  float most = 0;
+};
+
 struct Kernels {
   const char* name;
 
@@ -110,7 +98,6 @@ struct Kernels {
   void (*quantize_row)(const float* x, const float* origin, size_t n, float factor, int16_t* out);
   // out (count, points) = bias + row scale * point scale * integer product
   void (*panel_scores)(const QuantizedRow* rows, size_t count, const PanelView& panels, float* out);
-  void (*byte_panel_scores)(const ByteRow& row, const BytePanelView& panels, float* out);
   // The first position of the minimum; n is a multiple of kPanelPoints.
   size_t (*argmin)(const float* values, size_t n);
   // sum += round((x - anchor) * factor), each term clamped to +-2^30
@@ -144,6 +131,14 @@ struct Kernels {
   // out[i] = the product of the query with row positions[i]
   void (*packed_dots)(const PackedRows& rows, const uint32_t* positions, size_t count,
                       int32_t* out);
+
+  // Selecting. Counts of values and lanes are multiples of kBlockStep. NaN counts as infinity.
+  // minima[l] = the least of values[l], values[l + lanes], ... Returns the least of those, and the
+  // greatest that is below infinity.
+  ValueRange (*fold_minima)(const float* values, size_t n, size_t lanes, float* minima);
+  size_t (*count_below)(const float* values, size_t n, float limit);
+  // Writes their positions, ascending, and returns their number. `out` has room for n.
+  size_t (*positions_below)(const float* values, size_t n, float limit, uint32_t* out);
 
   // Graphs
   // out[i] = the product of rows `from` and positions[i], which are `stride` bytes each, a multiple

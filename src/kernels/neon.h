@@ -13,6 +13,7 @@ void AddDistanceKernels(Kernels& table);
 void AddTrainingKernels(Kernels& table);
 void AddScanKernels(Kernels& table);
 void AddRowKernels(Kernels& table);
+void AddSelectKernels(Kernels& table);
 
 // Stored floats need not be aligned.
 inline float32x4_t LoadFloats(const uint8_t* bytes) {

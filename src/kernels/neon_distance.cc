@@ -74,6 +74,7 @@ const Kernels& NeonKernels() {
     neon::AddTrainingKernels(made);
     neon::AddScanKernels(made);
     neon::AddRowKernels(made);
+    neon::AddSelectKernels(made);
     return made;
   }();
   return table;

@@ -76,29 +76,6 @@ void PanelScores(const QuantizedRow* rows, size_t count, const PanelView& panels
   for (; r < count; ++r) ScoreRows<1, 4>(rows + r, panels, 0, out + r * stride);
 }
 
-void BytePanelScores(const ByteRow& row, const BytePanelView& panels, float* out) {
-  const uint8_t* values = panels.values;
-  for (size_t first = 0; first < panels.num_panels * kPanelPoints; first += kPanelPoints) {
-    int32x4_t sums[2] = {};
-    for (size_t j = 0; j < panels.quads; ++j, values += 4 * kPanelPoints) {
-      const int8x16_t quad = vreinterpretq_s8_s32(vdupq_n_s32(
-          LoadUnaligned<int32_t>(reinterpret_cast<const uint8_t*>(row.values + 4 * j))));
-      for (size_t half = 0; half < 2; ++half) {
-        const int8x16_t points = vreinterpretq_s8_u8(vld1q_u8(values + 16 * half) ^ 128);
-        const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(points), vget_low_s8(quad)),
-                                           vmull_high_s8(points, quad));
-        sums[half] = vpadalq_s16(sums[half], pairs);
-      }
-    }
-    for (size_t half = 0; half < 2; ++half) {
-      const size_t at = first + 4 * half;
-      vst1q_f32(out + at,
-                vfmaq_f32(vld1q_f32(panels.biases + at), vcvtq_f32_s32(sums[half]) * row.scale,
-                          vld1q_f32(panels.scales + at)));
-    }
-  }
-}
-
 size_t Argmin(const float* values, size_t n) {
   float32x4_t lanes = vdupq_n_f32(INFINITY);
   for (size_t i = 0; i < n; i += 8) {
@@ -232,7 +209,6 @@ void Hadamard(float* x, const float* factors, size_t n) {
 void AddTrainingKernels(Kernels& table) {
   table.quantize_row = QuantizeRow;
   table.panel_scores = PanelScores;
-  table.byte_panel_scores = BytePanelScores;
   table.argmin = Argmin;
   table.add_fixed_point = AddFixedPoint;
   table.residual_tile = ResidualTile;

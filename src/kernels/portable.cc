@@ -96,22 +96,6 @@ void PanelScores(const QuantizedRow* rows, size_t count, const PanelView& panels
   }
 }
 
-void BytePanelScores(const ByteRow& row, const BytePanelView& panels, float* out) {
-  const uint8_t* values = panels.values;
-  for (size_t first = 0; first < panels.num_panels * kPanelPoints; first += kPanelPoints) {
-    std::array<int32_t, kPanelPoints> sums = {};
-    for (size_t j = 0; j < panels.quads; ++j, values += 4 * kPanelPoints) {
-      for (size_t i = 0; i < 4 * kPanelPoints; ++i) {
-        sums[i / 4] += row.values[4 * j + i % 4] * (values[i] - 128);
-      }
-    }
-    for (size_t p = 0; p < kPanelPoints; ++p) {
-      const float product = static_cast<float>(sums[p]) * row.scale;
-      *out++ = panels.biases[first + p] + product * panels.scales[first + p];
-    }
-  }
-}
-
 size_t Argmin(const float* values, size_t n) {
   return std::min_element(values, values + n) - values;
 }
@@ -243,6 +227,29 @@ void PackedDots(const PackedRows& rows, const uint32_t* positions, size_t count,
   }
 }
 
+ValueRange FoldMinima(const float* values, size_t n, size_t lanes, float* minima) {
+  ValueRange range = {INFINITY, -INFINITY};
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    float minimum = INFINITY;
+    for (size_t i = lane; i < n; i += lanes) minimum = std::min(minimum, values[i]);
+    minima[lane] = minimum;
+    if (minimum < INFINITY) range = {std::min(range.least, minimum), std::max(range.most, minimum)};
+  }
+  return range;
+}
+
+size_t CountBelow(const float* values, size_t n, float limit) {
+  return std::count_if(values, values + n, [&](float value) { return value < limit; });
+}
+
+size_t PositionsBelow(const float* values, size_t n, float limit, uint32_t* out) {
+  size_t count = 0;
+  for (uint32_t i = 0; i < n; ++i) {
+    if (values[i] < limit) out[count++] = i;
+  }
+  return count;
+}
+
 template <typename Value>
 void RowDots(const uint8_t* rows, size_t stride, uint32_t from, const uint32_t* positions,
              size_t count, int32_t* out) {
@@ -265,7 +272,6 @@ constexpr Kernels kTable = {
     .to_float = ToFloat,
     .quantize_row = QuantizeRow,
     .panel_scores = PanelScores,
-    .byte_panel_scores = BytePanelScores,
     .argmin = Argmin,
     .add_fixed_point = AddFixedPoint,
     .residual_tile = ResidualTile,
@@ -276,6 +282,9 @@ constexpr Kernels kTable = {
     .quantize_tables = QuantizeTables,
     .fast_scan = FastScan,
     .packed_dots = PackedDots,
+    .fold_minima = FoldMinima,
+    .count_below = CountBelow,
+    .positions_below = PositionsBelow,
     .byte_dots = RowDots<int8_t>,
     .word_dots = RowDots<int16_t>,
 };

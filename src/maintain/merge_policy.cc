@@ -35,7 +35,7 @@ int64_t FirstToMerge(const Partition& partition, int64_t added) {
   const Run& oldest = partition.runs[0];
   const auto count = static_cast<double>(partition.count());
   const auto live = static_cast<double>(partition.live_count());
-  if (count - live >= kDeadShare * count) return oldest.segment;
+  if (count > 0 && count - live >= kDeadShare * count) return oldest.segment;
   if (partition.runs.size() == 1) return Merges::kNone;
   const auto deltas = live - static_cast<double>(oldest.moments.count - added);
   if (deltas >= kDeltaShare * live) return oldest.segment;
@@ -139,7 +139,7 @@ Merges ChooseMerges(const PartitionTable& table, std::span<const int64_t> added,
       if (!merges.Includes(p, run)) continue;
       ++merges.num_runs;
       merges.kept += run.moments.count;
-      merges.purged += run.count - run.moments.count;
+      merges.purged += run.at_home() - run.moments.count;
     }
   }
   return merges;

@@ -26,7 +26,7 @@ Result<BuildContext> ContextFor(const SnapshotPtr& snapshot, const IndexRecord& 
   const int64_t entries = table.live_count() + added;
   return BuildContext::Make(
       snapshot, source, resources, spec, entries,
-      std::max<int64_t>(std::ssize(table.partitions), spec.PartitionsFor(entries)));
+      std::max<int64_t>(std::ssize(table.partitions), spec.MostPartitionsFor(entries)));
 }
 
 int64_t BytesOfNewFiles(const IndexRecord& record, const IndexRecord& old) {

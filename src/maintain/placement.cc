@@ -68,6 +68,7 @@ Status RunPlacementTask(Task& task) {
   }
   task.result().Put<uint8_t>("released", released);
   task.result().PutString("homeless", placement.homeless.Serialize());
+  task.result().PutString("guests", placement.guests.Serialize());
   PutClustering(placement.reclustering.added, task.result());
   return Status::OK();
 }
@@ -91,6 +92,7 @@ Result<Placement> PlaceOnWorker(Workers& workers, const Survey& survey, const Re
     ARROW_ASSIGN_OR_RAISE(placement.reclustering.added,
                           GetClustering(result, survey.table.model->dimension()));
     ARROW_ASSIGN_OR_RAISE(placement.homeless, GetRowSet(result, "homeless"));
+    ARROW_ASSIGN_OR_RAISE(placement.guests, GetRowSet(result, "guests"));
     return CheckRecord(result, released.size() == plan.pieces.size());
   };
   ARROW_RETURN_NOT_OK(workers.Run({kPlacementTask.name, 1, describe, collect}));
@@ -108,7 +110,9 @@ Result<Placement> PlaceCentroids(const BuildContext& context, const Survey& surv
   ARROW_ASSIGN_OR_RAISE(Reclustering result,
                         Recluster(survey.table, plan, std::move(region), context.threads));
   ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPortions(context, survey, result.released));
-  return Placement{std::move(result), homeless};
+  ARROW_ASSIGN_OR_RAISE(const RowSet guests,
+                        RowsOfPortions(context, survey, result.released, Residence::kGuest));
+  return Placement{std::move(result), homeless, guests};
 }
 
 }  // namespace pilum

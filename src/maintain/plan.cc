@@ -37,6 +37,7 @@ bool IsQuantizerStale(const Survey& survey) {
 }
 
 std::optional<std::string> WhyRetrain(const Survey& survey, double drift_threshold) {
+  constexpr int64_t kGrowthToChooseAgain = 16;
   const Model& model = *survey.table.model;
   const bool enough = survey.size >= MinTrainingEntries(model.spec());
   const bool outgrown =
@@ -47,6 +48,11 @@ std::optional<std::string> WhyRetrain(const Survey& survey, double drift_thresho
   if (model.parts().provisional) return std::nullopt;
   if (!enough && survey.size < model.parts().trained_entries) {
     return "too few rows are left for the trained model";
+  }
+  if (survey.size >= kGrowthToChooseAgain * model.parts().trained_entries &&
+      model.spec().Choices(survey.size).size() > 1) {
+    return Concat("AUTO chose the index for ", model.parts().trained_entries,
+                  " vectors, and there are now ", survey.size);
   }
   if (survey.loss_ratio() > drift_threshold) {
     return Concat("the loss is ", std::setprecision(4), survey.loss_ratio(),

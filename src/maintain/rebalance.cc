@@ -59,20 +59,28 @@ Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalan
   PartitionTable& table = survey.table;
 
   std::vector<Partition> partitions;
+  std::vector<int64_t> emptied;  // the partitions that have lost runs, or are new
   for (size_t p = 0; p < table.partitions.size(); ++p) {
-    if (result.released[p] == Portion::kDeltas) DropDeltas(table.partitions[p]);
+    if (result.released[p] == Portion::kDeltas) {
+      DropDeltas(table.partitions[p]);
+      emptied.push_back(std::ssize(partitions));
+    }
     if (result.released[p] != Portion::kAll) partitions.push_back(std::move(table.partitions[p]));
   }
   const int64_t num_kept = std::ssize(partitions);
   const Matrix& added = result.added.centroids;
   for (size_t i = 0; i < added.size(); ++i) {
+    emptied.push_back(std::ssize(partitions));
     partitions.push_back({table.NewPoint({added[i], added.dimension()}, result.added.groups[i])});
   }
   table.partitions = std::move(partitions);
   table.upkeep.ungrouped += std::ssize(added);
   if (NeedsRegrouping(table)) ARROW_RETURN_NOT_OK(Regroup(table, context.threads));
   progress.Finish();
-  return Replacement{placement.homeless, num_kept};
+  return Replacement{{.rows = placement.homeless.Union(placement.guests),
+                      .at_home = placement.guests.Subtract(placement.homeless),
+                      .partitions = RowSet::FromSorted(emptied)},
+                     num_kept};
 }
 
 }  // namespace pilum

@@ -6,7 +6,7 @@
 namespace pilum {
 
 struct Replacement {
-  RowSet rows;           // live ones that had entries in the removed runs
+  Remapping again;       // the live rows that had entries in the removed runs
   int64_t num_kept = 0;  // partitions; the new ones follow them
 };
 

@@ -74,7 +74,7 @@ void AddDeltas(const PartitionTable& table, const Rebalancing& plan, std::span<P
 
 // Calls visit(partition, tenure, id) for the live entries in the portions, from `threads` threads.
 Status VisitEntries(const BuildContext& context, const Survey& survey,
-                    std::span<const Portion> portions, int threads,
+                    std::span<const Portion> portions, Residence residence, int threads,
                     const std::function<void(int32_t, Tenure, EntryId)>& visit) {
   constexpr int64_t kRunsAtOnce = 64;
   std::vector<Run> runs;
@@ -89,7 +89,7 @@ Status VisitEntries(const BuildContext& context, const Survey& survey,
   const int shift = context.source.space().entry_shift();
   const auto visit_runs = [&](int64_t first, int64_t end) -> Status {
     const auto some = std::span(runs).subspan(first, end - first);
-    ARROW_ASSIGN_OR_RAISE(const auto ids, ReadRunIds(*context.snapshot, some));
+    ARROW_ASSIGN_OR_RAISE(const auto ids, ReadRunIds(*context.snapshot, some, residence));
     for (size_t r = 0; r < ids.size(); ++r) {
       const auto [partition, tenure] = owners[first + r];
       for (const EntryId id : ids[r]) {
@@ -140,7 +140,7 @@ Status PlaceOldEntries(const BuildContext& context, const Survey& survey,
     at->partition = partition;
     at->tenure = tenure;
   };
-  return VisitEntries(context, survey, portions, context.threads, place);
+  return VisitEntries(context, survey, portions, Residence::kAtHome, context.threads, place);
 }
 
 Status PlaceNewEntries(const BuildContext& context, const Survey& survey,
@@ -190,16 +190,17 @@ Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
 }
 
 Result<RowSet> RowsOfPortions(const BuildContext& context, const Survey& survey,
-                              std::span<const Portion> portions) {
+                              std::span<const Portion> portions, Residence residence) {
   constexpr size_t kRowsAtOnce = size_t{1} << 17;
   const int shift = context.source.space().entry_shift();
   RowSet rows;
   std::vector<RowId> pending;
   const auto flush = [&] { rows = rows.Union(RowSet::FromUnsorted(std::exchange(pending, {}))); };
-  ARROW_RETURN_NOT_OK(VisitEntries(context, survey, portions, 1, [&](int32_t, Tenure, EntryId id) {
-    pending.push_back(id >> shift);
-    if (pending.size() == kRowsAtOnce) flush();
-  }));
+  ARROW_RETURN_NOT_OK(
+      VisitEntries(context, survey, portions, residence, 1, [&](int32_t, Tenure, EntryId id) {
+        pending.push_back(id >> shift);
+        if (pending.size() == kRowsAtOnce) flush();
+      }));
   flush();
   return rows;
 }

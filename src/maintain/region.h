@@ -6,6 +6,7 @@
 
 #include "index/sample.h"
 #include "maintain/balance_policy.h"
+#include "maintain/retire.h"
 
 namespace pilum {
 
@@ -29,8 +30,9 @@ struct Region {
 Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
                             const Rebalancing& plan);
 
-// The live rows that have entries in these portions, which are by partition.
+// The live rows that have such entries in these portions, which are by partition.
 Result<RowSet> RowsOfPortions(const BuildContext& context, const Survey& survey,
-                              std::span<const Portion> portions);
+                              std::span<const Portion> portions,
+                              Residence residence = Residence::kAtHome);
 
 }  // namespace pilum

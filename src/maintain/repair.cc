@@ -105,7 +105,7 @@ std::vector<int64_t> NoteArrivals(const MappedRows& mapped, int64_t num_old,
                                   PartitionTable& table) {
   std::vector<int64_t> added(table.partitions.size());
   for (size_t p = 0; p < added.size(); ++p) {
-    added[p] = mapped.shuffle.count(p);
+    added[p] = mapped.moments.count(p);
     if (static_cast<int64_t>(p) < num_old) table.partitions[p].changes += added[p];
   }
   return added;
@@ -118,15 +118,16 @@ Result<int64_t> Rebalance(const BuildContext& context, Survey& survey, const Pla
   survey.mapped = MappedRows(*table.model, 0);  // frees its memory
   ARROW_ASSIGN_OR_RAISE(const Replacement replacement,
                         ReplacePartitions(context, plan.rebalancing, survey));
-  ARROW_ASSIGN_OR_RAISE(survey.mapped, MapRows(context, table, *table.MakePartitioner(),
-                                               replacement.rows.Union(survey.new_rows)));
+  ARROW_ASSIGN_OR_RAISE(survey.mapped,
+                        MapRows(context, table, *table.MakePartitioner(),
+                                replacement.again.rows.Union(survey.new_rows), replacement.again));
   const std::vector<int64_t> added = NoteArrivals(survey.mapped, replacement.num_kept, table);
   // A multi-vector row that is mapped again has old entries in any partition.
   const bool multi = table.model->space().type().multi;
+  const RowSet kept = multi ? survey.live.Subtract(replacement.again.rows) : survey.live;
   const Merges merges = ChooseMerges(table, added, multi ? INT64_MAX : plan.segments_to_merge);
   ARROW_ASSIGN_OR_RAISE(const int64_t rewritten,
-                        WriteSegment(context, survey.live.Subtract(replacement.rows), survey.mapped,
-                                     merges, table, new_files));
+                        WriteSegment(context, kept, survey.mapped, merges, table, new_files));
   table.baseline_loss =
       BaselineAfter(survey, plan, std::max<int64_t>(unsettled - TotalChanges(table), 0));
   return rewritten;

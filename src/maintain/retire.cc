@@ -1,5 +1,6 @@
 #include "maintain/retire.h"
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 
@@ -101,20 +102,24 @@ class Retirer {
 }  // namespace
 
 Result<std::vector<std::vector<EntryId>>> ReadRunIds(const Snapshot& snapshot,
-                                                     std::span<const Run> runs) {
+                                                     std::span<const Run> runs,
+                                                     Residence residence) {
+  constexpr int64_t kIdBytes = sizeof(EntryId);
   Pins pins;
   std::vector<FileRange> ranges;
   for (const Run& run : runs) {
     ARROW_ASSIGN_OR_RAISE(const auto file, snapshot.OpenFile(*run.file));
     pins.push_back(file);
-    ranges.push_back({file.get(), {run.range.offset, run.count * int64_t{sizeof(EntryId)}}});
+    const int64_t first = residence == Residence::kAtHome ? 0 : run.at_home();
+    const int64_t count = residence == Residence::kAtHome ? run.at_home() : run.guests;
+    ranges.push_back({file.get(), {run.range.offset + first * kIdBytes, count * kIdBytes}});
   }
   std::vector<const uint8_t*> bytes(ranges.size());
   ARROW_RETURN_NOT_OK(ReadRanges(ranges, bytes, pins));
   std::vector<std::vector<EntryId>> ids;
   for (size_t r = 0; r < runs.size(); ++r) {
-    const std::span<const EntryId> stored = IdsOf(bytes[r], runs[r].count);
-    ids.emplace_back(stored.begin(), stored.end());
+    const std::span<const EntryId> stored = IdsOf(bytes[r], ranges[r].range.size / kIdBytes);
+    std::transform(stored.begin(), stored.end(), ids.emplace_back(stored.size()).begin(), EntryOf);
   }
   return ids;
 }

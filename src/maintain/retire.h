@@ -9,9 +9,12 @@
 
 namespace pilum {
 
+enum class Residence : uint8_t { kAtHome, kGuest };
+
 // The entry ids of each run, read in one round trip and without their codes.
 Result<std::vector<std::vector<EntryId>>> ReadRunIds(const Snapshot& snapshot,
-                                                     std::span<const Run> runs);
+                                                     std::span<const Run> runs,
+                                                     Residence residence = Residence::kAtHome);
 
 // Subtracts the rows deleted since the last call from the moments of their runs, and counts them
 // among their partitions' changes. Their entries stay. Returns how many entries it found.

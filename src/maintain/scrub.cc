@@ -42,7 +42,8 @@ std::optional<TrainingStart> ModelWithoutDeletedRows(const Survey& survey) {
   TrainingStart start = {.clustering = Clustering{.centroids = Matrix(0, model.dimension())},
                          .keep_clustering = true,
                          .quantizer_state = model.parts().quantizer_state,
-                         .keep_quantizer = !model.parts().provisional && IsQuantizerSafe(model)};
+                         .keep_quantizer = !model.parts().provisional && IsQuantizerSafe(model),
+                         .keep_choices = true};
   if (!start.keep_quantizer) start.quantizer_state.clear();
   // The model's file also holds the centroids that have since been moved or dropped.
   bool safe = start.keep_quantizer && table.next_point == std::ssize(table.partitions);

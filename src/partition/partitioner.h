@@ -18,12 +18,17 @@ class Partitioner {
   // A row's partition depends on no other row.
   virtual void Assign(Rows rows, std::span<int32_t> partitions) const = 0;
 
+  // `each` different partitions for each row: the one that Assign gives, and then those in which it
+  // is a guest, which are -1 if there are too few.
+  virtual void AssignWithGuests(Rows rows, size_t each, std::span<int32_t> partitions) const = 0;
+
   // Ranks partitions by the distance that Assign goes by. The router must not outlive this.
   virtual std::unique_ptr<Router> MakeRouter() const = 0;
 };
 
 // By nearest centroid, through a CentroidTree with these groups and this breadth. Whatever the
-// metric, nearest is by squared distance, which keeps residuals short.
+// metric, nearest is by squared distance, which keeps residuals short. The centroids' values must
+// outlive it.
 std::unique_ptr<Partitioner> MakeIvfPartitioner(Rows centroids, std::span<const int32_t> groups,
                                                 size_t dimension, size_t breadth = 0);
 

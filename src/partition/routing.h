@@ -12,6 +12,8 @@
 namespace pilum {
 
 class CentroidTree;
+class Quantizer;
+class Scorer;
 
 struct Probe {
   int32_t partition = 0;
@@ -39,20 +41,26 @@ class Routing {
   // partitions, so a batch that runs in that order finds them in cache.
   virtual void Locate(Rows queries, std::span<int32_t> keys) const = 0;
 
-  // The router must not outlive this.
-  virtual std::unique_ptr<Router> MakeRouter() const = 0;
+  // The router must not outlive this. It may share the tables of a scorer of the rows' quantizer,
+  // which must then be given each query before the router starts on it.
+  virtual std::unique_ptr<Router> MakeRouter(Scorer* of_rows) const = 0;
 };
 
 struct IvfOptions {
   Metric metric = Metric::kL2;  // under kCosine, queries have unit length
   size_t breadth = 0;           // see CentroidTree
   float coarseness = 0;  // a probe's distance may err as much as such codes do; see Quantizer
+  const Quantizer* signs = nullptr;  // that of the rows, if it is RQ with one bit
 };
 
-// Ranks centroids by the metric's geometry, or under cosine by angle. A centroid is the shorter the
-// more its rows are spread, so distance would put loose partitions before tight and likelier ones.
+// Ranks centroids by the metric's geometry, or under cosine by angle. Their values, and the
+// options' quantizer, must outlive it.
 std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t> groups,
-                                        size_t dimension, IvfOptions options = {});
+                                        size_t dimension, const IvfOptions& options = {});
+
+// What that gives for all but a few centroids or dimensions.
+std::unique_ptr<Routing> MakeCodedRouting(Rows centroids, std::span<const int32_t> groups,
+                                          size_t dimension, const IvfOptions& options);
 
 // Ranks the centroids of a kL2 tree, which must outlive it.
 std::unique_ptr<Router> MakeIvfRouter(const CentroidTree& tree);

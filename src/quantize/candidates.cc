@@ -4,32 +4,15 @@
 #include <cstring>
 #include <utility>
 
+#include "base/branchless_sort.h"
+#include "kernels/kernels.h"
+
 namespace pilum {
 namespace {
 
-// std::nth_element for distinct keys. It partitions without branching, which on unordered keys is
-// several times faster.
-void SelectNth(Candidates::Key* first, Candidates::Key* nth, Candidates::Key* last) {
-  for (int rounds = 0; last - first > 3 && rounds < 64; ++rounds) {
-    Candidates::Key* middle = first + (last - first) / 2;
-    Candidates::Key* back = last - 1;
-    const Candidates::Key pivot =
-        std::max(std::min(*first, *middle), std::min(std::max(*first, *middle), *back));
-    std::swap(*(pivot == *first ? first : pivot == *middle ? middle : back), *back);
-    Candidates::Key* split = first;
-    for (Candidates::Key* at = first; at != back; ++at) {
-      const Candidates::Key key = *at;
-      *at = *split;
-      *split = key;
-      split += static_cast<int>(key < pivot);
-    }
-    std::swap(*split, *back);
-    if (split == nth) return;
-    first = split < nth ? split + 1 : first;
-    last = split < nth ? last : split;
-  }
-  std::nth_element(first, nth, last);
-}
+constexpr size_t kWindowPerPlace = 24;
+constexpr size_t kLeastWindow = 3072;
+constexpr size_t kMostWindow = size_t{1} << 16;
 
 // So many entries with one estimate are a heap. Fewer fit into the buffer beside `limit` others.
 ptrdiff_t HeapSize(size_t limit) { return static_cast<ptrdiff_t>(limit) + 8; }
@@ -45,6 +28,30 @@ void Candidates::Reset(size_t limit, bool sets_heaps_aside) {
   sets_heaps_aside_ = sets_heaps_aside;
   heaps_.clear();
   set_aside_.clear();
+  window_capacity_ = std::clamp<size_t>(kWindowPerPlace * limit, kLeastWindow, kMostWindow);
+  window_.resize(window_capacity_ + 2 * kBlockRows);
+  window_size_ = 0;
+}
+
+void Candidates::SiftWindow() {
+  if (window_size_ == 0) return;
+  std::fill_n(&window_[window_size_], kBlockStep, INFINITY);
+  window_size_ = RoundUp(window_size_, kBlockStep);
+  const float first_limit = limits_.Find(std::span(window_).first(window_size_), limit_ + 1);
+  AddFromWindow(-INFINITY, first_limit);
+  Tighten();
+  if (threshold_ > first_limit) AddFromWindow(first_limit, threshold_);  // heaps have made room
+  window_size_ = 0;
+}
+
+void Candidates::AddFromWindow(float from, float below) {
+  sifted_.resize(window_.size());
+  const size_t count =
+      kernels().positions_below(window_.data(), window_size_, below, sifted_.data());
+  for (const uint32_t at : std::span(sifted_).first(count)) {
+    if (window_[at] >= from && window_[at] < threshold_)
+      AddOrdinal(window_first_ + at, window_[at]);
+  }
 }
 
 void Candidates::Cut(bool spares_ties) {

@@ -15,6 +15,21 @@ FastScanQuery MakeQuery(const uint8_t* tables, size_t code_bytes, TableScale sca
           .offset = offset + scale.offset - bias};
 }
 
+// Written so that compilers vectorize it.
+void HideRows(uint32_t allowed, float* estimates) {
+  static constexpr std::array<uint32_t, kBlockRows> kBits = [] {
+    std::array<uint32_t, kBlockRows> bits = {};
+    for (size_t row = 0; row < kBlockRows; ++row) bits[row] = 1U << row;
+    return bits;
+  }();
+#pragma GCC unroll 1
+  for (size_t row = 0; row < kBlockRows; ++row) {
+    const uint32_t keep = (allowed & kBits[row]) != 0 ? ~0U : 0;
+    estimates[row] = std::bit_cast<float>((std::bit_cast<uint32_t>(estimates[row]) & keep) |
+                                          (std::bit_cast<uint32_t>(INFINITY) & ~keep));
+  }
+}
+
 }  // namespace
 
 void BlockLayout::Pack(const uint8_t* codes, size_t stride, size_t count, uint8_t* blocks) const {
@@ -57,6 +72,33 @@ void BlockScanner::Prepare(float offset, float precise_below) {
   offset_ = offset;
   precise_below_ = precise_below;
   precise_ready_ = false;
+}
+
+void BlockScanner::BeginRun(const RunCodes& run, float slack) {
+  query_.base = run.anchor_distance;
+  query_.slack = slack;
+}
+
+void BlockScanner::Offer(const RunCodes& run, RunMask mask, Candidates& best) {
+  BeginRun(run, 0);
+  for (size_t first = 0; first < run.count; first += kBlockRows) {
+    const uint32_t allowed = mask != nullptr ? mask[first / kBlockRows] : ~0U;
+    float* estimates =
+        best.Window(static_cast<uint32_t>(first), std::min(run.count - first, kBlockRows));
+    if (estimates == nullptr) {
+      const auto add = [&](uint32_t position, float estimate) { best.Add(position, estimate); };
+      return Scan(run, mask, 0, best, add, first);
+    }
+    if (allowed != 0) ScanBlock(run, first, 0, estimates);
+    if (allowed != ~0U) HideRows(allowed, estimates);
+  }
+}
+
+void BlockScanner::Estimate(const RunCodes& run, float* out) {
+  BeginRun(run, 0);
+  for (size_t first = 0; first < run.count; first += kBlockRows) {
+    ScanBlock(run, first, 0, out + first);
+  }
 }
 
 void BlockScanner::PreparePreciseTables() {

@@ -42,30 +42,18 @@ class BlockScanner {
   // `offset` is added to the sum of the look-ups. See ResidualTerms::PreciseBelow.
   void Prepare(float offset, float precise_below);
 
-  // Calls hit(position, estimate) for each allowed row whose estimate is below best.threshold().
+  // Calls hit(position, estimate) for each allowed row whose estimate is below best.threshold(),
+  // from the block at row `first` on.
   template <typename Hit>
-  void Scan(const RunCodes& run, RunMask mask, float slack, const Candidates& best, Hit hit) {
-    query_.base = run.anchor_distance;
-    query_.slack = slack;
-    const bool precise = run.anchor_distance < precise_below_;
-    const size_t row_size = layout_.row_size();
-    const size_t end = RoundUp(run.count, kBlockRows);
-    const size_t lead = std::min(end, lead_rows_);
-    const uint8_t* next = run.next != nullptr ? run.next : run.data;
+  void Scan(const RunCodes& run, RunMask mask, float slack, const Candidates& best, Hit hit,
+            size_t first = 0) {
+    BeginRun(run, slack);
     std::array<float, kBlockRows> estimates;
-    for (size_t first = 0; first < end; first += kBlockRows) {
-      const size_t rows = std::min(run.count - first, kBlockRows);
+    for (; first < run.count; first += kBlockRows) {
       uint32_t allowed = mask != nullptr ? mask[first / kBlockRows] : ~0U;
-      allowed &= ~0U >> (kBlockRows - rows);
+      allowed &= ~0U >> (kBlockRows - std::min(run.count - first, kBlockRows));
       if (allowed == 0) continue;
-      const CodeBlock block = {run.data + first * row_size, RoundUp(rows, kBlockStep)};
-      const bool own = first + lead < end;
-      const size_t later = first + lead - (own ? 0 : end);
-      const size_t width = BlockLayout::Width(later, own ? run.count : run.next_count);
-      const CodeBlock ahead = {(own ? run.data : next) + (width > 0 ? later * row_size : 0), width};
-      allowed &= precise
-                     ? ScanPrecisely(block, ahead, best.threshold(), estimates.data())
-                     : kernels_.fast_scan(query_, block, ahead, best.threshold(), estimates.data());
+      allowed &= ScanBlock(run, first, best.threshold(), estimates.data());
       for (; allowed != 0; allowed &= allowed - 1) {
         const int row = std::countr_zero(allowed);
         hit(static_cast<uint32_t>(first + row), estimates[row]);
@@ -73,7 +61,31 @@ class BlockScanner {
     }
   }
 
+  // Offers `best` the estimates of the allowed rows.
+  void Offer(const RunCodes& run, RunMask mask, Candidates& best);
+
+  // As Scorer::Estimate.
+  void Estimate(const RunCodes& run, float* out);
+
  private:
+  void BeginRun(const RunCodes& run, float slack);
+
+  // Of the block that starts at row `first`; as Kernels::fast_scan.
+  uint32_t ScanBlock(const RunCodes& run, size_t first, float threshold, float* estimates) {
+    const size_t row_size = layout_.row_size();
+    const CodeBlock block = {run.data + first * row_size, BlockLayout::Width(first, run.count)};
+    const size_t end = RoundUp(run.count, kBlockRows);
+    const size_t lead = std::min(end, lead_rows_);
+    const bool own = first + lead < end;
+    const size_t later = first + lead - (own ? 0 : end);
+    const size_t width = BlockLayout::Width(later, own ? run.count : run.next_count);
+    const uint8_t* codes = own || run.next == nullptr ? run.data : run.next;
+    const CodeBlock ahead = {codes + (width > 0 ? later * row_size : 0), width};
+    return run.anchor_distance < precise_below_
+               ? ScanPrecisely(block, ahead, threshold, estimates)
+               : kernels_.fast_scan(query_, block, ahead, threshold, estimates);
+  }
+
   // Scans twice, for about 14 bits of each table entry: coarse tables, then their rounding errors.
   uint32_t ScanPrecisely(CodeBlock block, CodeBlock ahead, float threshold, float* estimates);
   void PreparePreciseTables();

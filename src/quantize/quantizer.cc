@@ -24,6 +24,12 @@ const QuantizerKind* FindQuantizerKind(std::string_view name) {
   return nullptr;
 }
 
+void Scorer::Estimate(const RunCodes& packed, float* out) {
+  for (uint32_t position = 0; position < packed.count; ++position) {
+    Score(packed, {&position, 1}, out + position);
+  }
+}
+
 void Scorer::ScanRows(const RunCodes& rows, RunMask mask, Candidates& best) {
   std::array<uint32_t, 128> positions;
   std::array<float, 128> estimates;

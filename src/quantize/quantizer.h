@@ -62,6 +62,10 @@ class Scorer {
     ScanRows(packed, mask, best);
   }
 
+  // The estimates by which a scan begins, for all of some codes in the packed layout. `out` has
+  // room for whole blocks. By default that is Score.
+  virtual void Estimate(const RunCodes& packed, float* out);
+
   // Offers what Scan has put off. The scanned codes must have stayed readable.
   virtual void FinishScans(Candidates& /*best*/) {}
 

@@ -211,11 +211,7 @@ class RaBitScorer final : public Scorer {
 
   void Scan(const RunCodes& packed, RunMask mask, Candidates& best) override {
     if (!tables_ready_) PrepareTables();
-    if (!quantizer_.has_tail()) {
-      return scanner_.Scan(packed, mask, 0, best, [&](uint32_t position, float estimate) {
-        best.Add(position, estimate);
-      });
-    }
+    if (!quantizer_.has_tail()) return scanner_.Offer(packed, mask, best);
     const uint8_t* tails = packed.data + quantizer_.head_.Size(packed.count);
     const size_t stride = quantizer_.tail_size();
     size_t arrived = pending_.size();  // those of earlier runs
@@ -236,6 +232,11 @@ class RaBitScorer final : public Scorer {
     } else if (pending_.size() > 2 * best.limit()) {
       ScoreLikeliest(best);
     }
+  }
+
+  void Estimate(const RunCodes& packed, float* out) override {
+    if (!tables_ready_) PrepareTables();
+    scanner_.Estimate(packed, out);
   }
 
   void FinishScans(Candidates& best) override { ScorePending(pending_.size(), best); }

@@ -33,8 +33,11 @@ class TableQuantizer::TableScorer final : public Scorer {
 
   void Scan(const RunCodes& packed, RunMask mask, Candidates& best) override {
     if (!quantizer_.blocked()) return ScanRows(packed, mask, best);
-    scanner_.Scan(packed, mask, 0, best,
-                  [&](uint32_t position, float estimate) { best.Add(position, estimate); });
+    scanner_.Offer(packed, mask, best);
+  }
+
+  void Estimate(const RunCodes& packed, float* out) override {
+    quantizer_.blocked() ? scanner_.Estimate(packed, out) : Scorer::Estimate(packed, out);
   }
 
  private:

@@ -52,19 +52,16 @@ void StretchIfItPays(const Calibration& calibration, const IndexShape& shape, in
 
 IndexShape IndexShape::Of(const VectorIndex& index, double share) {
   const Model& model = index.model();
-  return {.entries = static_cast<double>(std::max<int64_t>(index.count(), 1)),
+  const auto entries = static_cast<double>(std::max<int64_t>(index.count(), 1));
+  const double per_row = 1 + static_cast<double>(index.guests()) / entries;
+  return {.entries = entries,
           .partitions = static_cast<double>(index.table().partitions.size()),
-          .scan_bytes = static_cast<double>(model.quantizer().scan_size()),
+          .scan_bytes = per_row * static_cast<double>(model.quantizer().scan_size()),
           .vector_bytes = static_cast<double>(model.space().type().vector_bytes()),
           .has_beam = model.has_beam(),
           .lossless = model.quantizer().lossless(),
           .hides_long_rows = index.long_rows() == LongRows::kUnlisted,
           .share = share};
-}
-
-double IndexShape::rerank_cost() const {
-  constexpr double kCostOfScatteredByte = 2.5;
-  return kCostOfScatteredByte * vector_bytes;
 }
 
 bool GivesEffort(const SearchOptions& options) {
@@ -109,6 +106,7 @@ Effort ChooseEffort(const Calibration& calibration, const IndexShape& shape,
                    .max_probes = options.maximum_nprobes.value_or(INT64_MAX),
                    .min_entries = bounded(rows),
                    .sets_heaps_aside = !shape.lossless && !options.refine_factor};
+  effort.depth_may_fall_short = effort.sets_heaps_aside;
   effort.own_first = std::min(options.nprobes.value_or(INT64_MAX), effort.max_probes) <= kFewProbes;
   if (options.nprobes) {
     effort.reach = std::min(static_cast<double>(*options.nprobes), shape.partitions);
@@ -154,6 +152,7 @@ Effort CautiousEffort(Effort usual, const IndexShape& shape) {
   constexpr size_t kLeastSpare = 384;
   const auto entries = static_cast<size_t>(shape.entries);
   usual.caution = Caution::kAlways;
+  usual.depth_may_fall_short = false;
   usual.reach *= kGrowth;
   usual.usual_depth = usual.depth;
   const size_t spare = usual.depth - std::min(usual.depth, usual.k);

@@ -14,6 +14,12 @@ inline constexpr double kDefaultRecall = 0.95;
 // What a query costs before it scans anything, in bytes of a scan.
 inline constexpr double kQueryBytes = 100e3;
 
+// The same for each partition that it routes to and fetches.
+inline constexpr double kProbeBytes = 4e3;
+
+// And for each row that it re-ranks.
+constexpr double RerankCost(double vector_bytes) { return 2 * vector_bytes + 600; }
+
 // When a search lets its results decide how far it goes. See StopRule.
 enum class Caution : uint8_t {
   kNever,
@@ -39,6 +45,9 @@ struct Effort {
   size_t depth = 1;               // how many of the best estimates to keep
   size_t usual_depth = 0;         // of the effort that a cautious one was made from
   bool sets_heaps_aside = false;  // see Candidates
+  // With guests, it may keep fewer than `depth`, though more than k: few rows are met in all of
+  // their partitions, and room for that costs time.
+  bool depth_may_fall_short = false;
   size_t ef = 0;
   // A row that stands in for a query, and its copies. Their links in a graph would lead straight
   // to its neighbours.
@@ -49,7 +58,8 @@ struct Effort {
 struct IndexShape {
   double entries = 1;
   double partitions = 1;
-  double scan_bytes = 1;    // of an entry
+  double scan_bytes = 1;  // of an entry, with its guests
+
   double vector_bytes = 1;  // of a row that is re-ranked
   bool has_beam = false;
   bool lossless = false;         // estimates are the exact distances
@@ -60,7 +70,7 @@ struct IndexShape {
 
   // Costs are in bytes of a scan.
   double probe_cost() const { return entries * scan_bytes / partitions; }
-  double rerank_cost() const;
+  double rerank_cost() const { return RerankCost(vector_bytes); }
 };
 
 // Whether the caller has set some of the effort, which then follows no measurement.

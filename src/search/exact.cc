@@ -17,6 +17,29 @@ size_t RemoteRowsAtOnce(const VectorColumn& column) {
   return std::clamp<size_t>(bytes / column.type().vector_bytes(), 1, 1 << 16);
 }
 
+constexpr size_t kRowsAbreast = 8;
+
+// Brings the first rows into the cache, and asks for the start of the next ones. Loads that go
+// through several rows abreast set off the processor's prefetcher in each, which keeps more lines
+// in flight than prefetch instructions can.
+void ReadAbreast(std::span<const VectorRef> refs, size_t vector_bytes) {
+  constexpr size_t kMostBytes = 4096;
+  constexpr size_t kStartBytes = 128;
+  std::array<const volatile uint8_t*, kRowsAbreast> rows;
+  size_t count = 0;
+  for (const VectorRef& ref : refs.first(std::min(refs.size(), kRowsAbreast))) {
+    if (ref.count > 0) rows[count++] = ref.data;
+  }
+  if (count == 0) return;
+  std::fill(rows.begin() + count, rows.end(), rows[0]);
+  for (size_t at = 0; at < std::min(vector_bytes, kMostBytes); at += kCacheLine) {
+    for (const volatile uint8_t* row : rows) static_cast<void>(row[at]);
+  }
+  for (size_t i = kRowsAbreast; i < std::min(refs.size(), 2 * kRowsAbreast); ++i) {
+    Prefetch(refs[i].data, std::min(vector_bytes, kStartBytes));
+  }
+}
+
 Result<int64_t> OfferRanks(const VectorColumn& column, const RowSet& rows, int64_t begin,
                            int64_t end, std::span<Query> queries, std::span<NearestHits> hits,
                            RowReader& reader) {
@@ -135,20 +158,11 @@ Result<int64_t> OfferRows(const VectorColumn& column, std::span<const RowId> row
   reader.refs.resize(rows.size());
   reader.distances.resize(rows.size());
   ARROW_RETURN_NOT_OK(column.Fetch(rows, reader.refs, reader.pins));
-  // Touching the start of many rows at once overlaps their page walks; the rest follows closer.
-  constexpr size_t kStartsAhead = 512;
   const size_t bytes = column.type().vector_bytes();
-  const size_t start = std::min<size_t>(bytes, 128);
-  const size_t ahead = std::min<size_t>(CeilDiv(4096, bytes), 16);
-  const size_t prefetched = std::min<size_t>(bytes, 4096);
   const std::span<const VectorRef> refs = reader.refs;
-  for (size_t i = 0; i < std::min(kStartsAhead, refs.size()); ++i) {
-    Prefetch(refs[i].data, i < ahead ? prefetched : start);
-  }
   size_t vectors = 0;
   for (size_t i = 0; i < refs.size(); ++i) {
-    if (i + kStartsAhead < refs.size()) Prefetch(refs[i + kStartsAhead].data, start);
-    if (i + ahead < refs.size()) Prefetch(refs[i + ahead].data, prefetched);
+    if (i % kRowsAbreast == 0) ReadAbreast(refs.subspan(i), bytes);
     for (size_t q = queries.size(); q-- > 0;) {
       reader.distances[i] = queries[q].DistanceTo(refs[i]);
       hits[q].Offer({reader.distances[i], rows[i]});

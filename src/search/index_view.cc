@@ -36,7 +36,7 @@ IndexView::Mask IndexView::FindMask(const RunSlot& slot, const uint8_t* bytes) c
     for (size_t first = 0; first < ids.size(); first += 32) {
       uint32_t word = 0;
       for (size_t i = first; i < std::min(first + 32, ids.size()); ++i) {
-        word |= static_cast<uint32_t>(indexed_.Contains(ids[i] >> shift)) << (i - first);
+        word |= static_cast<uint32_t>(indexed_.Contains(EntryOf(ids[i]) >> shift)) << (i - first);
       }
       made[1 + first / 32] = word;
       made[0] += std::popcount(word);

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "base/branchless_sort.h"
+
 namespace pilum {
 
 std::span<const Hit> NearestHits::Sorted() {
   if (hits_.size() > k_) {
-    std::nth_element(hits_.data(), hits_.data() + k_, hits_.data() + hits_.size());
+    SelectNth(hits_.data(), hits_.data() + k_, hits_.data() + hits_.size());
     hits_.resize(k_);
   }
-  std::sort(hits_.begin(), hits_.end());
+  SortDistinct(hits_.data(), hits_.data() + hits_.size());
   if (hits_.size() == k_ && k_ > 0) bound_ = hits_.back().distance;
   return hits_;
 }

@@ -15,7 +15,9 @@ struct Hit {
   RowId row = 0;
 
   bool operator<(const Hit& other) const {
-    return distance < other.distance || (distance == other.distance && row < other.row);
+    if (distance == other.distance) [[unlikely]]
+      return row < other.row;
+    return distance < other.distance;
   }
 };
 

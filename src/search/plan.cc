@@ -57,7 +57,6 @@ Result<std::string> DefaultColumn(const Snapshot& snapshot) {
 // Compares the bytes that each way touches, with fixed costs counted as bytes too.
 bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const SearchOptions& options,
                     int64_t k) {
-  constexpr double kProbeBytes = 2e3;
   constexpr double kRowBytes = 64;
   const auto entries = static_cast<double>(index.count());
   const auto partitions = static_cast<double>(index.table().partitions.size());
@@ -72,6 +71,7 @@ bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const SearchOptions&
   const double probes =
       std::min(partitions, effort.weigh_probes ? effort.reach / share : effort.reach);
   const auto entry_cost =
+      index.model().spec().partitions_per_row *
       static_cast<double>(sizeof(EntryId) + index.model().quantizer().scan_size());
   const double index_cost = kQueryBytes +
                             probes * (kProbeBytes + entries / partitions * entry_cost) +

@@ -25,8 +25,16 @@ std::span<const FetchedRun> Admit(std::span<FetchedRun> runs, const IndexView& v
 
 Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float* query,
                                              const Effort& effort, SearchWork& work) {
+  for (size_t room = 1;; room *= 2) {
+    scanner_.Start(query, effort, room);
+    ARROW_ASSIGN_OR_RAISE(const std::span<Candidate> best, ProbeAndScan(view, query, effort, work));
+    if (!scanner_.lacked_room()) return best;
+  }
+}
+
+Result<std::span<Candidate>> Prober::ProbeAndScan(const IndexView& view, const float* query,
+                                                  const Effort& effort, SearchWork& work) {
   list_.Start(query, effort.own_first);
-  scanner_.Start(query, effort);
   fetcher_.Release();
   rule_.Start(effort, view);
   std::span<Candidate> best;
@@ -38,7 +46,7 @@ Result<std::span<Candidate>> Prober::Collect(const IndexView& view, const float*
       ARROW_RETURN_NOT_OK(scanner_.Scan(Admit(wave, view, rule_), work));
     }
     best = scanner_.Best();
-  } while (rule_.GoesOnAfter(best));
+  } while (!scanner_.lacked_room() && rule_.GoesOnAfter(best));
   work.partitions_probed += static_cast<int64_t>(rule_.probed());
   fetcher_.Release();
   return best;

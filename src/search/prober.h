@@ -13,7 +13,7 @@ namespace pilum {
 class Prober {
  public:
   explicit Prober(const VectorIndex& index)
-      : list_(index), fetcher_(index), scanner_(index.model()), rule_(list_) {}
+      : scanner_(index.model()), list_(index, &scanner_.scorer()), fetcher_(index), rule_(list_) {}
   Prober(const Prober&) = delete;
   Prober& operator=(const Prober&) = delete;
 
@@ -27,11 +27,13 @@ class Prober {
   float ReachOf(size_t probe, bool stretched) const { return rule_.ReachOf(probe, stretched); }
 
  private:
+  Result<std::span<Candidate>> ProbeAndScan(const IndexView& view, const float* query,
+                                            const Effort& effort, SearchWork& work);
   Result<std::span<FetchedRun>> FetchWave(const float* query, size_t least);
 
+  RunScanner scanner_;
   ProbeList list_;
   RunFetcher fetcher_;
-  RunScanner scanner_;
   StopRule rule_;
 };
 

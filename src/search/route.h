@@ -20,8 +20,9 @@ struct RoutedProbe {
 // Serves one index on one thread.
 class ProbeList {
  public:
-  explicit ProbeList(const VectorIndex& index)
-      : index_(index), router_(index.routing().MakeRouter()) {}
+  // For the scorer, see Routing::MakeRouter.
+  explicit ProbeList(const VectorIndex& index, Scorer* of_rows = nullptr)
+      : index_(index), router_(index.routing().MakeRouter(of_rows)) {}
 
   // `query` is in the index's space. For `own_first`, see Effort.
   void Start(const float* query, bool own_first);

@@ -34,10 +34,13 @@ void SortByEstimate(std::span<Candidate> candidates) {
   });
 }
 
-void RunScanner::Start(const float* query, const Effort& effort) {
+void RunScanner::Start(const float* query, const Effort& effort, size_t room) {
   scorer_->SetQuery(query);
   searcher_->BeginQuery();
-  best_.Reset(effort.depth, effort.sets_heaps_aside);
+  depth_ = effort.depth;
+  least_depth_ = effort.depth_may_fall_short ? std::min(depth_, effort.k + 1) : depth_;
+  const size_t places = std::max(per_row_ * least_depth_, (per_row_ + 1) * depth_ / 2);
+  best_.Reset(room * places, effort.sets_heaps_aside);
   ef_ = effort.ef;
   hidden_ = effort.hidden;
   scanned_.clear();
@@ -103,7 +106,9 @@ std::span<Candidate> RunScanner::Best() {
     Prefetch(id_addresses_[i], 1);
     candidates_[i] = {0, Candidates::EstimateOf(key), scanned_[run].probe, in_heap};
   }
-  for (size_t i = 0; i < count; ++i) candidates_[i].id = *id_addresses_[i];
+  for (size_t i = 0; i < count; ++i) candidates_[i].id = EntryOf(*id_addresses_[i]);
+  if (per_row_ > 1) repeats_.Join(candidates_, depth_);
+  lacked_room_ = keys.size() == best_.limit() && candidates_.size() < least_depth_;
   return candidates_;
 }
 

@@ -6,17 +6,12 @@
 #include <vector>
 
 #include "pilum/searcher.h"
+#include "search/candidate.h"
 #include "search/effort.h"
 #include "search/fetch.h"
+#include "search/repeats.h"
 
 namespace pilum {
-
-struct Candidate {
-  EntryId id = 0;
-  float estimate = 0;    // in the index's space
-  uint32_t probe = 0;    // how many partitions were probed before its own
-  bool in_heap = false;  // see Candidates
-};
 
 // Ties go by probe and then by id.
 void SortByEstimate(std::span<Candidate> candidates);
@@ -25,15 +20,24 @@ void SortByEstimate(std::span<Candidate> candidates);
 class RunScanner {
  public:
   explicit RunScanner(const Model& model)
-      : scorer_(model.quantizer().MakeScorer()), searcher_(model.sub_index().MakeSearcher()) {}
+      : scorer_(model.quantizer().MakeScorer()),
+        searcher_(model.sub_index().MakeSearcher()),
+        per_row_(model.spec().partitions_per_row) {}
 
-  void Start(const float* query, const Effort& effort);
+  Scorer& scorer() { return *scorer_; }
+
+  // A repair can leave a row in more partitions than the model says. `room` multiplies the places
+  // that are kept for its repeats.
+  void Start(const float* query, const Effort& effort, size_t room = 1);
 
   // The runs' bytes must stay readable until the last call of Best.
   Status Scan(std::span<const FetchedRun> runs, SearchWork& work);
 
   // The best so far, in no order, valid until the next call.
   std::span<Candidate> Best();
+
+  // Whether repeats have left those fewer than the effort asks for.
+  bool lacked_room() const { return lacked_room_; }
 
  private:
   struct Scanned {
@@ -45,6 +49,11 @@ class RunScanner {
 
   std::unique_ptr<Scorer> scorer_;
   std::unique_ptr<RunSearcher> searcher_;
+  size_t per_row_;
+  size_t depth_ = 0;
+  size_t least_depth_ = 0;
+  bool lacked_room_ = false;
+  RepeatJoiner repeats_;
   size_t ef_ = 0;
   std::span<const EntryId> hidden_;
   std::vector<uint32_t> hidden_positions_;

@@ -24,6 +24,7 @@ void StopRule::Start(const Effort& effort, const IndexView& view) {
   usual_weight_ = effort.weigh_probes ? view.share() : 1;
   weight_ = least_reach_ = 0;
   allowed_ = 0;
+  least_allowed_ = effort.min_entries;
   cautious_ = effort.caution == Caution::kAlways;
   positions_.clear();
 }
@@ -38,7 +39,7 @@ bool StopRule::Takes(size_t probe, double weight_before) {
 
 bool StopRule::IsDone() {
   if (static_cast<int64_t>(probed()) >= effort_->max_probes) return true;
-  return allowed_ >= effort_->min_entries && !Takes(probed(), weight_);
+  return allowed_ >= least_allowed_ && !Takes(probed(), weight_);
 }
 
 bool StopRule::Wants(size_t count, size_t least) {
@@ -63,6 +64,12 @@ void StopRule::Count(size_t entries, size_t allowed) {
 bool StopRule::GoesOnAfter(std::span<Candidate> candidates) {
   constexpr double kFarHalf = 2;
   constexpr double kLeastGrowth = 1.5;  // a wave is a round trip, so each adds at least so much
+  // Some of the entries that it has counted were one row in several partitions.
+  const size_t wanted = std::min(effort_->min_entries, effort_->depth);
+  if (candidates.size() < wanted && list_.Has(probed())) {
+    least_allowed_ = allowed_ + std::max(wanted - candidates.size(), allowed_ / 2);
+    return !IsDone();
+  }
   if (!cautious_ || candidates.empty() || !list_.Has(probed())) return false;
   least_reach_ = kFarHalf * FarthestWitness(candidates);
   if (IsDone()) return false;

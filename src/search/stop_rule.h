@@ -52,6 +52,7 @@ class StopRule {
   double usual_weight_ = 1;  // of a probe
   double weight_ = 0;        // of those so far
   size_t allowed_ = 0;
+  size_t least_allowed_ = 0;
   bool cautious_ = false;
   double least_reach_ = 0;        // what the witnesses call for, without stretch
   std::vector<float> positions_;  // by probe: the weight before it, and a usual one's

@@ -126,21 +126,43 @@ TEST_P(KernelsTest, PanelScores) {
   }
 }
 
-TEST_P(KernelsTest, BytePanelScores) {
-  for (const size_t quads : {1, 2, 5, 64}) {
-    for (const size_t panels : {1, 2, 3, 7, 9}) {
-      const size_t points = panels * kPanelPoints;
-      auto values = Bytes(points * quads * 4);
-      auto row_values = RandomValues<int8_t>(random_, quads * 4, -kByteRowLimit, kByteRowLimit);
-      values[0] = values[1] = 255;
-      row_values[0] = row_values[1] = kByteRowLimit;
-      const auto scales = Floats(points);
-      const auto biases = Floats(points);
-      ByteRow row = {row_values.data(), 1e-5F};
-      for (const int8_t value : row_values) row.sum += value;
-      const BytePanelView view = {values.data(), scales.data(), biases.data(), panels, quads};
-      ExpectSame<float>(points, 1e-5,
-                        [&](const Kernels& k, float* out) { k.byte_panel_scores(row, view, out); });
+TEST_P(KernelsTest, SelectsValuesBelowALimit) {
+  for (const size_t n : {8, 16, 24, 72, 200}) {
+    auto values = Floats(n);
+    values[1] = NAN;
+    values[2] = INFINITY;
+    values[n - 1] = values[n - 3] = 0.25F;
+    for (const float limit : {-2.0F, 0.25F, 0.5F, INFINITY}) {
+      Buffer<uint32_t> expected;
+      for (uint32_t i = 0; i < n; ++i) {
+        if (values[i] < limit) expected.push_back(i);
+      }
+      Buffer<uint32_t> positions(n + 1, 7);
+      const size_t count = tested_.positions_below(values.data(), n, limit, positions.data());
+      ASSERT_EQ(positions[n], 7) << "wrote past " << n;
+      positions.resize(count);
+      EXPECT_EQ(positions, expected);
+      EXPECT_EQ(tested_.count_below(values.data(), n, limit), expected.size());
+    }
+  }
+}
+
+TEST_P(KernelsTest, FoldsValuesIntoTheMinimaOfLanes) {
+  for (const size_t n : {24, 32, 72, 200}) {
+    for (const size_t lanes : {8, 16, 24}) {
+      auto values = Floats(n);
+      for (size_t i = 1; i < n; i += lanes) values[i] = NAN;  // a whole lane
+      values[3] = values[n - 2] = NAN;
+      values[4] = INFINITY;
+      Buffer<float> expected(lanes + 1, INFINITY);
+      for (size_t i = 0; i < n; ++i)
+        expected[i % lanes] = std::fmin(expected[i % lanes], values[i]);
+      Buffer<float> minima(lanes + 1, INFINITY);
+      const ValueRange range = tested_.fold_minima(values.data(), n, lanes, minima.data());
+      EXPECT_EQ(minima, expected);
+      std::erase(expected, INFINITY);
+      EXPECT_EQ(range.least, *std::min_element(expected.begin(), expected.end()));
+      EXPECT_EQ(range.most, *std::max_element(expected.begin(), expected.end()));
     }
   }
 }

@@ -57,7 +57,7 @@ TEST_F(PartitionerTest, RoutesToEveryPartitionOnceStartingWithTheNearest) {
   for (const Metric metric : {Metric::kL2, Metric::kDot}) {
     const Geometry geometry = GeometryOf(metric);
     const auto routing = Make(metric);
-    const auto router = routing->MakeRouter();
+    const auto router = routing->MakeRouter(nullptr);
     int right = 0;
     for (const float* query : rows_.rows()) {
       router->Start(query);
@@ -81,7 +81,7 @@ TEST(RoutingTest, RanksByAngleUnderCosineAndStillGivesDistances) {
   const Matrix centroids(std::vector<float>{0.5F, 0.3F, 0.2F, 0.02F, 0, 0, -1, 0, 0, 3}, 2);
   const auto routing =
       MakeIvfRouting(centroids.rows(), std::vector<int32_t>(5), 2, {Metric::kCosine});
-  const auto router = routing->MakeRouter();
+  const auto router = routing->MakeRouter(nullptr);
   const std::vector<float> query = {1, 0};
   router->Start(query.data());
   for (const int32_t expected : {1, 0, 2, 3, 4}) {
@@ -103,7 +103,7 @@ TEST_F(PartitionerTest, ErrsNoMoreThanCodesOfTheGivenCoarseness) {
     ASSERT_OK_AND_ASSIGN(const Clustering grouped, GroupCentroids(centroids, 0, 1));
     const auto routing =
         MakeIvfRouting(centroids.rows(), grouped.groups, kDimension, {.coarseness = 0.1F});
-    const auto router = routing->MakeRouter();
+    const auto router = routing->MakeRouter(nullptr);
     for (size_t q = 0; q < 50; ++q) {
       router->Start(rows_[q]);
       for (int probes = 0; probes < 5; ++probes) {
