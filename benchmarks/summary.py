@@ -1,8 +1,9 @@
-"""Condenses a comparison to each engine at its best build setting."""
+"""Condenses a comparison to Pilum's default index beside each peer at its best."""
 
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any, TypeAlias
 
 from benchmarks.report import Row, Table
@@ -12,7 +13,9 @@ Measurement: TypeAlias = dict[str, Any]
 
 MODES = ("single", "batch")
 _FILE = "measurements.json"
-_OURS, _GRAPH = "pilum", "faiss-hnsw"
+_OURS, _GRAPH = "pilum", "symphonyqg"
+_SHARE = "% of the vectors' bytes"
+_MISSED = "not reached"
 _MAIN_K, _MAIN_TARGET = 10, "0.95"
 
 
@@ -21,7 +24,14 @@ def save(measurements: list[Measurement], folder: Path) -> None:
 
 
 def load(folders: Sequence[Path]) -> list[Measurement]:
-    return [each for folder in folders for each in json.loads((folder / _FILE).read_text())]
+    """Refuses a set that is in two runs, since speeds compare only within one."""
+    measurements: list[Measurement] = []
+    for folder in folders:
+        run = json.loads((folder / _FILE).read_text())
+        if repeated := set(distinct(run, "set")) & set(distinct(measurements, "set")):
+            raise ValueError(f"{folder} repeats {', '.join(sorted(repeated))}: give one run a set")
+        measurements += run
+    return measurements
 
 
 def family(spec: str) -> str:
@@ -61,7 +71,12 @@ def tables(measurements: list[Measurement]) -> Iterator[Table]:
         for k in distinct(of_set, "k")
         for target in distinct(of_set, "target")
     ]
-    yield Table("Pilum's speed over its peers'", [_ratio_row(case) for case in cases if case])
+    if select(measurements, engine=_OURS):
+        yield _lead_table([case for case in cases if select(case, engine=_OURS)])
+        yield Table(
+            "Pilum's build and size",
+            [_build_row(of_set) for of_set in sets.values() if select(of_set, engine=_OURS)],
+        )
 
 
 def _engine_row(own: list[Measurement]) -> Row:
@@ -69,7 +84,7 @@ def _engine_row(own: list[Measurement]) -> Row:
     main = fastest(select(own, k=_MAIN_K, target=_MAIN_TARGET), "single") or own[0]
     row: Row = {key: main[key] for key in ("set", "engine", "build, s", "peak MiB", "bytes a row")}
     for k in distinct(own, "k"):
-        for target in distinct(own, "target"):
+        for target in distinct(select(own, k=k), "target"):
             best = {mode: fastest(select(own, k=k, target=target), mode) for mode in MODES}
             speeds = [f"{each[f'{mode} q/s']:,.0f}" for mode, each in best.items() if each]
             row[f"k = {k}, {target}"] = " / ".join(speeds) or None
@@ -78,18 +93,39 @@ def _engine_row(own: list[Measurement]) -> Row:
     return row
 
 
-def _ratio_row(case: list[Measurement]) -> Row:
+def _lead_table(cases: list[list[Measurement]]) -> Table:
+    rows = [_lead_row(case) for case in cases]
+    mean: Row = {"set": "geometric mean"}
+    for heading in (*(f"lead, {mode}" for mode in MODES), "batch / single"):
+        ratios = [ratio for row in rows if isinstance(ratio := row.get(heading), float)]
+        # A mean that left out a target which Pilum missed would flatter it.
+        if ratios and all(row["single q/s"] != _MISSED for row in rows):
+            mean[heading] = geometric_mean(ratios)
+    return Table("Pilum's speed over the fastest peer's, of any kind", [*rows, mean])
+
+
+def _lead_row(case: list[Measurement]) -> Row:
     row: Row = {key: str(case[0][key]) for key in ("set", "k", "target")}
+    ours = select(case, engine=_OURS)[0]
+    if "single q/s" not in ours:
+        return row | {"single q/s": _MISSED}
     peers = [each for each in case if not each["engine"].startswith(_OURS)]
-    rivals = {
-        "fastest IVF peer": [each for each in peers if family(each["engine"]) != _GRAPH],
-        "FAISS HNSW": [each for each in peers if family(each["engine"]) == _GRAPH],
-    }
-    for label, others in rivals.items():
-        for mode in MODES:
-            ours, theirs = fastest(select(case, engine=_OURS), mode), fastest(others, mode)
-            if ours and theirs:
-                ratio = ours[f"{mode} q/s"] / theirs[f"{mode} q/s"]
-                name = family(theirs["engine"])
-                row[f"{label}, {mode}"] = f"{ratio:.2f}" + ("" if name == _GRAPH else f" ({name})")
+    for mode in MODES:
+        speed, recall = f"{mode} q/s", f"{mode} recall"
+        row[speed] = ours[speed]
+        if peer := fastest(peers, mode):
+            row[f"lead, {mode}"] = ours[speed] / peer[speed]
+            row[f"fastest peer, {mode}"] = peer["engine"]
+            row[f"recalls, {mode}"] = f"{ours[recall]:.3f} / {peer[recall]:.3f}"
+    return row | {"batch / single": ours["batch q/s"] / ours["single q/s"]}
+
+
+def _build_row(of_set: list[Measurement]) -> Row:
+    """Beside the SymphonyQG that is quickest to build, which is the harder test."""
+    ours = select(of_set, engine=_OURS)[0]
+    row: Row = {key: ours[key] for key in ("set", "build, s", _SHARE)}
+    if graphs := by_family(of_set).get(_GRAPH):
+        seconds = min(each["build, s"] for each in graphs)
+        row["SymphonyQG's build, s"] = seconds
+        row["build over SymphonyQG's"] = ours["build, s"] / seconds
     return row

@@ -1,12 +1,12 @@
-"""One engine on one data set: built, tuned and timed inside a worker."""
+"""One engine on one set of rows: built once, then tuned and timed inside a worker."""
 
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,11 +14,28 @@ from benchmarks import datasets, timing
 from benchmarks.arrays import Doubles, Floats, Ints
 from benchmarks.engines import Problem, Search, Setting, catalog
 from benchmarks.summary import MODES
+from benchmarks.truth import Judge
 from benchmarks.tuning import Tuner
 
 _WARM_UP_QUERIES = 20
 _CHOOSING_QUERIES = 200
 _SHORTEST_RUN_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Vectors to search with, and the ids of each one's exact nearest rows."""
+
+    vectors: Floats
+    truth: Ints
+
+
+class Cell(NamedTuple):
+    """What a setting is tuned for."""
+
+    name: str  # Of the queries.
+    k: int
+    target: float
 
 
 @dataclass(frozen=True)
@@ -46,15 +63,23 @@ class Trial:
     """The modes are one query a call ("single") and all in one ("batch")."""
 
     def __init__(
-        self, spec: str, name: str, rows: int | None, queries: int, threads: int, folder: Path
+        self,
+        spec: str,
+        name: str,
+        rows: int | None,
+        queries: dict[str, Queries],
+        threads: int,
+        folder: Path,
     ) -> None:
         self._data, self._threads = datasets.load(name, rows), threads
         self._data.base.max()  # Reads the file, which would otherwise slow the first build.
         self._engine = catalog.create(
             spec, Problem(self._data.base, self._data.metric, folder, threads)
         )
-        self._queries = np.array(self._data.queries[:queries][: self._engine.query_limit])
-        self._tuners: dict[int, Tuner] = {}
+        limit = self._engine.query_limit
+        self._queries = {key: np.array(each.vectors[:limit]) for key, each in queries.items()}
+        self._truth = {key: each.truth[:limit] for key, each in queries.items()}
+        self._judge, self._tuner = cache(self._new_judge), cache(self._new_tuner)
 
     def build(self) -> float:
         return timing.seconds(self._engine.build)
@@ -65,61 +90,63 @@ class Trial:
     def bytes_per_row(self) -> float:
         return self._engine.index_bytes() / len(self._data.base)
 
-    def rows_scanned(self, k: int, setting: Setting) -> float | None:
-        return self._engine.rows_scanned(self._queries, k, setting)
-
-    def least_rows_scanned(self, k: int, target: float) -> float | None:
+    def least_rows_scanned(self, cell: Cell) -> float | None:
         """By the most accurate sweep, so that it judges the partitions rather than the codes."""
-        sweep = self._engine.sweeps(k)[0]
-        return self._tuner(k).cost_at(sweep, target, partial(self.rows_scanned, k))
+        sweep = self._engine.sweeps(cell.k)[0]
+        scanned = partial(self._engine.rows_scanned, self._queries[cell.name], cell.k)
+        return self._tuner(cell.name, cell.k).cost_at(sweep, cell.target, scanned)
 
-    def best_settings(self, k: int, target: float) -> dict[str, Setting]:
+    def best_settings(self, cell: Cell) -> dict[str, Setting]:
         """The fastest setting for each mode that reaches the target; none if none does."""
-        finalists = self._tuner(k).finalists(self._engine.sweeps(k), target)
+        sweeps = self._engine.sweeps(cell.k)
+        finalists = self._tuner(cell.name, cell.k).finalists(sweeps, cell.target)
         if not finalists:
             return {}
-        return {mode: self._fastest(k, finalists, mode) for mode in MODES}
+        return {mode: self._fastest(cell, finalists, mode) for mode in MODES}
 
-    def run(self, k: int, setting: Setting, mode: str) -> Run:
-        passes = _repeat(_answerer(self._engine.searcher(k, setting, 1), mode), self._queries)
-        recall = self._data.judge(k).recall(_stack(passes.answers, k))
+    def run(self, cell: Cell, setting: Setting, mode: str) -> Run:
+        answer = _answerer(self._engine.searcher(cell.k, setting, 1), mode)
+        passes = _repeat(answer, self._queries[cell.name])
+        recall = self._judge(cell.name, cell.k).recall(_stack(passes.answers, cell.k))
         return Run(passes.queries_per_second, recall, passes.latencies)
 
-    def speed_up(self, k: int, setting: Setting, mode: str, repeats: int) -> float:
+    def speed_up(self, cell: Cell, setting: Setting, mode: str, repeats: int) -> float:
         """All threads against one, in pairs of runs, since the machine's speed wanders."""
-        rate = partial(self._batch_rate if mode == "batch" else self._callers_rate, k, setting)
+        rate = partial(self._batch_rate if mode == "batch" else self._callers_rate, cell, setting)
         return float(np.median([rate(self._threads) / rate(1) for _ in range(repeats)]))
 
-    def _batch_rate(self, k: int, setting: Setting, threads: int) -> float:
-        answer = _answerer(self._engine.searcher(k, setting, threads), "batch")
-        return _repeat(answer, self._queries).queries_per_second
+    def _batch_rate(self, cell: Cell, setting: Setting, threads: int) -> float:
+        answer = _answerer(self._engine.searcher(cell.k, setting, threads), "batch")
+        return _repeat(answer, self._queries[cell.name]).queries_per_second
 
-    def _callers_rate(self, k: int, setting: Setting, callers: int) -> float:
+    def _callers_rate(self, cell: Cell, setting: Setting, callers: int) -> float:
         """Each caller has queries of its own, and keeps asking for the same length of time."""
-        ask = partial(_repeat, _answerer(self._engine.searcher(k, setting, 1), "single"))
+        ask = partial(_repeat, _answerer(self._engine.searcher(cell.k, setting, 1), "single"))
         with ThreadPoolExecutor(callers) as pool:
-            shares = np.array_split(self._queries, callers)
+            shares = np.array_split(self._queries[cell.name], callers)
             return sum(passes.queries_per_second for passes in pool.map(ask, shares))
 
-    def _fastest(self, k: int, finalists: list[Setting], mode: str) -> Setting:
-        sample = self._queries[:_CHOOSING_QUERIES]
+    def _fastest(self, cell: Cell, finalists: list[Setting], mode: str) -> Setting:
+        if len(finalists) == 1:
+            return finalists[0]
+        sample = self._queries[cell.name][:_CHOOSING_QUERIES]
 
         def seconds(setting: Setting) -> float:
-            answer = _answerer(self._engine.searcher(k, setting, 1), mode)
+            answer = _answerer(self._engine.searcher(cell.k, setting, 1), mode)
             return timing.seconds(partial(answer, sample))
 
         times = np.min([[seconds(setting) for setting in finalists] for _ in range(2)], axis=0)
         return finalists[int(times.argmin())]
 
-    def _tuner(self, k: int) -> Tuner:
-        if k not in self._tuners:
-            judge = self._data.judge(k)
-            self._tuners[k] = Tuner(
-                lambda setting: judge.recall(
-                    self._engine.searcher(k, setting, self._threads)(self._queries)
-                )
-            )
-        return self._tuners[k]
+    def _new_judge(self, name: str, k: int) -> Judge:
+        data = replace(self._data, queries=self._queries[name], truth=self._truth[name])
+        return data.judge(k)
+
+    def _new_tuner(self, name: str, k: int) -> Tuner:
+        judge, queries = self._judge(name, k), self._queries[name]
+        return Tuner(
+            lambda setting: judge.recall(self._engine.searcher(k, setting, self._threads)(queries))
+        )
 
 
 def _answerer(search: Search, mode: str) -> _Answerer:

@@ -4,13 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
+
+import numpy as np
 
 from benchmarks.arrays import Floats, Ints
 
 Setting: TypeAlias = dict[str, float]
 Search: TypeAlias = Callable[[Floats], Ints]
+
+_EMPTY_PAGE = bytes(4096)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,48 @@ def ladder(low: int, high: int) -> list[int]:
 def probe_sweeps(partitions: int, depth: str, depths: Sequence[float]) -> list[Sweep]:
     """Sweeps the partitions probed, once for each value of the option `depth`."""
     return [Sweep("nprobes", ladder(1, partitions), {depth: value}) for value in depths]
+
+
+def beam_sweep(k: int, **fixed: float) -> Sweep:
+    """Sweeps the beam of a graph search, `ef`."""
+    return Sweep("ef", ladder(k, 100 * k), fixed)
+
+
+def one_at_a_time(search_one: Search, k: int) -> Search:
+    """For an engine that takes one flat query a call. A batch is a loop on one thread."""
+
+    def search(queries: Floats) -> Ints:
+        if len(queries) == 1:
+            return search_one(queries[0])
+        ids = np.full((len(queries), k), -1)
+        for row, query in zip(ids, queries, strict=True):
+            found = search_one(query)
+            row[: len(found)] = found
+        return ids
+
+    return search
+
+
+def file_bytes(path: Path) -> int:
+    return path.stat().st_size
+
+
+def used_bytes(path: Path) -> int:
+    """Leaves out pages of zeros, for an engine that saves its spare capacity."""
+    with path.open("rb") as file:
+        pages = iter(partial(file.read, len(_EMPTY_PAGE)), b"")
+        return sum(len(page) for page in pages if page != _EMPTY_PAGE)
+
+
+def saved_bytes(
+    save: Callable[[str], object], folder: Path, measure: Callable[[Path], int] = file_bytes
+) -> int:
+    """The size of the file that `save` writes. It is removed, so no write-back slows a search."""
+    path = folder / "index"
+    save(str(path))
+    size = measure(path)
+    path.unlink()
+    return size
 
 
 def folder_bytes(folder: Path) -> int:

@@ -25,6 +25,9 @@ ENGINES = {
     "faiss-hnsw": _Entry("faiss", "Hnsw", "faiss-cpu"),
     "scann": _Entry("scann", "Scann", "scann"),
     "rabitqlib": _Entry("rabitqlib", "RaBitQLibrary", "rabitqlib"),
+    "symphonyqg": _Entry("rabitqlib", "SymphonyQG", "rabitqlib"),
+    "vsag": _Entry("pyvsag", "HGraph", "pyvsag"),
+    "zvec": _Entry("zvec", "Zvec", "zvec"),
     "lorann": _Entry("lorann", "Lorann", "lorann"),
     "lance": _Entry("lance", "Lance", "pylance"),
 }

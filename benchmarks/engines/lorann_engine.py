@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import lorann
 
-from benchmarks.engines import Engine, Problem, Search, Setting, Sweep, probe_sweeps
+from benchmarks.engines import Engine, Problem, Search, Setting, Sweep, probe_sweeps, saved_bytes
 
 
 class Lorann(Engine):
@@ -34,9 +34,7 @@ class Lorann(Engine):
         )
 
     def index_bytes(self) -> int:
-        path = self._problem.folder / "index"
-        self._index.save(str(path))
-        return path.stat().st_size - self._problem.base.nbytes
+        return saved_bytes(self._index.save, self._problem.folder) - self._problem.base.nbytes
 
     def sweeps(self, k: int) -> list[Sweep]:
         return probe_sweeps(self._partitions, "rerank", (80, 32, 16, 10, 6, 4, 2))

@@ -1,5 +1,6 @@
 """The parts of the benchmark harness on which its figures rest."""
 
+import argparse
 import os
 
 import h5py
@@ -7,7 +8,8 @@ import numpy as np
 import pytest
 
 from benchmarks import datasets, summary
-from benchmarks.engines import Sweep, ladder, probe_sweeps
+from benchmarks.commands import compare
+from benchmarks.engines import Sweep, ladder, one_at_a_time, probe_sweeps
 from benchmarks.peak_memory import PeakMemory
 from benchmarks.truth import Judge, exact_neighbours
 from benchmarks.tuning import Tuner
@@ -49,22 +51,79 @@ def test_tuner_drops_a_depth_that_cannot_reach_the_target():
     ]
 
 
-def test_summary_holds_pilum_against_the_fastest_setting_of_any_ivf_peer():
+def _measured(speeds, **case):
+    """Maps an engine to its speeds (single, batch), or to None if it missed the target."""
+    build = {"build, s": 1.0, "peak MiB": 1.0, "bytes a row": 1.0, "% of the vectors' bytes": 5.0}
+    rows = []
+    for engine, pair in speeds.items():
+        row = {"set": "s", "k": 10, "target": "0.95", "engine": engine} | build | case
+        for mode, speed in zip(summary.MODES, pair or (), strict=False):
+            row |= {f"{mode} q/s": float(speed), f"{mode} recall": 0.95}
+        rows.append(row)
+    return rows
+
+
+def test_summary_holds_the_default_index_against_the_fastest_peer_of_any_kind():
     speeds = {
         "pilum": (60, 90),
         "pilum:partitions=1x": (99, 99),
         "scann:partitions=1x": (10, 60),
         "scann:partitions=2x": (20, 30),
-        "lorann": (30, 20),
-        "faiss-hnsw": (40, 45),
+        "symphonyqg": (30, 30),
     }
-    case = {"set": "s", "k": 10, "target": "0.95", "build, s": 1, "peak MiB": 1, "bytes a row": 1}
-    engines, ratios = summary.tables(
-        [case | {"engine": e, "single q/s": s, "batch q/s": b} for e, (s, b) in speeds.items()]
-    )
+    behind = {"pilum": (10, 15), "symphonyqg": (80, 90), "scann:partitions=1x": None}
+    engines, leads, _ = summary.tables(_measured(speeds) + _measured(behind, k=100))
     scann = engines.rows[2]
     assert (scann["engine"], scann["k = 10, 0.95"]) == ("scann:partitions=2x", "20 / 60")
-    assert list(ratios.rows[0].values())[3:] == ["2.00 (lorann)", "1.50 (scann)", "1.50", "2.00"]
+    first, _, mean = leads.rows
+    assert (first["lead, single"], first["fastest peer, single"]) == (2, "symphonyqg")
+    assert (first["lead, batch"], first["fastest peer, batch"]) == (1.5, "scann:partitions=1x")
+    means = [mean[key] for key in ("lead, single", "lead, batch", "batch / single")]
+    assert means == pytest.approx([0.5, 0.5, 1.5])
+
+
+def test_summary_gives_no_mean_if_pilum_misses_a_target():
+    reached, missed = ({"pilum": ours, "scann": (1, 1)} for ours in ((2, 2), None))
+    _, leads, _ = summary.tables(_measured(reached) + _measured(missed, target="0.99"))
+    assert leads.rows[1]["single q/s"] == "not reached"
+    assert leads.rows[2] == {"set": "geometric mean"}
+
+
+def test_summary_holds_the_build_against_the_quickest_symphonyqg():
+    rows = _measured(dict.fromkeys(["pilum", "symphonyqg:degree=64", "symphonyqg"], (1, 1)))
+    rows[1]["build, s"], rows[2]["build, s"] = 40.0, 20.0
+    *_, builds = summary.tables(rows)
+    assert builds.rows[0]["build over SymphonyQG's"] == 0.05
+
+
+def test_summary_refuses_a_set_from_two_runs(tmp_path):
+    summary.save(_measured({"pilum": (1, 1)}), tmp_path)
+    with pytest.raises(ValueError, match="repeats s"):
+        summary.load([tmp_path, tmp_path])
+
+
+def test_compare_builds_once_for_sets_with_the_same_rows(tmp_path, monkeypatch):
+    monkeypatch.setenv("PILUM_BENCHMARK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # `compare` sets it, and this restores it.
+    random = np.random.default_rng(0)
+    shared, other = random.standard_normal((2, 500, 16))
+    paths = [str(tmp_path / f"{name}.h5") for name in "abc"]
+    for path, rows in zip(paths, (shared, other, shared), strict=True):
+        with h5py.File(path, "w") as file:
+            file["train"], file["test"] = rows, random.standard_normal((20, 16))
+    parser = argparse.ArgumentParser()
+    compare.add_arguments(parser)
+    brief = ["--engines", "pilum", "--targets", "0.9", "--repeats", "1", "--threads", "1"]
+    args = parser.parse_args(["--sets", *paths, *brief], argparse.Namespace(output=tmp_path))
+    builds = [each.title for each in compare.run(args) if ": build on" in each.title]
+    assert [title.partition(" (")[0] for title in builds] == ["a.h5, c.h5", "b.h5"]
+    reached = [each["set"] for each in summary.load([tmp_path]) if each["single recall"] >= 0.9]
+    assert reached == ["a.h5", "c.h5", "b.h5"]
+
+
+def test_a_looped_batch_pads_short_answers():
+    search = one_at_a_time(lambda query: np.arange(int(query[0])), 2)
+    assert search(np.array([[2], [1]], np.float32)).tolist() == [[0, 1], [0, -1]]
 
 
 def test_hdf5_file_is_read_with_its_metric(tmp_path, monkeypatch):
