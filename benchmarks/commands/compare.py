@@ -46,6 +46,7 @@ _FULL = {
     "engines": [
         "pilum",
         "symphonyqg",
+        "symphonyqg:bits=8",
         "zvec",
         "zvec:degree=32,ef_construction=200",
         "vsag",
@@ -62,7 +63,7 @@ _FULL = {
     "targets": [0.95, 0.99],
     "other_targets": [0.95],
     "queries": 1000,
-    "repeats": 5,
+    "repeats": 3,
 }
 
 

@@ -90,9 +90,9 @@ def probe_sweeps(partitions: int, depth: str, depths: Sequence[float]) -> list[S
     return [Sweep("nprobes", ladder(1, partitions), {depth: value}) for value in depths]
 
 
-def beam_sweep(k: int, **fixed: float) -> Sweep:
-    """Sweeps the beam of a graph search, `ef`."""
-    return Sweep("ef", ladder(k, 100 * k), fixed)
+def beam_sweeps(k: int, widest: int, depth: str, depths: Sequence[float]) -> list[Sweep]:
+    """Sweeps the beam of a graph search, once for each value of the option `depth`."""
+    return [Sweep("ef", ladder(k, widest), {depth: value}) for value in depths]
 
 
 def one_at_a_time(search_one: Search, k: int) -> Search:

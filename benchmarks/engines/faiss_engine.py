@@ -88,6 +88,8 @@ class FastScan(_Ivf):
 class RaBitQ(_Ivf):
     """RaBitQ FastScan behind a random rotation, then exact re-ranking."""
 
+    query_limit = 300
+
     def __init__(
         self,
         problem: Problem,

@@ -12,7 +12,7 @@ from benchmarks.engines import (
     Search,
     Setting,
     Sweep,
-    beam_sweep,
+    beam_sweeps,
     one_at_a_time,
     saved_bytes,
     used_bytes,
@@ -21,6 +21,8 @@ from benchmarks.engines import (
 
 class HGraph(Engine):
     """`codes` is a `base_quantization_type`. `rerank=0` answers from the codes alone."""
+
+    query_limit = 300
 
     def __init__(
         self,
@@ -64,7 +66,7 @@ class HGraph(Engine):
         return size - (self._problem.base.nbytes if self._rerank else 0)
 
     def sweeps(self, k: int) -> list[Sweep]:
-        return [beam_sweep(k, factor=depth) for depth in (4, 2, 1.3)]
+        return beam_sweeps(k, 100 * k, "factor", (4, 2, 1.3))  # It refuses a wider beam.
 
     def searcher(self, k: int, setting: Setting, threads: int) -> Search:
         search = self._index.knn_search

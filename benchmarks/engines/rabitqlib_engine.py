@@ -10,7 +10,7 @@ from benchmarks.engines import (
     Search,
     Setting,
     Sweep,
-    beam_sweep,
+    ladder,
     probe_sweeps,
     saved_bytes,
 )
@@ -86,7 +86,7 @@ class SymphonyQG(Engine):
         return saved_bytes(self._index.save, self._problem.folder)
 
     def sweeps(self, k: int) -> list[Sweep]:
-        return [beam_sweep(k)]
+        return [Sweep("ef", ladder(k, 400 * k))]
 
     def searcher(self, k: int, setting: Setting, threads: int) -> Search:
         search, beam = self._index.search, setting["ef"]

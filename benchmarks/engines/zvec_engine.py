@@ -15,13 +15,14 @@ from benchmarks.engines import (
     Search,
     Setting,
     Sweep,
-    beam_sweep,
+    beam_sweeps,
     one_at_a_time,
     used_bytes,
 )
 
 _FIELD = "vector"
 _MOST_ROWS_AN_INSERT = 1024
+_WIDEST_BEAM = 2048
 
 
 class Zvec(Engine):
@@ -37,6 +38,7 @@ class Zvec(Engine):
     ) -> None:
         self._problem, self._path = problem, problem.folder / "collection"
         self._description = f"{graph}, {codes}, degree {degree}"
+        self._depths = (4, 2, 1.3) if codes.endswith("int4") else (2, 1.3, 0)  # 0 re-ranks none.
         # Unit vectors rank alike under l2, which every kind of code supports.
         metric = zvec.MetricType.IP if problem.metric == "dot" else zvec.MetricType.L2
         stored = {
@@ -69,7 +71,7 @@ class Zvec(Engine):
         return sum(used_bytes(path) for path in self._path.rglob("*.qindex.*"))
 
     def sweeps(self, k: int) -> list[Sweep]:
-        return [beam_sweep(k, refine=depth) for depth in (4, 2, 1.3, 0)]
+        return beam_sweeps(k, _WIDEST_BEAM, "refine", self._depths)
 
     def searcher(self, k: int, setting: Setting, threads: int) -> Search:
         """What `query_internal_ids` does, but with the native query made once a thread."""
