@@ -75,7 +75,9 @@ Model::Model(ModelParts parts) : parts_(std::move(parts)) {
   const QuantizerKind& kind = provisional ? *FindQuantizerKind("FLAT") : *spec().quantizer_kind;
   const std::vector<const float*> rows = centroids().rows();
   const std::vector<float> origin = MeanOf(Rows(rows).first(num_inner_centroids()), dimension());
-  quantizer_ = kind.Make(spec().quantizer, origin, parts_.quantizer_state);
+  QuantizerSpec options = spec().quantizer;
+  options.dot_row_terms = parts_.dot_row_terms;
+  quantizer_ = kind.Make(options, origin, parts_.quantizer_state);
   sub_index_ =
       (provisional ? ScanKind() : *spec().sub_index_kind).Make(spec().sub_index, *quantizer_);
 }
@@ -97,6 +99,7 @@ Result<ModelPtr> Model::FromRecord(const Record& record) {
     ARROW_RETURN_NOT_OK(AppendArray(record, "outlier_groups", groups));
   }
   parts.num_outliers = groups.size() - inner;
+  parts.dot_row_terms = record.Requires("dot_row_terms");
   ARROW_ASSIGN_OR_RAISE(const auto state, record.Get<float>("quantizer"));
   const size_t dimension = parts.spec.space.dimension();
   const size_t state_size =
@@ -140,6 +143,7 @@ FeatureSet Model::Features() const {
   FeatureSet features;
   if (parts_.num_outliers > 0) features.insert("outlier_centroids");
   if (spec().partitions_per_row > 1) features.insert("guest_entries");
+  if (quantizer_->has_dot_row_terms()) features.insert("dot_row_terms");
   return features;
 }
 
@@ -150,6 +154,7 @@ uint64_t Model::Fingerprint() const {
   for (const auto& [name, value] : spec().Parameters()) options += Concat(' ', name, '=', value);
   if (parts_.clustering.breadth > 0) options += Concat(" breadth=", parts_.clustering.breadth);
   if (parts_.num_outliers > 0) options += Concat(" outliers=", parts_.num_outliers);
+  if (quantizer_->has_dot_row_terms()) options += " dot_row_terms";
   uint64_t digest = HashBytes<char>(spec().seed, options);
   digest = HashBytes(digest, centroids().values());
   digest = HashBytes<int32_t>(digest, parts_.clustering.groups);

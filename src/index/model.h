@@ -22,6 +22,7 @@ struct ModelParts {
   // How many of the last centroids are outliers. Codes are taken about the mean of the others.
   size_t num_outliers = 0;
   std::vector<float> quantizer_state;
+  bool dot_row_terms = true;    // as in QuantizerSpec; false if the model was stored without them
   int64_t trained_entries = 0;  // about how many there were
   double typical_loss = 0;      // a usual squared residual: the unit of fixed-point sums
   double code_error = 0;        // the quantizer's CodeError on rows that it was not trained on

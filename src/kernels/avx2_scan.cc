@@ -137,8 +137,9 @@ PILUM_AVX2 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeB
                                    _mm256_set1_ps(query.offset));
     if constexpr (kFactors >= 2) value = _mm256_mul_ps(value, _mm256_loadu_ps(factors + width));
     if constexpr (kFactors >= 1) {
-      value =
-          _mm256_add_ps(value, _mm256_add_ps(_mm256_loadu_ps(factors), _mm256_set1_ps(query.base)));
+      value = _mm256_add_ps(value,
+                            _mm256_fmadd_ps(_mm256_loadu_ps(factors), _mm256_set1_ps(query.weight),
+                                            _mm256_set1_ps(query.base)));
     }
     if constexpr (kFactors >= 3) {
       value = _mm256_fnmadd_ps(_mm256_loadu_ps(factors + 2 * width), _mm256_set1_ps(query.slack),

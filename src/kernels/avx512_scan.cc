@@ -151,7 +151,10 @@ PILUM_AVX512 uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, Cod
     __m512 value = _mm512_fmadd_ps(ToFloats(totals[v]), _mm512_set1_ps(query.scale),
                                    _mm512_set1_ps(query.offset));
     if constexpr (kFactors >= 2) value *= LoadFactors(block.bytes + stride, 16 * v, width);
-    if constexpr (kFactors >= 1) value += LoadFactors(block.bytes, 16 * v, width) + query.base;
+    if constexpr (kFactors >= 1) {
+      value += _mm512_fmadd_ps(LoadFactors(block.bytes, 16 * v, width),
+                               _mm512_set1_ps(query.weight), _mm512_set1_ps(query.base));
+    }
     if constexpr (kFactors >= 3) {
       value = _mm512_fnmadd_ps(LoadFactors(block.bytes + 2 * stride, 16 * v, width),
                                _mm512_set1_ps(query.slack), value);

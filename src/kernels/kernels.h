@@ -44,8 +44,8 @@ struct CodeBlock {
 //
 // A row's `sum` adds, for each of its bytes j, the mean (rounded up) of tables[2j][low nibble] and
 // tables[2j + 1][high nibble]. With v = scale * sum + offset and its factors f, its estimate is
-//   0 factors: v                     2 factors: base + f0 + f1 * v
-//   1 factor:  base + f0 + v         3 factors: base + f0 + f1 * v - slack * f2
+//   0 factors: v                         2 factors: base + weight * f0 + f1 * v
+//   1 factor:  base + weight * f0 + v    3 factors: base + weight * f0 + f1 * v - slack * f2
 struct FastScanQuery {
   const uint8_t* tables = nullptr;  // (2 * code_bytes, kTableEntries)
   size_t code_bytes = 0;
@@ -54,6 +54,7 @@ struct FastScanQuery {
   float offset = 0;
   float base = 0;
   float slack = 0;
+  float weight = 1;
 };
 
 // Rows of unsigned `width`-bit integers, packed from the lowest bit up, and a query for them. The

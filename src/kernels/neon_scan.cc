@@ -116,7 +116,8 @@ uint32_t ScanBlock(const FastScanQuery& query, CodeBlock block, CodeBlock ahead,
     float32x4_t value =
         vfmaq_n_f32(vdupq_n_f32(terms.offset), vcvtq_f32_u32(totals[v]), terms.scale);
     if constexpr (kFactors >= 2) value *= factor(1);
-    if constexpr (kFactors >= 1) value += factor(0) + terms.base;
+    if constexpr (kFactors >= 1)
+      value += vfmaq_n_f32(vdupq_n_f32(terms.base), factor(0), terms.weight);
     if constexpr (kFactors >= 3) value = vfmsq_n_f32(value, factor(2), terms.slack);
     vst1q_f32(estimates + 4 * v, value);
     below |= vcltq_f32(value, vdupq_n_f32(threshold)) & (uint32x4_t{1, 2, 4, 8} << (4 * v));

@@ -202,7 +202,7 @@ uint32_t FastScan(const FastScanQuery& query, CodeBlock block, CodeBlock /*ahead
     };
     float estimate = query.scale * static_cast<float>(sums[r]) + query.offset;
     if (query.num_factors >= 2) estimate *= factor(1);
-    if (query.num_factors >= 1) estimate += query.base + factor(0);
+    if (query.num_factors >= 1) estimate += query.base + query.weight * factor(0);
     if (query.num_factors >= 3) estimate -= query.slack * factor(2);
     estimates[r] = estimate;
     below |= static_cast<uint32_t>(estimate < threshold) << r;

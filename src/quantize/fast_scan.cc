@@ -59,8 +59,9 @@ void BlockLayout::Unpack(const uint8_t* blocks, size_t count, uint8_t* codes, si
   }
 }
 
-BlockScanner::BlockScanner(BlockLayout layout)
+BlockScanner::BlockScanner(BlockLayout layout, Geometry geometry)
     : layout_(layout),
+      geometry_(geometry),
       lead_rows_(RoundUp(CeilDiv(kLeadBytes, layout.row_size()), kBlockRows)),
       tables_(2 * layout.code_bytes * kTableEntries, 0.0F),
       bytes_(tables_.size()) {}
@@ -77,6 +78,7 @@ void BlockScanner::Prepare(float offset, float precise_below) {
 void BlockScanner::BeginRun(const RunCodes& run, float slack) {
   query_.base = run.anchor_distance;
   query_.slack = slack;
+  query_.weight = RowTermWeight(geometry_, run.anchor_distance);
 }
 
 void BlockScanner::Offer(const RunCodes& run, RunMask mask, Candidates& best) {
@@ -130,7 +132,7 @@ uint32_t BlockScanner::ScanPrecisely(CodeBlock block, CodeBlock ahead, float thr
   for (size_t r = 0; r < block.width; ++r) {
     float estimate = estimates[r] + rest[r];
     if (layout_.num_factors >= 2) estimate *= factors[block.width + r];
-    estimate = estimate + factors[r] + query_.base;
+    estimate = estimate + query_.weight * factors[r] + query_.base;
     if (layout_.num_factors >= 3) estimate -= query_.slack * factors[2 * block.width + r];
     estimates[r] = estimate;
     below |= static_cast<uint32_t>(estimate < threshold) << r;

@@ -9,6 +9,7 @@
 #include "base/matrix.h"
 #include "kernels/kernels.h"
 #include "quantize/quantizer.h"
+#include "quantize/residual.h"
 
 namespace pilum {
 
@@ -34,7 +35,8 @@ struct BlockLayout {
 // One query's look-up tables.
 class BlockScanner {
  public:
-  explicit BlockScanner(BlockLayout layout);
+  // The geometry says what the first factor is multiplied by: see RowTermWeight.
+  explicit BlockScanner(BlockLayout layout, Geometry geometry = Geometry::kL2);
 
   // (2 * code_bytes, kTableEntries), zeros at first. Fill them for each query and call Prepare.
   float* tables() { return tables_.data(); }
@@ -92,6 +94,7 @@ class BlockScanner {
 
   const Kernels& kernels_ = kernels();
   BlockLayout layout_;
+  Geometry geometry_;
   size_t lead_rows_;  // how far ahead it prefetches
   Buffer<float> tables_;
   Buffer<uint8_t> bytes_;

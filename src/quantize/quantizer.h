@@ -28,6 +28,7 @@ struct QuantizerSpec {
   std::optional<int> num_bits;
   std::optional<int> num_sub_vectors;
   uint64_t seed = 0;
+  bool dot_row_terms = true;  // if not, row terms are 0 under kDot: see ResidualTerms
 };
 
 // The codes of one run, as a query meets them. One cache line past their end must be readable.
@@ -87,6 +88,9 @@ class Quantizer {
 
   // Whether estimates are the exact distances.
   virtual bool lossless() const { return false; }
+
+  // Whether its codes are for kDot, and have row terms other than 0.
+  virtual bool has_dot_row_terms() const { return false; }
 
   // A code depends only on its row and anchor.
   virtual void Encode(Rows rows, Rows anchors, uint8_t* codes) const = 0;

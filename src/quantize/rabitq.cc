@@ -1,6 +1,7 @@
 // RQ: RaBitQ (Gao and Long, 2024) with its extension to more bits (Gao et al., 2025). The rotated
 // residual is rounded to a centred grid, and scaled so that the estimate is unbiased. It needs no
-// training; the rotation comes from the seed.
+// training; the rotation comes from the seed. Under kDot only the part of the residual across the
+// anchor is rounded, and the row term holds the rest.
 //
 // A code begins with its head, which is scanned in blocks: the sign bits, a row term and a scale.
 // With more than one bit the head also has an error factor, and a tail follows: a row term, a scale
@@ -73,6 +74,7 @@ class RaBitQuantizer final : public Quantizer {
   size_t code_size() const override { return code_size_; }
   size_t scan_size() const override { return head_.row_size(); }
   float coarseness() const override { return kNormalSteps[full_.bits] / std::sqrt(12.0F); }
+  bool has_dot_row_terms() const override { return terms_.has_dot_row_terms(); }
 
   void Encode(Rows rows, Rows anchors, uint8_t* codes) const override {
     const size_t size = rotation_.size();
@@ -80,9 +82,12 @@ class RaBitQuantizer final : public Quantizer {
                      Buffer<int32_t>(size)};
     for (size_t i = 0; i < rows.size(); ++i, codes += code_size_) {
       for (size_t j = 0; j < terms_.dimension(); ++j) work.residual[j] = rows[i][j] - anchors[i][j];
+      if (has_dot_row_terms()) TakeOutAnchor(anchors[i], work);
       Rotate(work.residual.data());
-      if (terms_.geometry() == Geometry::kL2)
+      const bool new_anchor = i == 0 || anchors[i] != anchors[i - 1];
+      if (new_anchor && (terms_.geometry() == Geometry::kL2 || has_dot_row_terms())) {
         RotatedWeights(anchors[i], work.anchor_weights.data());
+      }
       const float error = EncodeGrid(signs_, work, codes);
       if (!has_tail()) continue;
       StoreUnaligned(codes + signs_.factors + 2 * sizeof(float), error);
@@ -100,7 +105,9 @@ class RaBitQuantizer final : public Quantizer {
     }
     rotation_.Invert(residual.data());
     const auto scale = LoadUnaligned<float>(code + full_.factors + sizeof(float));
-    for (size_t j = 0; j < terms_.dimension(); ++j) row[j] = anchor[j] + scale * residual[j];
+    const float factor = terms_.AnchorFactor(LoadUnaligned<float>(code + full_.factors));
+    for (size_t j = 0; j < terms_.dimension(); ++j)
+      row[j] = factor * anchor[j] + scale * residual[j];
   }
 
   size_t PackedSize(size_t count) const override { return head_.Size(count) + count * tail_size(); }
@@ -131,6 +138,8 @@ class RaBitQuantizer final : public Quantizer {
     Buffer<float> anchor_weights;  // rotated
     Buffer<float> point;           // on the grid
     Buffer<int32_t> levels;
+    float anchor_scale = 0;  // see ResidualTerms::AnchorScale
+    float along_anchor = 0;  // the multiple of the anchor that was taken out of the residual
   };
 
   bool has_tail() const { return full_.bits > 1; }
@@ -144,6 +153,17 @@ class RaBitQuantizer final : public Quantizer {
   void RotatedWeights(const float* vector, float* out) const {
     terms_.Weights(vector, out);
     Rotate(out);
+  }
+
+  // Takes the residual before it is rotated.
+  void TakeOutAnchor(const float* anchor, Encoding& work) const {
+    const size_t size = terms_.dimension();
+    float* residual = work.residual.data();
+    work.anchor_scale = terms_.AnchorScale(anchor, kernels().dot(residual, residual, size));
+    const float along =
+        work.anchor_scale > 0 ? work.anchor_scale * kernels().dot(anchor, residual, size) : 0;
+    for (size_t j = 0; j < size; ++j) residual[j] -= along * anchor[j];
+    work.along_anchor = along;
   }
 
   // Returns the standard error of the residual's product with a unit vector.
@@ -174,6 +194,10 @@ class RaBitQuantizer final : public Quantizer {
     float row_term = 0;
     if (terms_.geometry() == Geometry::kL2) {
       row_term = squared_norm - scale * kernels().dot(work.anchor_weights.data(), point, size);
+    } else if (work.anchor_scale > 0) {
+      // The weights are minus the anchor, so this cancels what rounding has put back along it.
+      const float rounded = scale * kernels().dot(work.anchor_weights.data(), point, size);
+      row_term = work.along_anchor + work.anchor_scale * rounded;
     }
     StoreUnaligned(code + grid.factors, row_term);
     StoreUnaligned(code + grid.factors + sizeof(float), scale);
@@ -193,7 +217,9 @@ class RaBitQuantizer final : public Quantizer {
 class RaBitScorer final : public Scorer {
  public:
   explicit RaBitScorer(const RaBitQuantizer& quantizer)
-      : quantizer_(quantizer), weights_(quantizer.rotation_.size()), scanner_(quantizer.head_) {
+      : quantizer_(quantizer),
+        weights_(quantizer.rotation_.size()),
+        scanner_(quantizer.head_, quantizer.terms_.geometry()) {
     for (const Plane& plane : quantizer.full_.planes)
       planes_.emplace_back(weights_.size(), plane.width);
   }
@@ -313,10 +339,11 @@ class RaBitScorer final : public Scorer {
       planes_[p].AddDots(codes + (grid.planes[p].offset - skipped), stride, positions,
                          static_cast<float>(1 << grid.planes[p].shift), out);
     }
+    const float weight = RowTermWeight(quantizer_.terms_.geometry(), anchor_distance);
     for (size_t i = 0; i < positions.size(); ++i) {
       const uint8_t* factors = codes + positions[i] * stride + (grid.factors - skipped);
       out[i] = out[i] * LoadUnaligned<float>(factors + sizeof(float)) +
-               LoadUnaligned<float>(factors) + anchor_distance;
+               weight * LoadUnaligned<float>(factors) + anchor_distance;
     }
   }
 

@@ -11,7 +11,9 @@ namespace pilum {
 class TableQuantizer::TableScorer final : public Scorer {
  public:
   explicit TableScorer(const TableQuantizer& quantizer)
-      : quantizer_(quantizer), weights_(quantizer.dimension()), scanner_(quantizer.layout_) {
+      : quantizer_(quantizer),
+        weights_(quantizer.dimension()),
+        scanner_(quantizer.layout_, quantizer.terms_.geometry()) {
     if (!quantizer.blocked()) wide_tables_.resize(quantizer.num_tables() * quantizer.table_size());
   }
 
@@ -24,10 +26,11 @@ class TableQuantizer::TableScorer final : public Scorer {
   void Score(const RunCodes& rows, std::span<const uint32_t> positions, float* out) override {
     const size_t bytes = quantizer_.layout_.code_bytes;
     const bool nibbles = quantizer_.blocked();
+    const float weight = RowTermWeight(quantizer_.terms_.geometry(), rows.anchor_distance);
     for (const uint32_t position : positions) {
       const uint8_t* code = rows.data + position * (bytes + sizeof(float));
       const float sum = nibbles ? SumLookups<true>(code, bytes) : SumLookups<false>(code, bytes);
-      *out++ = sum + LoadUnaligned<float>(code + bytes) + rows.anchor_distance;
+      *out++ = sum + weight * LoadUnaligned<float>(code + bytes) + rows.anchor_distance;
     }
   }
 
@@ -100,8 +103,11 @@ void TableQuantizer::Encode(Rows rows, Rows anchors, uint8_t* codes) const {
         for (size_t j = 0; j < bytes; ++j) codes[j] = column[j * kBlockRows];
       }
       Reconstruct(column, kBlockRows, residual.data());
-      StoreUnaligned(codes + bytes,
-                     terms_.RowTerm(anchors[first + r], residual.data(), scratch.data()));
+      const float* anchor = anchors[first + r];
+      StoreUnaligned(codes + bytes, terms_.geometry() == Geometry::kL2
+                                        ? terms_.RowTerm(anchor, residual.data(), scratch.data())
+                                        : terms_.DotRowTerm(rows[first + r], anchor,
+                                                            residual.data(), scratch.data()));
     }
   }
 }
@@ -112,7 +118,8 @@ void TableQuantizer::Decode(const uint8_t* code, const float* anchor, float* row
     indexes[t] = blocked() ? (code[t / 2] >> (t % 2 * 4)) & 15 : code[t];
   }
   Reconstruct(indexes.data(), 1, row);
-  for (size_t j = 0; j < dimension(); ++j) row[j] += anchor[j];
+  const float factor = terms_.AnchorFactor(LoadUnaligned<float>(code + layout_.code_bytes));
+  for (size_t j = 0; j < dimension(); ++j) row[j] += factor * anchor[j];
 }
 
 size_t TableQuantizer::PackedSize(size_t count) const {

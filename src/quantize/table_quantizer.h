@@ -18,6 +18,7 @@ class TableQuantizer : public Quantizer {
   TableQuantizer(ResidualTerms terms, size_t num_tables, int num_bits);
 
   float coarseness() const final;
+  bool has_dot_row_terms() const final { return terms_.has_dot_row_terms(); }
   size_t code_size() const final { return layout_.row_size(); }
   void Encode(Rows rows, Rows anchors, uint8_t* codes) const final;
   void Decode(const uint8_t* code, const float* anchor, float* row) const final;

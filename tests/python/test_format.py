@@ -159,7 +159,7 @@ def resealed(stored, old, new):
     return content + crcs + struct.pack("<I", crc32c(rest)) + rest
 
 
-PLAIN, OUTLIERS = (1, []), (2, ["outlier_centroids"])
+PLAIN, OUTLIERS, DOT = (1, []), (2, ["outlier_centroids"]), (2, ["dot_row_terms"])
 
 
 def with_an_outlier(uri):
@@ -200,6 +200,27 @@ def test_an_index_without_features_is_format_1_throughout(uri):
     ds = pilum.write_dataset(np.random.default_rng(1).standard_normal((1200, 4), np.float32), uri)
     ds.create_index("vector", "IVF_PQ")
     assert all(format_of(path.read_bytes()) == PLAIN for path in uri.rglob("*.arrow"))
+
+
+@pytest.mark.parametrize("quantizer", ["FLAT", "SQ", "PQ", "RQ", "RVQ"])
+def test_under_dot_coarse_codes_require_their_row_terms(uri, quantizer):
+    ds = pilum.write_dataset(np.random.default_rng(1).standard_normal((1200, 4), np.float32), uri)
+    ds.create_index("vector", f"IVF_{quantizer}", metric="dot")
+    assert newest_format(uri) == (PLAIN if quantizer in ("FLAT", "SQ") else DOT)
+
+
+def test_a_dot_index_of_format_1_keeps_its_codes_until_it_is_retrained(uri):
+    ds = copy_of("vectors", uri)
+    row = ds.to_table(filter="id = 1")
+    ds.insert(row)
+    ds.optimize.optimize_indices(num_indices_to_merge=0)
+    assert newest_format(uri) == PLAIN
+    query = SEARCHES["rq8"]["query"]
+    search = ds.search(query, column="rq8", filter="id = 1", nprobes=2, refine_factor=0)
+    old, appended = search["_distance"].to_pylist()
+    assert old == appended
+    ds.optimize.optimize_indices(retrain=True)
+    assert newest_format(uri) == DOT
 
 
 def test_an_unknown_feature_is_refused_by_name_and_left_alone(uri):

@@ -249,7 +249,8 @@ TEST_P(KernelsTest, FastScan) {
       // Full tables are the worst case for 16-bit sums.
       const auto tables =
           factors == 0 ? Buffer<uint8_t>(32 * code_bytes, 255) : Bytes(32 * code_bytes);
-      const FastScanQuery query = {tables.data(), code_bytes, factors, 0.001F, -0.5F, 0.25F, 2};
+      const FastScanQuery query = {tables.data(), code_bytes, factors, 0.001F,
+                                   -0.5F,         0.25F,      2,       -1.5F};
       for (size_t width = kBlockStep; width <= kBlockRows; width += kBlockStep) {
         auto bytes = Bytes((code_bytes + 12) * width);
         std::memcpy(&bytes[code_bytes * width], Floats(3 * width).data(), 12 * width);

@@ -3,7 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <numeric>
+#include <tuple>
 
 #include "cluster/panels.h"
 #include "support/random_values.h"
@@ -131,6 +133,90 @@ INSTANTIATE_TEST_SUITE_P(Kinds, QuantizerTest, ::testing::ValuesIn(AllVariants()
                            return Concat(tested.param.kind->name(), spec.num_bits.value_or(0),
                                          spec.geometry == Geometry::kL2 ? "L2" : "Dot");
                          });
+
+// Rows, an anchor and a query that share a direction, and a quantizer of them under kDot.
+class DotRowTermsTest : public ::testing::TestWithParam<std::tuple<const char*, int>> {
+ protected:
+  static constexpr size_t kDimension = 64;
+
+  // The deviation of the estimates' errors, in the row layout and then in the packed one. An error
+  // that all rows share changes no rank.
+  static std::array<double, 2> Errors(float offset, float anchor_length, bool dot_row_terms) {
+    Random random(1);
+    Matrix points = testing::RandomMatrix(random, kRows + 1, kDimension);
+    for (size_t i = 0; i < points.size(); ++i) {
+      for (size_t j = 0; j < kDimension; ++j) points[i][j] += offset;
+    }
+    std::vector<const float*> rows = points.rows();
+    const float* query = rows.back();
+    rows.pop_back();
+    const std::vector<float> anchor(kDimension, anchor_length);
+    const std::vector<const float*> anchors(kRows, anchor.data());
+
+    const QuantizerKind& kind = *FindQuantizerKind(std::get<0>(GetParam()));
+    QuantizerSpec spec = {.dimension = kDimension,
+                          .geometry = Geometry::kDot,
+                          .num_bits = std::get<1>(GetParam()),
+                          .dot_row_terms = dot_row_terms};
+    EXPECT_TRUE(kind.Resolve(spec).ok());
+    const auto quantizer = kind.Make(spec, anchor, Train(kind, spec, {rows, anchors}));
+    EXPECT_EQ(quantizer->has_dot_row_terms(), dot_row_terms);
+    Buffer<uint8_t> codes(kRows * quantizer->code_size());
+    quantizer->Encode(rows, anchors, codes.data());
+    Buffer<uint8_t> packed(quantizer->PackedSize(kRows));
+    quantizer->Pack(codes.data(), kRows, packed.data());
+
+    const auto distance = [&](const float* row) {
+      return Distance(Geometry::kDot, query, row, kDimension);
+    };
+    const auto scorer = quantizer->MakeScorer();
+    scorer->SetQuery(query);
+    Candidates best;
+    best.Reset(kRows);
+    scorer->Scan({packed.data(), kRows, distance(anchor.data())}, nullptr, best);
+    scorer->FinishScans(best);
+    EXPECT_EQ(best.Finish().size(), kRows);
+    std::array<std::vector<double>, 2> errors;
+    std::vector<float> decoded(kDimension);
+    for (const Candidates::Key key : best.Finish()) {
+      const uint32_t row = Candidates::OrdinalOf(key);
+      float estimate = 0;
+      scorer->Score({codes.data(), kRows, distance(anchor.data())}, {&row, 1}, &estimate);
+      quantizer->Decode(&codes[row * quantizer->code_size()], anchor.data(), decoded.data());
+      EXPECT_NEAR(estimate, distance(decoded.data()), 0.01 * (1 + offset));
+      errors[0].push_back(estimate - distance(rows[row]));
+      errors[1].push_back(Candidates::EstimateOf(key) - distance(rows[row]));
+    }
+    return {Deviation(errors[0]), Deviation(errors[1])};
+  }
+
+  static double Deviation(const std::vector<double>& values) {
+    const auto count = static_cast<double>(values.size());
+    const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+    double squares = 0;
+    for (const double value : values) squares += (value - mean) * (value - mean);
+    return std::sqrt(squares / count);
+  }
+};
+
+TEST_P(DotRowTermsTest, ErrorsDoNotGrowWithWhatAllVectorsShare) {
+  const double centred = Errors(0, 0, true)[0];
+  for (const float offset : {3.0F, 30.0F}) {
+    for (const double error : Errors(offset, offset, true))
+      EXPECT_LT(error, 1.3 * centred) << offset;
+    EXPECT_GT(Errors(offset, offset, false)[0], 2 * centred) << offset;
+  }
+}
+
+TEST_P(DotRowTermsTest, AVeryShortAnchorIsNotLengthened) {
+  for (const float length : {0.0F, 1e-30F, 1e-3F}) {
+    EXPECT_EQ(Errors(0, length, true)[0], Errors(0, length, false)[0]) << length;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, DotRowTermsTest,
+                         ::testing::Values(std::tuple("RQ", 1), std::tuple("RQ", 3),
+                                           std::tuple("PQ", 4), std::tuple("RVQ", 4)));
 
 TEST(Codebooks, StayNearThePreviousStateWhateverTheSeed) {
   Random random(1);
