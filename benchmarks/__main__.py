@@ -22,6 +22,7 @@ COMMANDS = {
     "cluster": "clustering alone, beside SuperKMeans",
     "types": "recall of every index type, through the command line",
     "recall": "whether recall targets are met, and at what cost",
+    "multi_vector": "rows of token embeddings, with an index and exactly",
     "memory": "a build larger than its memory limit",
     "distributed": "builds on one and two Ray workers, beside the local build",
     "live": "filters, tenants, upserts and deletes",

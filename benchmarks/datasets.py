@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks import recipes
 from benchmarks.arrays import Floats, Ints
@@ -27,8 +29,12 @@ _RECIPES: dict[str, tuple[Callable[[], recipes.Vectors], str]] = {
     "attention": (recipes.attention, "dot"),
     "bags": (lambda: _bags(), "l2"),
 }
+TOKEN_SETS: dict[str, Callable[[], recipes.Tokens]] = {
+    "passages": recipes.passages,
+    "noise": recipes.noise_tokens,
+}
 _HDF5_METRICS = {"euclidean": "l2", "angular": "cosine", "dot": "dot", "ip": "dot"}
-_ARRAYS = ("base", "groups", "queries", "query_groups", "truth")
+_Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,11 @@ def load_questions(path: Path) -> DataSet:
     return replace(data, name="questions")
 
 
+def load_tokens(name: str) -> recipes.Tokens:
+    """Maps a set whose rows and queries have several vectors each."""
+    return recipes.Tokens(**_cached_arrays(name, lambda: vars(TOKEN_SETS[name]())))
+
+
 def _asked_of_text(sentences: list[str]) -> recipes.Vectors:
     data, groups = load("text"), np.zeros(len(sentences), np.int64)
     return recipes.Vectors(data.base, data.groups, recipes.embed(sentences), groups)
@@ -97,18 +108,25 @@ def _bags() -> recipes.Vectors:
 
 
 def _cached(name: str, metric: str, recipe: Callable[[], recipes.Vectors]) -> DataSet:
-    folder = cache_folder() / name
-    if not folder.exists():
+    def make() -> _Arrays:
         vectors = recipe()
         truth = exact_neighbours(vectors.base, vectors.queries, TRUTH_DEPTH, metric)
+        return vars(vectors) | {"truth": truth}
+
+    return DataSet(name, metric, **_cached_arrays(name, make))
+
+
+def _cached_arrays(name: str, make: Callable[[], _Arrays]) -> _Arrays:
+    folder = cache_folder() / name
+    if not folder.exists():
+        arrays = make()
         folder.parent.mkdir(parents=True, exist_ok=True)
         # The folder gets its name last, so an interrupted run leaves no half of a set.
         partial_folder = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".partial-"))
-        for key, array in (vars(vectors) | {"truth": truth}).items():
+        for key, array in arrays.items():
             np.save(partial_folder / f"{key}.npy", array)
         partial_folder.rename(folder)
-    arrays = {key: np.asarray(np.load(folder / f"{key}.npy", mmap_mode="r")) for key in _ARRAYS}
-    return DataSet(name, metric, **arrays)
+    return {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.glob("*.npy")}
 
 
 def _subset(data: DataSet, rows: int) -> recipes.Vectors:

@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.arrays import Floats, Ints
 from benchmarks.attention import CONTEXT, keys_and_queries
+from benchmarks.truth import unit
 
 QUERY_COUNT = 2000
 WALLPAPER_PACKAGES = (
@@ -32,6 +33,15 @@ class Vectors:
     groups: Ints
     queries: Floats
     query_groups: Ints
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Rows of several vectors each, and held-out queries of several vectors."""
+
+    vectors: Floats
+    offsets: Ints  # where each row's vectors begin, and the last one's end
+    queries: Floats  # (queries, vectors, dimension)
 
 
 @dataclass(frozen=True)
@@ -86,6 +96,48 @@ def attention(layer: int = 3, head: int = 0) -> Vectors:
     groups = np.arange(keys.shape[1]) // CONTEXT
     rows, asked = (_hold_out(v[head], groups, len(groups)) for v in (keys, queries))
     return Vectors(rows.base, rows.groups, asked.queries, asked.query_groups)
+
+
+def passages(rows: int = 5000, queries: int = 1500, query_tokens: int = 32) -> Tokens:
+    """Token embeddings of passages of neighbouring glosses, with held-out glosses as queries."""
+    random = np.random.default_rng(0)
+    glosses = _tokenize([f"{sense.lemma}: {sense.gloss}." for sense in _wordnet()])
+    long_enough = [i for i, ids in enumerate(glosses) if len(ids) >= query_tokens]
+    asked = random.choice(long_enough, queries, replace=False).tolist()
+    held_out = set(asked)
+    words = [word for i, ids in enumerate(glosses) if i not in held_out for word in ids[1:-1]]
+    opening, closing = glosses[0][0], glosses[0][-1]
+    starts = np.linspace(0, len(words), rows, endpoint=False).astype(np.int64)
+    lengths = random.integers(72, 129, rows)
+    texts = [
+        [opening, *words[at : at + n - 2], closing] for at, n in zip(starts, lengths, strict=True)
+    ]
+    texts += [[*glosses[i][: query_tokens - 1], closing] for i in asked]
+    return _token_vectors(texts, rows)
+
+
+def noise_tokens(rows: int = 5000, queries: int = 1500) -> Tokens:
+    """Random directions in the shape of `passages`. No partitioning finds any order in them."""
+    random = np.random.default_rng(0)
+    return Tokens(
+        unit(random.standard_normal((rows * 100, 128), np.float32)),
+        np.arange(rows + 1) * 100,
+        unit(random.standard_normal((queries, 32, 128), np.float32)),
+    )
+
+
+def _token_vectors(texts: list[list[int]], rows: int, dimension: int = 128) -> Tokens:
+    """The first principal components at unit length. The texts after `rows` are the queries."""
+    offsets = np.cumsum([0, *map(len, texts)])
+    states = np.empty((offsets[-1], 384), np.float32)
+    for batch, batch_states in _hidden_states(texts):
+        for number, state in zip(batch, batch_states, strict=True):
+            states[offsets[number] : offsets[number + 1]] = state
+    states = unit(states)
+    _, axes = np.linalg.eigh(states.T @ states)
+    vectors = unit(states @ axes[:, ::-1][:, :dimension])
+    queries = vectors[offsets[rows] :].reshape(len(texts) - rows, -1, dimension)
+    return Tokens(vectors[: offsets[rows]], offsets[: rows + 1], queries)
 
 
 def generated(rows: int, dimension: int, rank: int) -> Vectors:
@@ -160,19 +212,31 @@ def _sift_descriptors(path: Path) -> Floats:
 
 
 def embed(sentences: list[str]) -> Floats:
-    """Mean-pooled unit vectors. Batches hold sentences of one length, so none is padded."""
-    import onnxruntime
+    """Mean-pooled unit vectors."""
+    vectors = np.empty((len(sentences), 384), np.float32)
+    for batch, states in _hidden_states(_tokenize(sentences)):
+        vectors[batch] = states.mean(axis=1)
+    return unit(vectors)
+
+
+def _tokenize(texts: list[str]) -> list[list[int]]:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download(TEXT_MODEL, "tokenizer.json"))
     tokenizer.padding = None
+    return [encoding.ids for encoding in tokenizer.compile().encode_batch(texts)]
+
+
+def _hidden_states(tokens: list[list[int]]) -> Iterator[tuple[Ints, Floats]]:
+    """The numbers of some texts of one length, so that none is padded, and their last states."""
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     model = onnxruntime.InferenceSession(hf_hub_download(TEXT_MODEL, "onnx/model.onnx"), options)
-    tokens = [encoding.ids for encoding in tokenizer.compile().encode_batch(sentences)]
     lengths = np.array([len(ids) for ids in tokens])
-    vectors = np.empty((len(sentences), 384), np.float32)
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
         for batch in np.array_split(rows, 1 + len(rows) * length // 1024):
@@ -182,6 +246,4 @@ def embed(sentences: list[str]) -> Floats:
                 "attention_mask": np.ones_like(ids),
                 "token_type_ids": np.zeros_like(ids),
             }
-            vectors[batch] = model.run(None, inputs)[0].mean(axis=1)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return vectors
+            yield batch, model.run(None, inputs)[0]

@@ -89,7 +89,7 @@ Result<QuerySample> MeasureSample(const SnapshotPtr& snapshot, const IndexRecord
   ARROW_ASSIGN_OR_RAISE(const VectorSource source, SourceOf(*snapshot, record));
   if (source.space().type().multi) {
     return InvalidInput("index '", record.name, "' is of a multi-vector column, whose searches ",
-                        "deepen by their own results and take no calibration");
+                        "each handle measures by audits; it takes no calibration");
   }
   if (queries.count < 1) return InvalidInput("calibrating an index takes at least one query");
   ARROW_RETURN_NOT_OK(CheckShape(queries, source.column()));

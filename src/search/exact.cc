@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <numeric>
 
 #include "base/interrupt.h"
 #include "base/parallel.h"
@@ -93,45 +94,53 @@ Status Query::Set(const VectorSpace& space, std::span<const float> values, int64
   return Status::OK();
 }
 
-float Query::DistanceTo(VectorRef row) {
-  if (row.count == 1 && in_space_.size() == 1) return Distance(0, row.data);
-  if (row.count == 0) return NAN;
-  float sum = 0;
-  for (size_t v = 0; v < in_space_.size(); ++v) {
-    float least = INFINITY;
-    for (size_t i = 0; i < row.count; ++i) {
-      const float distance = Distance(v, row.data + i * space_.type().vector_bytes());
-      if (std::isnan(distance)) return NAN;
-      least = std::min(least, distance);
-    }
-    sum += least;
+inline Query::Loaded Query::Load(const uint8_t* stored) {
+  Loaded row = {stored, reinterpret_cast<const float*>(stored), NAN};
+  if (space_.metric() == Metric::kHamming) return row;
+  const Kernels& fast = kernels();
+  if (space_.type().value_type != ValueType::kFloat32) {
+    fast.to_float(space_.type().value_type, stored, row_.size(), row_.data());
+    row.values = row_.data();
   }
-  return sum;
+  if (space_.metric() != Metric::kCosine) return row;
+  const float squared_norm = fast.dot(row.values, row.values, row_.size());
+  if (squared_norm > 1e-28F && squared_norm < 1e36F) row.norm = std::sqrt(squared_norm);
+  return row;
 }
 
-float Query::Distance(size_t vector, const uint8_t* stored) {
+inline float Query::Distance(size_t vector, const Loaded& row) const {
   const Kernels& fast = kernels();
   const size_t width = row_.size();
   const Metric metric = space_.metric();
   if (metric == Metric::kHamming) {
-    return static_cast<float>(fast.hamming(&bits_[vector * width], stored, width));
-  }
-  const auto* row = reinterpret_cast<const float*>(stored);
-  if (space_.type().value_type != ValueType::kFloat32) {
-    fast.to_float(space_.type().value_type, stored, width, row_.data());
-    row = row_.data();
+    return static_cast<float>(fast.hamming(&bits_[vector * width], row.bytes, width));
   }
   const float* query = metric == Metric::kCosine ? in_space_[vector] : &values_[vector * width];
   float distance = NAN;
   if (metric == Metric::kL2) {
-    distance = fast.l2(query, row, width);
+    distance = fast.l2(query, row.values, width);
   } else if (metric == Metric::kDot) {
-    distance = 1 - fast.dot(query, row, width);
-  } else if (const float squared_norm = fast.dot(row, row, width);
-             squared_norm > 1e-28F && squared_norm < 1e36F) {
-    distance = std::clamp(1 - fast.dot(query, row, width) / std::sqrt(squared_norm), 0.0F, 2.0F);
+    distance = 1 - fast.dot(query, row.values, width);
+  } else {
+    distance = std::clamp(1 - fast.dot(query, row.values, width) / row.norm, 0.0F, 2.0F);
   }
-  return std::isfinite(distance) ? distance : WideDistance(query, row);
+  return std::isfinite(distance) ? distance : WideDistance(query, row.values);
+}
+
+float Query::DistanceTo(VectorRef row) {
+  if (row.count == 1 && in_space_.size() == 1) return Distance(0, Load(row.data));
+  if (row.count == 0) return NAN;
+  const size_t bytes = space_.type().vector_bytes();
+  least_.assign(in_space_.size(), INFINITY);
+  for (size_t i = 0; i < row.count; ++i) {
+    const Loaded loaded = Load(row.data + i * bytes);
+    for (size_t v = 0; v < least_.size(); ++v) {
+      const float distance = Distance(v, loaded);
+      if (std::isnan(distance)) return NAN;
+      least_[v] = std::min(least_[v], distance);
+    }
+  }
+  return std::accumulate(least_.begin(), least_.end(), 0.0F);
 }
 
 // For the rows on which float32 sums overflow or underflow, and to tell those from bad rows.

@@ -29,7 +29,15 @@ class Query {
   float DistanceTo(VectorRef row);
 
  private:
-  float Distance(size_t vector, const uint8_t* stored);
+  // One of a row's vectors, made ready for any number of the query's.
+  struct Loaded {
+    const uint8_t* bytes;
+    const float* values;
+    float norm;  // under cosine; NaN if float32 cannot hold its square
+  };
+
+  Loaded Load(const uint8_t* stored);
+  float Distance(size_t vector, const Loaded& row) const;
   float WideDistance(const float* query, const float* row) const;
 
   VectorSpace space_;
@@ -39,6 +47,7 @@ class Query {
   Buffer<float> converted_;
   Buffer<uint8_t> bits_;
   Buffer<float> row_;
+  Buffer<float> least_;  // by vector of the query
 };
 
 // Buffers for OfferRows.

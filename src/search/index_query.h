@@ -1,11 +1,13 @@
 // Answers one query from an index: candidates from the prober, then exact re-ranking.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "search/exact.h"
 #include "search/gauge.h"
+#include "search/multi_vector_estimates.h"
 #include "search/needs.h"
 #include "search/prober.h"
 
@@ -57,11 +59,10 @@ class IndexQuery {
   Status FindAndObserve(const IndexSearch& search, Query& query, SearchWork& work,
                         Observation& observation);
   Status FindForVector(const IndexSearch& search, Query& query, Effort effort, SearchWork& work);
-  Status FindForVectors(const IndexSearch& search, Query& query, int64_t k, SearchWork& work);
+  // With `observation` the effort is the gauge's, and else the search is cautious.
+  Status FindForVectors(const IndexSearch& search, Query& query, int64_t k, SearchWork& work,
+                        Observation* observation = nullptr);
 
-  // The rows that are among the nearest `entries` of one of the query's vectors, with estimates.
-  Result<std::vector<Hit>> GatherRows(const IndexSearch& search, Query& query, int64_t entries,
-                                      SearchWork& work);
   Status Rerank(const IndexSearch& search, Query& query, SearchWork& work);  // rows_ into found_
   // Cuts candidates_ to those that it re-ranks. False if even the last of them might matter.
   Result<bool> RerankUntilSure(const IndexSearch& search, Query& query, const Effort& effort,
@@ -74,6 +75,7 @@ class IndexQuery {
   NearestHits found_;
   std::vector<RowId> rows_;
   RowReader reader_;
+  std::unique_ptr<RowEstimator> estimator_;  // made by the first search for several vectors
 };
 
 }  // namespace pilum

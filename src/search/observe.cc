@@ -52,7 +52,9 @@ Observation Audit::ForNearest(size_t k) const {
 Status IndexQuery::FindAndObserve(const IndexSearch& search, Query& query, SearchWork& work,
                                   Observation& observation) {
   const double cost_before = CostOf(work, search.shape) - CostOf({}, search.shape);
-  if (search.effort.caution == Caution::kAlways) {
+  if (search.column->type().multi) {
+    ARROW_RETURN_NOT_OK(FindForVectors(search, query, search.k, work, &observation));
+  } else if (search.effort.caution == Caution::kAlways) {
     ARROW_ASSIGN_OR_RAISE(const Audit audit, RunAudit(search, query, search.k, work));
     observation = audit.ForNearest(search.k);
   } else {

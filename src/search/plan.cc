@@ -180,9 +180,17 @@ Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter,
 void SearchPlan::ChooseMeasurement(const Filter& filter, Gauges& gauges, bool grows) {
   IndexSearch& search = index_search_;
   const Calibration& calibration = view_->index().table().calibration;
-  // Without a calibration every row is scanned and re-ranked. A multi-vector search deepens until
-  // its own result settles.
-  if (GivesEffort(options_) || calibration.probes.empty() || space_.type().multi) return;
+  // Without a calibration every row is scanned and re-ranked.
+  if (GivesEffort(options_) || calibration.probes.empty()) return;
+  if (space_.type().multi) {
+    // Without a gauge these searches are cautious. With one, all of their effort is its reach.
+    if (grows || !options_.adapt) return;
+    search.effort.reach = static_cast<double>(search.k);
+    Goal goal = {search.effort.k, search.effort.miss, search.shape};
+    goal.shape.has_beam = false;
+    gauges_ = gauges.Find(view_->index(), goal, DigestOf(filter), nullptr);
+    return;
+  }
   const Effort& usual = search.effort;
   Goal goal = {usual.k, usual.miss, search.shape, CanStretch(calibration, search.shape)};
   if (usual.stretched == goal.stretched) {

@@ -86,6 +86,22 @@ def test_a_first_query_is_an_audit_unless_a_sample_is_stored(indexed, minio, reo
     assert len(settled.requests) < len(audit.requests) < 10 * len(settled.requests)
 
 
+def test_a_query_of_many_vectors_takes_few_round_trips(minio, reopen, proxy):
+    rows = clustered(ROWS, dimension=128, clusters=4000).reshape(-1, 20, 128)
+    ds = pilum.write_dataset(
+        {"vector": rows}, minio.new_uri(), storage_options=minio.storage_options()
+    )
+    ds.create_index("vector")
+
+    def search(cold):
+        return cold.search(rows[7], k=3, columns=[], with_row_id=True, refine_factor=10)
+
+    # The runs of all its vectors, the offsets of the best rows, and their vectors.
+    found, traffic = check_round_trips(proxy, 3, lambda: reopen(uri=ds.uri), search)
+    assert found["_rowid"][0].as_py() == 7
+    assert traffic.bytes_read < VECTOR_BYTES / 4
+
+
 def test_unindexed_rows_add_no_round_trip(minio, reopen, proxy):
     def rows(first, count):
         return {"id": np.arange(first, first + count), "vector": clustered(count, 128, seed=first)}
