@@ -194,6 +194,8 @@ Result<RowSet> RowsOfPortions(const BuildContext& context, const Survey& survey,
   constexpr size_t kRowsAtOnce = size_t{1} << 17;
   const int shift = context.source.space().entry_shift();
   RowSet rows;
+  if (residence == Residence::kGuest && survey.table.model->spec().partitions_per_row == 1)
+    return rows;
   std::vector<RowId> pending;
   const auto flush = [&] { rows = rows.Union(RowSet::FromUnsorted(std::exchange(pending, {}))); };
   ARROW_RETURN_NOT_OK(

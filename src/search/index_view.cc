@@ -17,8 +17,10 @@ IndexView::IndexView(VectorIndexPtr index, const RowSet& allowed)
   const int64_t held = index_->model().space().type().multi
                            ? table.covered.count() - table.skipped.count()
                            : index_->count();
-  if (indexed_.count() >= held) return;
-  share_ = static_cast<double>(indexed_.count()) / static_cast<double>(held);
+  // A merge can purge a deleted row from its home, and leave it a guest elsewhere.
+  const bool stray_guests = index_->guests() > 0 && !table.retired.empty();
+  if (indexed_.count() >= held && !stray_guests) return;
+  if (held > 0) share_ = static_cast<double>(indexed_.count()) / static_cast<double>(held);
   masks_ = std::vector<std::atomic<const uint32_t*>>(index_->slots().size());
 }
 

@@ -46,7 +46,8 @@ Result<std::span<Candidate>> Prober::ProbeAndScan(const IndexView& view, const f
       ARROW_RETURN_NOT_OK(scanner_.Scan(Admit(wave, view, rule_), work));
     }
     best = scanner_.Best();
-  } while (!scanner_.lacked_room() && rule_.GoesOnAfter(best));
+  } while (scanner_.is_full() ? !scanner_.lacked_room() && rule_.GoesOnAfter(best)
+                              : rule_.GoesOnForMore(best.size()) || rule_.GoesOnAfter(best));
   work.partitions_probed += static_cast<int64_t>(rule_.probed());
   fetcher_.Release();
   return best;

@@ -108,7 +108,7 @@ std::span<Candidate> RunScanner::Best() {
   }
   for (size_t i = 0; i < count; ++i) candidates_[i].id = EntryOf(*id_addresses_[i]);
   if (per_row_ > 1) repeats_.Join(candidates_, depth_);
-  lacked_room_ = keys.size() == best_.limit() && candidates_.size() < least_depth_;
+  is_full_ = keys.size() == best_.limit();
   return candidates_;
 }
 

@@ -36,8 +36,9 @@ class RunScanner {
   // The best so far, in no order, valid until the next call.
   std::span<Candidate> Best();
 
-  // Whether repeats have left those fewer than the effort asks for.
-  bool lacked_room() const { return lacked_room_; }
+  // Whether they took all the places, and whether repeats then left fewer than the effort asks for.
+  bool is_full() const { return is_full_; }
+  bool lacked_room() const { return is_full_ && candidates_.size() < least_depth_; }
 
  private:
   struct Scanned {
@@ -52,7 +53,7 @@ class RunScanner {
   size_t per_row_;
   size_t depth_ = 0;
   size_t least_depth_ = 0;
-  bool lacked_room_ = false;
+  bool is_full_ = false;
   RepeatJoiner repeats_;
   size_t ef_ = 0;
   std::span<const EntryId> hidden_;

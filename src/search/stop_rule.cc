@@ -61,15 +61,16 @@ void StopRule::Count(size_t entries, size_t allowed) {
       effort_->weigh_probes ? static_cast<double>(allowed) / static_cast<double>(entries) : 1;
 }
 
+bool StopRule::GoesOnForMore(size_t found) {
+  const size_t wanted = std::min(effort_->min_entries, effort_->depth);
+  if (found >= wanted || !list_.Has(probed())) return false;
+  least_allowed_ = allowed_ + std::max(wanted - found, allowed_ / 2);
+  return !IsDone();
+}
+
 bool StopRule::GoesOnAfter(std::span<Candidate> candidates) {
   constexpr double kFarHalf = 2;
   constexpr double kLeastGrowth = 1.5;  // a wave is a round trip, so each adds at least so much
-  // Some of the entries that it has counted were one row in several partitions.
-  const size_t wanted = std::min(effort_->min_entries, effort_->depth);
-  if (candidates.size() < wanted && list_.Has(probed())) {
-    least_allowed_ = allowed_ + std::max(wanted - candidates.size(), allowed_ / 2);
-    return !IsDone();
-  }
   if (!cautious_ || candidates.empty() || !list_.Has(probed())) return false;
   least_reach_ = kFarHalf * FarthestWitness(candidates);
   if (IsDone()) return false;

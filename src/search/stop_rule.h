@@ -34,6 +34,9 @@ class StopRule {
   // Notes the next probe, whose partition has that many entries.
   void Count(size_t entries, size_t allowed);
 
+  // Once it is done: whether the entries that it has counted were too few different ones.
+  bool GoesOnForMore(size_t found);
+
   // Once it is done: whether the candidates so far call for more probes. It reorders them.
   bool GoesOnAfter(std::span<Candidate> candidates);
 

@@ -142,6 +142,7 @@ class Stress:
         ds = pilum.dataset(self.uri)
         calls = [ds.optimize.compact_files, ds.optimize.optimize_indices] * 3
         calls.append(lambda: ds.create_scalar_index("key", replace=True))
+        calls.append(lambda: ds.create_index("vector", partitions_per_row=3, replace=True))
         calls.append(lambda: ds.calibrate_index("vector_idx", rows_of(0, ids_after(0))["vector"]))
         calls.append(
             lambda: ds.create_index(

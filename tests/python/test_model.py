@@ -190,6 +190,8 @@ class History:
     def create_index(self, ds):
         metric = self.pick(METRICS)
         size = self.pick([{}, {"num_partitions": 5}, {"target_partition_size": 40}])
+        if "HNSW" not in self.index_type:
+            size = size | {"partitions_per_row": self.pick([1, 1, 2, 3])}
         ds.create_index("vector", self.index_type, metric=metric, replace=True, **size)
         self.oracle.commit(indexes=self.oracle.latest.indexes | {"vector_idx": metric})
 

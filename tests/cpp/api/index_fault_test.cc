@@ -13,8 +13,10 @@ Resources OneThread() { return {.num_threads = 1}; }
 
 class IndexFaults : public ::testing::Test {
  protected:
-  static Status Build(Dataset& dataset, const std::string& index_type) {
-    const IndexOptions index{.index_type = index_type, .target_partition_size = 16};
+  static Status Build(Dataset& dataset, const std::string& index_type, int partitions_per_row = 1) {
+    const IndexOptions index{.index_type = index_type,
+                             .target_partition_size = 16,
+                             .partitions_per_row = partitions_per_row};
     return dataset.CreateIndex("vector", {.replace = true, .index = index}, OneThread());
   }
 
@@ -67,6 +69,12 @@ TEST_F(IndexFaults, Merge) {
 
 TEST_F(IndexFaults, Rebalance) {
   ASSERT_OK(Build(dataset_, "IVF_FLAT"));
+  ASSERT_OK(dataset_.Insert(TestRows(64, 110)));
+  ExpectOptimizeSurvives({.retrain = Retrain::kNever}, "rebalance");
+}
+
+TEST_F(IndexFaults, RebalanceWithGuests) {
+  ASSERT_OK(Build(dataset_, "IVF_FLAT", 2));
   ASSERT_OK(dataset_.Insert(TestRows(64, 110)));
   ExpectOptimizeSurvives({.retrain = Retrain::kNever}, "rebalance");
 }

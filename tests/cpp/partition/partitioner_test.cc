@@ -91,30 +91,94 @@ TEST(RoutingTest, RanksByAngleUnderCosineAndStillGivesDistances) {
   }
 }
 
-TEST_F(PartitionerTest, ErrsNoMoreThanCodesOfTheGivenCoarseness) {
-  // Tight clusters far apart are where bytes must give way to int16.
-  for (const float spread : {1.0F, 0.03F}) {
-    Matrix centroids = testing::RandomMatrix(random_, 600, kDimension);
-    for (size_t c = 0; c < centroids.size(); ++c) {
-      for (size_t j = 0; j < kDimension; ++j) {
-        centroids[c][j] = spread * centroids[c][j] + rows_[c % 50][j];
-      }
-    }
-    ASSERT_OK_AND_ASSIGN(const Clustering grouped, GroupCentroids(centroids, 0, 1));
-    const auto routing =
-        MakeIvfRouting(centroids.rows(), grouped.groups, kDimension, {.coarseness = 0.1F});
-    const auto router = routing->MakeRouter(nullptr);
-    for (size_t q = 0; q < 50; ++q) {
-      router->Start(rows_[q]);
-      for (int probes = 0; probes < 5; ++probes) {
-        const Probe probe = router->Next().value();
-        const float exact = kernels().l2(rows_[q], centroids[probe.partition], kDimension);
-        const float code_error = 2 * 0.1F * exact / std::sqrt(float{kDimension});
-        ASSERT_NEAR(probe.distance, exact, 3 * code_error + 2e-4);
-      }
-    }
+TEST_F(PartitionerTest, GivesEachRowItsHomeAndThenOtherPartitions) {
+  const auto partitioner =
+      MakeIvfPartitioner(clustering_.centroids.rows(), clustering_.groups, kDimension);
+  const std::vector<const float*> rows = rows_.rows();
+  std::vector<int32_t> homes(rows.size());
+  partitioner->Assign(rows, homes);
+  std::vector<int32_t> all(3 * rows.size());
+  partitioner->AssignWithGuests(rows, 3, all);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::vector<int32_t> alone(3);
+    partitioner->AssignWithGuests(Rows(rows).subspan(i, 1), 3, alone);
+    EXPECT_EQ(alone, std::vector(&all[3 * i], &all[3 * i] + 3));
+    EXPECT_EQ(alone[0], homes[i]);
+    EXPECT_EQ(std::set(alone.begin(), alone.end()).size(), 3);
   }
 }
+
+TEST(GuestTest, PrefersAResidualAtRightAnglesToANearerOneAlongside) {
+  const Matrix centroids(std::vector<float>{1.1F, 0, 0, 1.5F, 1, 0}, 2);
+  const auto partitioner = MakeIvfPartitioner(centroids.rows(), std::vector<int32_t>(3), 2);
+  std::vector<int32_t> chosen(4);
+  partitioner->AssignWithGuests(Matrix(1, 2).rows(), 4, chosen);
+  EXPECT_EQ(chosen, (std::vector{2, 1, 0, -1}));
+}
+
+// Centroids in 50 clusters of the given spread, far from the origin, and a query in each.
+class CodedRoutingTest : public ::testing::TestWithParam<std::tuple<Metric, float>> {
+ protected:
+  static constexpr size_t kWide = 50;
+  static constexpr float kCoarseness = 0.4F;
+
+  void SetUp() override {
+    const auto [metric, spread] = GetParam();
+    const Matrix middles = testing::RandomMatrix(random_, 50, kWide);
+    for (Matrix* points : {&centroids_, &queries_}) {
+      for (size_t p = 0; p < points->size(); ++p) {
+        float* point = (*points)[p];
+        for (size_t j = 0; j < kWide; ++j) point[j] = spread * point[j] + middles[p % 50][j] + 1;
+        const float length = std::sqrt(kernels().dot(point, point, kWide));
+        for (size_t j = 0; metric == Metric::kCosine && j < kWide; ++j) point[j] /= length;
+      }
+    }
+    ASSERT_OK_AND_ASSIGN(const Clustering grouped, GroupCentroids(centroids_, 0, 1));
+    routing_ = MakeIvfRouting(centroids_.rows(), grouped.groups, kWide,
+                              {.metric = metric, .coarseness = kCoarseness});
+  }
+
+  float DistanceTo(const float* query, size_t centroid) const {
+    return Distance(GeometryOf(std::get<0>(GetParam())), query, centroids_[centroid], kWide);
+  }
+
+  Random random_{1};
+  Matrix centroids_ = testing::RandomMatrix(random_, 1501, kWide);
+  Matrix queries_ = testing::RandomMatrix(random_, 50, kWide);
+  std::unique_ptr<Routing> routing_;
+};
+
+TEST_P(CodedRoutingTest, HandsOutEveryPartitionOnceWithDistancesCloserThanCodes) {
+  const auto router = routing_->MakeRouter(nullptr);
+  for (const float* query : {queries_[0], queries_[1]}) {
+    router->Start(query);
+    std::set<int32_t> seen;
+    while (const std::optional<Probe> probe = router->Next()) {
+      ASSERT_TRUE(seen.insert(probe->partition).second);
+      const float exact = DistanceTo(query, probe->partition);
+      ASSERT_NEAR(probe->distance, exact, kCoarseness * std::abs(exact) / std::sqrt(float{kWide}));
+    }
+    EXPECT_EQ(seen.size(), centroids_.size());
+  }
+}
+
+TEST_P(CodedRoutingTest, HasTheNearestAmongItsFirst) {
+  const auto router = routing_->MakeRouter(nullptr);
+  int found = 0;
+  for (const float* query : queries_.rows()) {
+    float least = INFINITY;
+    for (size_t c = 0; c < centroids_.size(); ++c) least = std::min(least, DistanceTo(query, c));
+    router->Start(query);
+    for (int i = 0; i < 5; ++i)
+      found += static_cast<int>(DistanceTo(query, router->Next()->partition) == least);
+  }
+  EXPECT_GE(found, 45);
+}
+
+INSTANTIATE_TEST_SUITE_P(Metrics, CodedRoutingTest,
+                         ::testing::Combine(::testing::Values(Metric::kL2, Metric::kCosine,
+                                                              Metric::kDot),
+                                            ::testing::Values(0.5F, 0.03F, 0.002F)));
 
 }  // namespace
 }  // namespace pilum
