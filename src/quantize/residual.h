@@ -66,7 +66,9 @@ class ResidualTerms {
 
   // Under kDot, the row term of a row whose residual was rounded to `decoded`. A query that finds
   // the row tends to point along the row too (Guo et al., 2020), so this minimises the sum of the
-  // squared errors in the two directions. Overwrites `scratch` (dimension).
+  // squared errors in the two directions. It then shrinks the term by the share of the row
+  // that lies along the anchor: where that is small, the full term ranks coarse codes worse than
+  // none. Overwrites `scratch` (dimension).
   float DotRowTerm(const float* row, const float* anchor, const float* decoded,
                    float* scratch) const {
     if (!dot_row_terms_) return 0;
@@ -79,7 +81,8 @@ class ResidualTerms {
     const double overlap = k.dot(row, anchor, n);
     const double along_row = std::isnormal(squared_row) ? overlap / squared_row : 0;
     const double error = k.dot(anchor, scratch, n) + along_row * k.dot(row, scratch, n);
-    const auto term = static_cast<float>(error * scale / (1 + along_row * overlap * scale));
+    const double squared_cosine = along_row * overlap * scale;
+    const auto term = static_cast<float>(error * scale * squared_cosine / (1 + squared_cosine));
     return std::isfinite(term) ? term : 0;
   }
 
