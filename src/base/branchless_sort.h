@@ -7,6 +7,19 @@
 
 namespace pilum {
 
+// Moves the values below `limit` to the front, and returns their end.
+template <typename T>
+T* PartitionBelow(T* first, T* last, const T limit) {
+  T* split = first;
+  for (T* at = first; at != last; ++at) {
+    const T value = *at;
+    *at = *split;
+    *split = value;
+    split += static_cast<int>(value < limit);
+  }
+  return split;
+}
+
 // Partitions about the median of three, and returns where that is then.
 template <typename T>
 T* PartitionAboutPivot(T* first, T* last) {
@@ -17,14 +30,7 @@ T* PartitionAboutPivot(T* first, T* last) {
   T* const high = ascends ? middle : first;
   T* const upper = *back < *high ? back : high;
   std::swap(*(*upper < *low ? low : upper), *back);
-  const T pivot = *back;
-  T* split = first;
-  for (T* at = first; at != back; ++at) {
-    const T value = *at;
-    *at = *split;
-    *split = value;
-    split += static_cast<int>(value < pivot);
-  }
+  T* const split = PartitionBelow(first, back, *back);
   std::swap(*split, *back);
   return split;
 }

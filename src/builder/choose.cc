@@ -116,12 +116,13 @@ void MeasureProbes(const IndexSpec& spec, const TrialRows& trial, const NearRows
   }
 }
 
+// It has the share `shrinking` of the index's partitions.
 Result<TrialLayout> TryLayout(const IndexSpec& spec, const TrialRows& trial, const NearRows& near,
-                              int threads) {
+                              double shrinking, int threads) {
   const size_t dimension = spec.space.dimension();
   const size_t each = spec.partitions_per_row;
-  const size_t k = std::min<size_t>(spec.PartitionsFor(trial.entries),
-                                    CeilDiv(trial.rows.size() * each, kTrialPartitionSize));
+  const auto k = static_cast<size_t>(
+      std::ceil(shrinking * static_cast<double>(spec.PartitionsFor(trial.entries))));
   TrialLayout layout = {.partitions = std::vector<int32_t>(trial.rows.size() * each)};
   ARROW_ASSIGN_OR_RAISE(
       layout.clustering,
@@ -210,13 +211,19 @@ Result<std::vector<TrialWork>> RunTrials(std::span<const IndexSpec> choices, con
   TrialRows trial = given;
   trial.queries = trial.queries.first(std::min(trial.queries.size(), kTrialQueries));
   ARROW_ASSIGN_OR_RAISE(const NearRows near, FindNearRows(trial, choices[0].space, threads));
+  const size_t affordable =
+      CeilDiv(trial.rows.size() * choices[0].partitions_per_row, kTrialPartitionSize);
+  const double shrinking =
+      std::min(static_cast<double>(affordable) /
+                   static_cast<double>(choices[0].PartitionsFor(trial.entries)),
+               1.0);
   std::map<int, TrialLayout> layouts;
   std::map<const QuantizerKind*, TrialCodes> codes;
   std::vector<TrialWork> works;
   for (const IndexSpec& spec : choices) {
     const int each = spec.partitions_per_row;
     if (!layouts.contains(each)) {
-      ARROW_ASSIGN_OR_RAISE(layouts[each], TryLayout(spec, trial, near, threads));
+      ARROW_ASSIGN_OR_RAISE(layouts[each], TryLayout(spec, trial, near, shrinking, threads));
     }
     const auto& [first_each, first] = *layouts.begin();
     if (!codes.contains(spec.quantizer_kind)) {

@@ -48,8 +48,9 @@ class Neighbours {
 
   // Every other partition once, about nearest first.
   std::optional<Probe> Next() {
-    const std::optional<Probe> probe = router_->Next();
-    return probe && probe->partition == own_ ? router_->Next() : probe;
+    const Probe* probe = router_->Next();
+    if (probe != nullptr && probe->partition == own_) probe = router_->Next();
+    return probe != nullptr ? std::optional(*probe) : std::nullopt;
   }
 
  private:

@@ -11,11 +11,6 @@ namespace {
 
 constexpr int kZeroLevel = 128;
 
-struct LevelScale {
-  float step;
-  float squared_length;
-};
-
 }  // namespace
 
 BytePointQuery::BytePointQuery(std::span<const float> origin, Geometry geometry)
@@ -31,8 +26,9 @@ void BytePointQuery::Set(const float* query) {
 
 BytePoints::BytePoints(Rows points, std::span<const float> origin, Geometry geometry)
     : points_(points.begin(), points.end()),
-      stride_(RoundUp(origin.size() + sizeof(LevelScale), 32)),
-      bytes_(points.size() * stride_, 0) {
+      stride_(RoundUp(origin.size(), 32)),
+      levels_(points.size() * stride_, 0),
+      scales_(points.size()) {
   const size_t dimension = origin.size();
   Buffer<int16_t> levels(dimension);
   for (size_t p = 0; p < points.size(); ++p) {
@@ -46,14 +42,13 @@ BytePoints::BytePoints(Rows points, std::span<const float> origin, Geometry geom
     const float step = std::bit_cast<float>(largest) / (kZeroLevel - 1);
     kernels().quantize_row(point, origin.data(), dimension, step > 1e-30F ? 1 / step : 0,
                            levels.data());
-    uint8_t* bytes = &bytes_[p * stride_];
+
     int32_t squares = 0;
     for (size_t j = 0; j < dimension; ++j) squares += levels[j] * levels[j];
-    std::transform(levels.begin(), levels.end(), bytes,
+    std::transform(levels.begin(), levels.end(), &levels_[p * stride_],
                    [](int16_t level) { return static_cast<uint8_t>(level + kZeroLevel); });
     const float squared_length = step * step * static_cast<float>(squares);
-    StoreUnaligned(bytes + stride_ - sizeof(LevelScale),
-                   LevelScale{step, geometry == Geometry::kL2 ? squared_length : 0});
+    scales_[p] = {step, geometry == Geometry::kL2 ? squared_length : 0};
   }
 }
 
@@ -68,15 +63,14 @@ void BytePoints::Measure(const BytePointQuery& query, std::span<const uint32_t> 
     return;
   }
   std::fill_n(out, positions.size(), -kZeroLevel * query.packed_.sum());
-  query.packed_.AddDots(bytes_.data(), stride_, positions, 1, out);
+  query.packed_.AddDots(levels_.data(), stride_, positions, 1, out);
   // Rounding to a step errs by the step over the root of 12, and counts twice in a distance. It
   // also moves the point away, and the query's own rounding adds an error that never falls below:
   const float least = 1e-4F * query.to_origin_ / tolerance;
   const float per_squared_step =
       1 / (3 * tolerance * tolerance) + static_cast<float>(dimension) / (12 * tolerance);
   for (size_t i = 0; i < positions.size(); ++i) {
-    const auto scale = LoadUnaligned<LevelScale>(bytes_.data() + (positions[i] + 1) * stride_ -
-                                                 sizeof(LevelScale));
+    const Scale scale = scales_[positions[i]];
     out[i] = query.to_origin_ + scale.squared_length - scale.step * out[i];
     const bool coarse = query.geometry_ == Geometry::kL2 &&
                         !(out[i] > least + scale.step * scale.step * per_squared_step);

@@ -37,7 +37,10 @@ class BytePoints {
   // A null point takes a position, and is never asked for.
   BytePoints(Rows points, std::span<const float> origin, Geometry geometry);
 
-  void Prefetch(uint32_t position) const { pilum::Prefetch(&bytes_[position * stride_], stride_); }
+  void Prefetch(uint32_t position) const {
+    pilum::Prefetch(&levels_[position * stride_], stride_);
+    PrefetchLine(&scales_[position]);
+  }
 
   // The distances to some points. Where bytes would err by more than `tolerance` times a squared
   // distance, it takes floats. A product has no such scale: it takes floats if the tolerance is 0.
@@ -45,11 +48,15 @@ class BytePoints {
                float* out) const;
 
  private:
+  struct Scale {
+    float step = 0;            // of its levels
+    float squared_length = 0;  // of what they stand for; 0 under kDot
+  };
+
   std::vector<const float*> points_;
   size_t stride_ = 0;
-  // For each point: a level for each value and, in the last 8 bytes, their step and the squared
-  // length that they stand for.
-  Buffer<uint8_t> bytes_;
+  Buffer<uint8_t> levels_;
+  std::vector<Scale> scales_;
 };
 
 }  // namespace pilum

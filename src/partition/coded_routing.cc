@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/branchless_sort.h"
 #include "cluster/centroid_tree.h"
 #include "partition/byte_points.h"
 #include "partition/directions.h"
@@ -14,6 +15,8 @@
 
 namespace pilum {
 namespace {
+
+constexpr float kDoubt = 0.5F;  // the standard errors by which an estimate is taken to be too high
 
 constexpr size_t kLeastRound = 12;  // centroids
 constexpr size_t kUsualRound = 40;
@@ -113,8 +116,7 @@ class CodedRouting final : public Routing {
 };
 
 // It works in rounds. Each opens more groups, nearest first, and measures the centroids in view
-// that have the lowest estimates. One is handed out once it is nearer than the estimates that are
-// left.
+// that have the lowest estimates. One is handed out once the others are unlikely to be nearer.
 class CodedRouter final : public Router {
  public:
   CodedRouter(const CodedRouting& routing, Scorer* of_rows)
@@ -128,11 +130,12 @@ class CodedRouter final : public Router {
         estimates_(routing.members_.size() + kBlockRows),
         block_positions_(routing.members_.size() / kBlockStep),
         picked_(estimates_.size()),
-        keys_(estimates_.size(), INFINITY) {
+        probes_(routing.size_) {
     std::iota(all_groups_.begin(), all_groups_.end(), 0);
   }
 
-  void Start(const float* query) override {
+ private:
+  void Begin(const float* query) override {
     if (own_scorer_ != nullptr) own_scorer_->SetQuery(query);
     query_.Set(query);
     routing_.centres_.Measure(query_, all_groups_, kRankingTolerance, to_centres_.data());
@@ -141,28 +144,23 @@ class CodedRouter final : public Router {
       const float reach = GroupReach(kernels_.dot(query, query, routing_.grouping_.origin.size()));
       for (const uint32_t g : all_groups_) closed_[g] -= reach * routing_.groups_[g].radius;
     }
-    std::fill_n(keys_.begin(), waiting_.size(), INFINITY);
+
     waiting_.clear();
+    squared_errors_ = 0;
     num_open_ = used_ = in_view_ = measured_ = 0;
-    certain_below_ = -INFINITY;
   }
 
-  std::optional<Probe> Next() override {
-    size_t nearest = kernels_.argmin(keys_.data(), RoundUp(waiting_.size() + 1, kPanelPoints));
-    while (!(keys_[nearest] < certain_below_) && measured_ < routing_.size_) {
-      MeasureMore();
-      nearest = kernels_.argmin(keys_.data(), RoundUp(waiting_.size() + 1, kPanelPoints));
+  std::span<const Probe> RankMore() override {
+    ranked_.clear();
+    while (ranked_.empty() && (measured_ < routing_.size_ || !waiting_.empty())) {
+      const float limit = MeasureMore();
+      RankBelow(measured_ < routing_.size_ ? Candidates::KeyOf(limit, 0) : UINT64_MAX);
     }
-    if (waiting_.empty()) return std::nullopt;
-    keys_[nearest] = keys_[waiting_.size() - 1];
-    keys_[waiting_.size() - 1] = INFINITY;
-    const Probe probe = std::exchange(waiting_[nearest], waiting_.back());
-    waiting_.pop_back();
-    return probe;
+    return ranked_;
   }
 
- private:
-  void MeasureMore() {
+  // Returns the distance that the other centroids in view are unlikely to be within.
+  float MeasureMore() {
     const size_t groups = all_groups_.size();
     // Where rows had to look far for their centroid, a query looks further still.
     const size_t first_groups =
@@ -176,14 +174,16 @@ class CodedRouter final : public Router {
     const float limit = limits_.Find(std::span(estimates_).first(used_), count);
     const std::span<uint32_t> picked(
         picked_.data(), kernels_.positions_below(estimates_.data(), used_, limit, picked_.data()));
+    picked_estimates_.clear();
     for (uint32_t& at : picked) {
-      estimates_[at] = INFINITY;
+      picked_estimates_.push_back(std::exchange(estimates_[at], INFINITY));
       at = block_positions_[at / kBlockStep] + at % kBlockStep;
       routing_.centroids_.Prefetch(at);
       PrefetchLine(&routing_.members_[at]);
     }
     Measure(picked);
-    certain_below_ = limit;
+    const double error = std::sqrt(squared_errors_ / static_cast<double>(measured_));
+    return limit - kDoubt * static_cast<float>(error);
   }
 
   void OpenGroups(size_t least_groups, size_t least_in_view) {
@@ -218,14 +218,23 @@ class CodedRouter final : public Router {
   void Measure(std::span<const uint32_t> positions) {
     distances_.resize(positions.size());
     routing_.centroids_.Measure(query_, positions, routing_.tolerance_, distances_.data());
-    const size_t before = waiting_.size();
-    waiting_.resize(before + positions.size());
-    for (size_t i = 0; i < positions.size(); ++i) {
+    for (size_t i = 0; i < positions.size(); ++i, ++measured_) {
       const CodedMember& member = routing_.members_[positions[i]];
-      keys_[before + i] = (distances_[i] - member.line.offset) / member.line.scale;
-      waiting_[before + i] = {member.partition, distances_[i]};
+      const float to_point = (distances_[i] - member.line.offset) / member.line.scale;
+      squared_errors_ += std::pow(static_cast<double>(to_point) - picked_estimates_[i], 2);
+      waiting_.push_back(Candidates::KeyOf(to_point, static_cast<uint32_t>(measured_)));
+      probes_[measured_] = {member.partition, distances_[i]};
     }
-    measured_ += positions.size();
+  }
+
+  void RankBelow(Candidates::Key limit) {
+    Candidates::Key* const first = waiting_.data();
+    Candidates::Key* const split = PartitionBelow(first, first + waiting_.size(), limit);
+    SortDistinct(first, split);
+    for (const Candidates::Key key : std::span(first, split)) {
+      ranked_.push_back(probes_[Candidates::OrdinalOf(key)]);
+    }
+    waiting_.erase(waiting_.begin(), waiting_.begin() + (split - first));
   }
 
   const Kernels& kernels_ = kernels();
@@ -244,11 +253,13 @@ class CodedRouter final : public Router {
   std::vector<uint32_t> block_positions_;  // of the first of each kBlockStep estimates
   LimitFinder limits_;
   Buffer<uint32_t> picked_;
+  std::vector<float> picked_estimates_;
   Buffer<float> distances_;
   size_t measured_ = 0;
-  std::vector<Probe> waiting_;  // measured and not yet handed out
-  Buffer<float> keys_;          // by which those are ranked, and then infinite
-  float certain_below_ = 0;
+  double squared_errors_ = 0;             // of their estimates
+  Buffer<Probe> probes_;                  // those that are measured
+  std::vector<Candidates::Key> waiting_;  // of those that are not yet ranked
+  std::vector<Probe> ranked_;
 };
 
 std::unique_ptr<Router> CodedRouting::MakeRouter(Scorer* of_rows) const {

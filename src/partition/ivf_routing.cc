@@ -23,7 +23,8 @@ class IvfRouter final : public Router {
     open_.reserve(tree.groups().size());
   }
 
-  void Start(const float* query) override {
+ private:
+  void Begin(const float* query) override {
     query_ = query;
     const Rows rows(&query_, 1);
     quantized_.Assign(rows, tree_.centres().origin());
@@ -40,26 +41,25 @@ class IvfRouter final : public Router {
     scores_used_ = in_view_ = taken_ = 0;
   }
 
-  std::optional<Probe> Next() override {
+  std::span<const Probe> RankMore() override {
     constexpr size_t kViewPerProbe = 12;
-    if (taken_ == tree_.size()) return std::nullopt;
+    if (taken_ == tree_.size()) return {};
     if (taken_ == 0) OpenFirstGroups();
     const size_t wanted = first_view_ + kViewPerProbe * taken_;
     while (in_view_ <= wanted && open_.size() < tree_.groups().size()) OpenNextGroup();
     ++taken_;
     const size_t slot = kernels_.argmin(nearest_.data(), RoundUp(open_.size(), kPanelPoints));
     OpenGroup& open = open_[slot];
-    Probe probe = {open.group->members[open.nearest], nearest_[slot]};
+    probe_ = {open.group->members[open.nearest], nearest_[slot]};
     if (!lines_.empty()) {
-      const FromDirection line = lines_[probe.partition];
-      probe.distance = line.scale * probe.distance + line.offset;
+      const FromDirection line = lines_[probe_.partition];
+      probe_.distance = line.scale * probe_.distance + line.offset;
     }
     open.scores[open.nearest] = INFINITY;
     FindNearest(slot);
-    return probe;
+    return {&probe_, 1};
   }
 
- private:
   struct OpenGroup {
     const CentroidTree::Group* group;
     float* scores;   // of its members, less `distance`; infinite once handed out
@@ -111,6 +111,7 @@ class IvfRouter final : public Router {
   size_t first_view_ = 0;
   size_t in_view_ = 0;
   size_t taken_ = 0;
+  Probe probe_;
 };
 
 class IvfRouting final : public Routing {
@@ -144,8 +145,8 @@ class IvfRouting final : public Routing {
 std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t> groups,
                                         size_t dimension, const IvfOptions& options) {
   // Few signs say little, and few centroids cost less than the tables for their codes.
-  constexpr size_t kLeastCodedDimension = 32;
-  if (dimension >= kLeastCodedDimension && centroids.size() > kBlockRows) {
+  constexpr size_t kFewDimensions = 64;
+  if (dimension > kFewDimensions && centroids.size() > kBlockRows) {
     return MakeCodedRouting(centroids, groups, dimension, options);
   }
   return std::make_unique<IvfRouting>(Directions(centroids, dimension, options.metric), groups,

@@ -3,8 +3,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
+
 #include <span>
+#include <utility>
 
 #include "base/matrix.h"
 #include "base/metric.h"
@@ -26,10 +27,25 @@ class Router {
   virtual ~Router() = default;
 
   // The query must stay valid until the next one starts.
-  virtual void Start(const float* query) = 0;
+  void Start(const float* query) {
+    ranked_ = {};
+    Begin(query);
+  }
 
   // Every partition once, about best first. The order does not depend on how many are taken.
-  virtual std::optional<Probe> Next() = 0;
+  // It is null at the end, and valid until the next call.
+  const Probe* Next() {
+    if (ranked_.empty()) ranked_ = RankMore();
+    if (ranked_.empty()) return nullptr;
+    return std::exchange(ranked_, ranked_.subspan(1)).data();
+  }
+
+ private:
+  virtual void Begin(const float* query) = 0;
+  // The next one or more, valid until the next call; none at the end.
+  virtual std::span<const Probe> RankMore() = 0;
+
+  std::span<const Probe> ranked_;
 };
 
 // What the routers of an index share. Immutable and thread-safe.

@@ -75,14 +75,8 @@ void BlockScanner::Prepare(float offset, float precise_below) {
   precise_ready_ = false;
 }
 
-void BlockScanner::BeginRun(const RunCodes& run, float slack) {
-  query_.base = run.anchor_distance;
-  query_.slack = slack;
-  query_.weight = RowTermWeight(geometry_, run.anchor_distance);
-}
-
 void BlockScanner::Offer(const RunCodes& run, RunMask mask, Candidates& best) {
-  BeginRun(run, 0);
+  const RunBlocks blocks(*this, run, 0);
   for (size_t first = 0; first < run.count; first += kBlockRows) {
     const uint32_t allowed = mask != nullptr ? mask[first / kBlockRows] : ~0U;
     float* estimates =
@@ -91,15 +85,15 @@ void BlockScanner::Offer(const RunCodes& run, RunMask mask, Candidates& best) {
       const auto add = [&](uint32_t position, float estimate) { best.Add(position, estimate); };
       return Scan(run, mask, 0, best, add, first);
     }
-    if (allowed != 0) ScanBlock(run, first, 0, estimates);
+    if (allowed != 0) blocks.Scan(first, 0, estimates);
     if (allowed != ~0U) HideRows(allowed, estimates);
   }
 }
 
 void BlockScanner::Estimate(const RunCodes& run, float* out) {
-  BeginRun(run, 0);
+  const RunBlocks blocks(*this, run, 0);
   for (size_t first = 0; first < run.count; first += kBlockRows) {
-    ScanBlock(run, first, 0, out + first);
+    blocks.Scan(first, 0, out + first);
   }
 }
 

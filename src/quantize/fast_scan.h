@@ -49,13 +49,13 @@ class BlockScanner {
   template <typename Hit>
   void Scan(const RunCodes& run, RunMask mask, float slack, const Candidates& best, Hit hit,
             size_t first = 0) {
-    BeginRun(run, slack);
+    const RunBlocks blocks(*this, run, slack);
     std::array<float, kBlockRows> estimates;
     for (; first < run.count; first += kBlockRows) {
       uint32_t allowed = mask != nullptr ? mask[first / kBlockRows] : ~0U;
       allowed &= ~0U >> (kBlockRows - std::min(run.count - first, kBlockRows));
       if (allowed == 0) continue;
-      allowed &= ScanBlock(run, first, best.threshold(), estimates.data());
+      allowed &= blocks.Scan(first, best.threshold(), estimates.data());
       for (; allowed != 0; allowed &= allowed - 1) {
         const int row = std::countr_zero(allowed);
         hit(static_cast<uint32_t>(first + row), estimates[row]);
@@ -70,23 +70,48 @@ class BlockScanner {
   void Estimate(const RunCodes& run, float* out);
 
  private:
-  void BeginRun(const RunCodes& run, float slack);
+  // The blocks of one run. It is a local value, so that its fields stay in registers.
+  class RunBlocks {
+   public:
+    RunBlocks(BlockScanner& scanner, const RunCodes& run, float slack)
+        : scanner_(scanner),
+          codes_(run.data),
+          count_(run.count),
+          next_count_(run.next_count),
+          next_(run.next != nullptr ? run.next : run.data),
+          row_size_(scanner.layout_.row_size()),
+          end_(RoundUp(run.count, kBlockRows)),
+          lead_(std::min(end_, scanner.lead_rows_)),
+          precise_(run.anchor_distance < scanner.precise_below_) {
+      scanner.query_.base = run.anchor_distance;
+      scanner.query_.slack = slack;
+      scanner.query_.weight = RowTermWeight(scanner.geometry_, run.anchor_distance);
+    }
 
-  // Of the block that starts at row `first`; as Kernels::fast_scan.
-  uint32_t ScanBlock(const RunCodes& run, size_t first, float threshold, float* estimates) {
-    const size_t row_size = layout_.row_size();
-    const CodeBlock block = {run.data + first * row_size, BlockLayout::Width(first, run.count)};
-    const size_t end = RoundUp(run.count, kBlockRows);
-    const size_t lead = std::min(end, lead_rows_);
-    const bool own = first + lead < end;
-    const size_t later = first + lead - (own ? 0 : end);
-    const size_t width = BlockLayout::Width(later, own ? run.count : run.next_count);
-    const uint8_t* codes = own || run.next == nullptr ? run.data : run.next;
-    const CodeBlock ahead = {codes + (width > 0 ? later * row_size : 0), width};
-    return run.anchor_distance < precise_below_
-               ? ScanPrecisely(block, ahead, threshold, estimates)
-               : kernels_.fast_scan(query_, block, ahead, threshold, estimates);
-  }
+    // Of the block that starts at row `first`; as Kernels::fast_scan.
+    [[gnu::always_inline]] uint32_t Scan(size_t first, float threshold, float* estimates) const {
+      const size_t rows = std::min(count_ - first, kBlockRows);
+      const CodeBlock block = {codes_ + first * row_size_, RoundUp(rows, kBlockStep)};
+      const bool own = first + lead_ < end_;
+      const size_t later = first + lead_ - (own ? 0 : end_);
+      const size_t width = BlockLayout::Width(later, own ? count_ : next_count_);
+      const CodeBlock ahead = {(own ? codes_ : next_) + (width > 0 ? later * row_size_ : 0), width};
+      return precise_
+                 ? scanner_.ScanPrecisely(block, ahead, threshold, estimates)
+                 : scanner_.kernels_.fast_scan(scanner_.query_, block, ahead, threshold, estimates);
+    }
+
+   private:
+    BlockScanner& scanner_;
+    const uint8_t* codes_;
+    size_t count_;
+    size_t next_count_;
+    const uint8_t* next_;
+    size_t row_size_;
+    size_t end_;
+    size_t lead_;
+    bool precise_;
+  };
 
   // Scans twice, for about 14 bits of each table entry: coarse tables, then their rounding errors.
   uint32_t ScanPrecisely(CodeBlock block, CodeBlock ahead, float threshold, float* estimates);

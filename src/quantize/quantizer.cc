@@ -1,6 +1,9 @@
 #include "quantize/quantizer.h"
 
 #include <array>
+#include <numeric>
+
+#include "kernels/kernels.h"
 
 namespace pilum {
 
@@ -31,16 +34,26 @@ void Scorer::Estimate(const RunCodes& packed, float* out) {
 }
 
 void Scorer::ScanRows(const RunCodes& rows, RunMask mask, Candidates& best) {
-  std::array<uint32_t, 128> positions;
-  std::array<float, 128> estimates;
+  constexpr size_t kAtOnce = 128;
+  std::array<uint32_t, kAtOnce> positions;
+  std::array<float, kAtOnce + kBlockStep> estimates;
+  std::array<uint32_t, kAtOnce> hits;
   for (uint32_t next = 0; next < rows.count;) {
     size_t count = 0;
-    for (; next < rows.count && count < positions.size(); ++next) {
+    if (mask == nullptr) {
+      count = std::min(kAtOnce, rows.count - next);
+      std::iota(positions.begin(), positions.begin() + count, next);
+      next += count;
+    }
+    for (; next < rows.count && count < kAtOnce; ++next) {
       positions[count] = next;
       count += static_cast<size_t>(Allows(mask, next));
     }
     Score(rows, std::span(positions).first(count), estimates.data());
-    for (size_t i = 0; i < count; ++i) {
+    std::fill_n(&estimates[count], kBlockStep, INFINITY);
+    const size_t below = kernels().positions_below(estimates.data(), RoundUp(count, kBlockStep),
+                                                   best.threshold(), hits.data());
+    for (const uint32_t i : std::span(hits).first(below)) {
       if (estimates[i] < best.threshold()) best.Add(positions[i], estimates[i]);
     }
   }

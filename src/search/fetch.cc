@@ -13,8 +13,9 @@ void RunFetcher::Add(const float* query, Probe probe, size_t number) {
     const float distance = slot.anchor == nullptr
                                ? probe.distance
                                : Distance(space.geometry(), query, slot.anchor, space.dimension());
-    const FetchedRun& run = runs_.emplace_back(
-        FetchedRun{&slot, slot.address.Get(), distance, static_cast<uint32_t>(number)});
+    const FetchedRun& run = runs_.emplace_back(FetchedRun{&slot, slot.address.Get(), distance,
+                                                          static_cast<uint32_t>(number), slot.count,
+                                                          slot.bytes.range.size});
     if (run.bytes == nullptr) continue;
     const std::span<const uint8_t> body = run.body().bytes;
     Prefetch(body.data(),

@@ -13,9 +13,11 @@ struct FetchedRun {
   const uint8_t* bytes;
   float anchor_distance;  // from the query
   uint32_t probe;         // the number of its partition's probe
-  IndexView::Mask mask;   // set by whoever admits it to the scan
+  size_t count;           // these two are the slot's, which a scan would have to fetch again
+  int64_t size;
+  IndexView::Mask mask;  // set by whoever admits it to the scan
 
-  RunBody body() const { return BodyOf(bytes, slot->bytes.range, slot->count); }
+  RunBody body() const { return BodyOf(bytes, {0, size}, count); }
 };
 
 // Serves one index on one thread.

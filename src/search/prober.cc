@@ -13,7 +13,7 @@ std::span<const FetchedRun> Admit(std::span<FetchedRun> runs, const IndexView& v
     for (; admitted < runs.size() && runs[admitted].probe == rule.probed(); ++admitted) {
       FetchedRun& run = runs[admitted];
       run.mask = view.MaskOf(*run.slot, run.bytes);
-      entries += run.slot->count;
+      entries += run.count;
       allowed += run.mask.allowed;
     }
     rule.Count(entries, allowed);

@@ -20,7 +20,7 @@ void ProbeList::Start(const float* query, bool own_first) {
 }
 
 bool ProbeList::Extend() {
-  while (const std::optional<Probe> next = router_->Next()) {
+  while (const Probe* next = router_->Next()) {
     if (next->partition == own_ || index_.SlotsOf(next->partition).empty()) continue;
     Append(*next);
     return true;

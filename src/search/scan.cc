@@ -53,7 +53,7 @@ Status RunScanner::Scan(std::span<const FetchedRun> runs, SearchWork& work) {
   short_runs_.clear();
   for (const FetchedRun& run : runs) {
     if (run.mask.allowed == 0) continue;
-    (run.slot->count > kBlockRows ? long_runs_ : short_runs_).push_back(&run);
+    (run.count > kBlockRows ? long_runs_ : short_runs_).push_back(&run);
   }
   // A run of one block, such as a delta, is over before the next can arrive, so these go apart.
   ARROW_RETURN_NOT_OK(ScanInTurn(long_runs_, 1, work));
@@ -67,7 +67,7 @@ Status RunScanner::ScanInTurn(std::span<const FetchedRun* const> runs, size_t le
     Prefetch(runs[r]->body().bytes.data(), 1024);
   for (size_t r = 0; r < runs.size(); ++r) {
     const FetchedRun& run = *runs[r];
-    const std::span<const EntryId> ids = IdsOf(run.bytes, run.slot->count);
+    const std::span<const EntryId> ids = IdsOf(run.bytes, run.count);
     if (ordinals_ + ids.size() > UINT32_MAX) {
       return InvalidInput("a query may scan at most ", UINT32_MAX, " entries; lower nprobes");
     }

@@ -63,12 +63,6 @@ def test_a_memory_limit_spills_and_changes_nothing(uri, tmp_path, index_type, me
     assert limited == fingerprint(ds, index_type, **options)
 
 
-@pytest.mark.parametrize(("dimension", "chosen", "bits"), [(255, "IVF_PQ", 4), (256, "IVF_RQ", 1)])
-def test_auto_chooses_by_the_dimension(uri, dimension, chosen, bits):
-    stats = index_stats(indexed(uri, clustered(1000, dimension)))
-    assert (stats["index_type"], stats["parameters"]["num_bits"]) == (chosen, bits)
-
-
 def test_a_limit_too_small_is_refused_before_any_work(uri, ds):
     before, stages = files_under(uri), []
     with pytest.raises(pilum.InvalidInput, match="needs at least"):

@@ -67,7 +67,7 @@ TEST_F(PartitionerTest, RoutesToEveryPartitionOnceStartingWithTheNearest) {
 
     router->Start(rows_[0]);
     std::set<int32_t> seen;
-    while (const std::optional<Probe> probe = router->Next()) {
+    while (const Probe* probe = router->Next()) {
       ASSERT_TRUE(seen.insert(probe->partition).second);
       const float* centroid = clustering_.centroids[probe->partition];
       ASSERT_NEAR(probe->distance, Distance(geometry, rows_[0], centroid, kDimension), 1e-3);
@@ -85,7 +85,7 @@ TEST(RoutingTest, RanksByAngleUnderCosineAndStillGivesDistances) {
   const std::vector<float> query = {1, 0};
   router->Start(query.data());
   for (const int32_t expected : {1, 0, 2, 3, 4}) {
-    const Probe probe = router->Next().value();
+    const Probe probe = *router->Next();
     EXPECT_EQ(probe.partition, expected);
     EXPECT_NEAR(probe.distance, kernels().l2(query.data(), centroids[expected], 2), 1e-3);
   }
@@ -119,7 +119,7 @@ TEST(GuestTest, PrefersAResidualAtRightAnglesToANearerOneAlongside) {
 // Centroids in 50 clusters of the given spread, far from the origin, and a query in each.
 class CodedRoutingTest : public ::testing::TestWithParam<std::tuple<Metric, float>> {
  protected:
-  static constexpr size_t kWide = 50;
+  static constexpr size_t kWide = 70;
   static constexpr float kCoarseness = 0.4F;
 
   void SetUp() override {
@@ -153,7 +153,7 @@ TEST_P(CodedRoutingTest, HandsOutEveryPartitionOnceWithDistancesCloserThanCodes)
   for (const float* query : {queries_[0], queries_[1]}) {
     router->Start(query);
     std::set<int32_t> seen;
-    while (const std::optional<Probe> probe = router->Next()) {
+    while (const Probe* probe = router->Next()) {
       ASSERT_TRUE(seen.insert(probe->partition).second);
       const float exact = DistanceTo(query, probe->partition);
       ASSERT_NEAR(probe->distance, exact, kCoarseness * std::abs(exact) / std::sqrt(float{kWide}));
