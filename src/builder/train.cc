@@ -106,8 +106,6 @@ int64_t MinTrainingEntries(const IndexSpec& spec, const TrainingStart& start) {
 
 Result<ModelPtr> TrainModel(const BuildContext& context, const RowSet& rows, int64_t entries,
                             const IndexSpec& given, const TrainingStart& start) {
-  // A guest's partitions are among the next nearest, which a narrow search misses first.
-  constexpr float kHarmlessToGuests = 0.01F;
   const size_t wanted = kMaxHeldOut + SampleSizeFor(given, entries, start);
   ProgressStage sampling(context.progress(), "sample",
                          std::min<int64_t>(entries, static_cast<int64_t>(wanted)));
@@ -129,8 +127,8 @@ Result<ModelPtr> TrainModel(const BuildContext& context, const RowSet& rows, int
   ARROW_ASSIGN_OR_RAISE(parts.clustering, TrainCentroids(context, *sample, k, spec, start));
   parts.num_outliers = MoveOutliersLast(parts.clustering);
   if (spec.partitions_per_row > 1) {
-    parts.clustering.breadth =
-        parts.clustering.Tree().BreadthFor(sample->held_out(), kHarmlessToGuests);
+    // A row is a guest in some of its next nearest partitions, which a narrow search misses first.
+    parts.clustering.breadth = parts.clustering.Tree().BreadthFor(sample->held_out(), 0);
   }
   const bool keep = start.keep_quantizer && !parts.provisional;
   const QuantizerJob job = {

@@ -144,15 +144,13 @@ class CodedRouter final : public Router {
       const float reach = GroupReach(kernels_.dot(query, query, routing_.grouping_.origin.size()));
       for (const uint32_t g : all_groups_) closed_[g] -= reach * routing_.groups_[g].radius;
     }
-
     waiting_.clear();
-    squared_errors_ = 0;
     num_open_ = used_ = in_view_ = measured_ = 0;
   }
 
   std::span<const Probe> RankMore() override {
     ranked_.clear();
-    while (ranked_.empty() && (measured_ < routing_.size_ || !waiting_.empty())) {
+    while (ranked_.empty() && measured_ < routing_.size_) {
       const float limit = MeasureMore();
       RankBelow(measured_ < routing_.size_ ? Candidates::KeyOf(limit, 0) : UINT64_MAX);
     }
@@ -181,9 +179,7 @@ class CodedRouter final : public Router {
       routing_.centroids_.Prefetch(at);
       PrefetchLine(&routing_.members_[at]);
     }
-    Measure(picked);
-    const double error = std::sqrt(squared_errors_ / static_cast<double>(measured_));
-    return limit - kDoubt * static_cast<float>(error);
+    return limit - kDoubt * Measure(picked);
   }
 
   void OpenGroups(size_t least_groups, size_t least_in_view) {
@@ -215,16 +211,19 @@ class CodedRouter final : public Router {
     }
   }
 
-  void Measure(std::span<const uint32_t> positions) {
+  // Returns the standard error of their estimates.
+  float Measure(std::span<const uint32_t> positions) {
+    double squared_errors = 0;
     distances_.resize(positions.size());
     routing_.centroids_.Measure(query_, positions, routing_.tolerance_, distances_.data());
     for (size_t i = 0; i < positions.size(); ++i, ++measured_) {
       const CodedMember& member = routing_.members_[positions[i]];
       const float to_point = (distances_[i] - member.line.offset) / member.line.scale;
-      squared_errors_ += std::pow(static_cast<double>(to_point) - picked_estimates_[i], 2);
+      squared_errors += std::pow(static_cast<double>(to_point) - picked_estimates_[i], 2);
       waiting_.push_back(Candidates::KeyOf(to_point, static_cast<uint32_t>(measured_)));
       probes_[measured_] = {member.partition, distances_[i]};
     }
+    return static_cast<float>(std::sqrt(squared_errors / static_cast<double>(positions.size())));
   }
 
   void RankBelow(Candidates::Key limit) {
@@ -256,7 +255,7 @@ class CodedRouter final : public Router {
   std::vector<float> picked_estimates_;
   Buffer<float> distances_;
   size_t measured_ = 0;
-  double squared_errors_ = 0;             // of their estimates
+
   Buffer<Probe> probes_;                  // those that are measured
   std::vector<Candidates::Key> waiting_;  // of those that are not yet ranked
   std::vector<Probe> ranked_;

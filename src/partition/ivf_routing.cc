@@ -145,8 +145,9 @@ class IvfRouting final : public Routing {
 std::unique_ptr<Routing> MakeIvfRouting(Rows centroids, std::span<const int32_t> groups,
                                         size_t dimension, const IvfOptions& options) {
   // Few signs say little, and few centroids cost less than the tables for their codes.
+  // Only unpacked bits have more dimensions than products of bytes can sum.
   constexpr size_t kFewDimensions = 64;
-  if (dimension > kFewDimensions && centroids.size() > kBlockRows) {
+  if (dimension > kFewDimensions && dimension <= kMaxDimension && centroids.size() > kBlockRows) {
     return MakeCodedRouting(centroids, groups, dimension, options);
   }
   return std::make_unique<IvfRouting>(Directions(centroids, dimension, options.metric), groups,

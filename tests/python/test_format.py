@@ -1,4 +1,4 @@
-"""The stored datasets of format version 1, intact and damaged; features and newer formats."""
+"""The stored datasets of each format, intact and damaged; features and newer formats."""
 
 import json
 import os
@@ -31,8 +31,8 @@ def newest_manifest(uri):
     return max((uri / "manifests").glob("0*"))
 
 
-def check_search(ds, column):
-    stored = SEARCHES[column]
+def check_search(ds, column, searches=SEARCHES):
+    stored = searches[column]
     searcher = ds.searcher(column, len(stored["row_ids"]), nprobes=1000, refine_factor=100)
     distances, row_ids = searcher.search(stored["query"])
     assert row_ids[0].tolist() == stored["row_ids"]
@@ -160,6 +160,26 @@ def resealed(stored, old, new):
 
 
 PLAIN, OUTLIERS, DOT = (1, []), (2, ["outlier_centroids"]), (2, ["dot_row_terms"])
+
+
+def test_format_2_gives_its_stored_answers_and_can_be_maintained(uri):
+    folder = FIXTURE.with_name("format_2")
+    searches = json.loads((folder / "answers.json").read_text())
+    shutil.copytree(folder / "vectors", uri)
+    assert newest_format(uri) == (2, ["dot_row_terms", "guest_entries", "outlier_centroids"])
+    ds = pilum.dataset(uri)
+    for column, stored in searches.items():
+        searcher = ds.searcher(column, 30, nprobes=1000, refine_factor=0)
+        (estimates,), (row_ids,) = searcher.search(stored["query"])
+        found = dict(zip(row_ids, estimates, strict=True))
+        again = [found[row_id] for row_id in stored["estimated_row_ids"]]
+        margin = 0.05 * np.abs(stored["estimates"]).max()
+        assert again == pytest.approx(stored["estimates"], abs=margin)
+    for options in ({"dry_run": True}, {"num_indices_to_merge": 10}, {"retrain": True}):
+        ds.optimize.optimize_indices(**options)
+        ds.validate()
+        for column in searches:
+            check_search(ds, column, searches)
 
 
 def with_an_outlier(uri):

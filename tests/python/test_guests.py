@@ -70,6 +70,12 @@ def test_one_probe_goes_on_until_there_are_k_different_rows(uri, k, refine_facto
     assert_no_row_twice(ids)
 
 
+def test_a_stored_row_finds_itself_with_one_probe(uri):
+    vectors = spread(6000)
+    ds = indexed(uri, vectors, "IVF_RQ", partitions_per_row=3)
+    assert (found_ids(ds, vectors, k=1, nprobes=1)[:, 0] == np.arange(6000)).all()
+
+
 def test_pages_and_ranges_hold_each_row_once(uri):
     vectors, query = spread(4000), spread(1, seed=1)[0]
     ds = indexed(uri, vectors, "IVF_PQ", partitions_per_row=3)
@@ -182,9 +188,7 @@ def test_segments_with_guests_join_into_the_same_index(uri):
     ds = pilum.write_dataset(spread(3000), uri, max_rows_per_file=1000)
     model = ds.train_index_model("vector", "IVF_PQ", partitions_per_row=2)
     whole = index_stats(ds.create_index("vector", model=model))["fingerprint"]
-    parts = [
-        ds.create_index_uncommitted("vector", model=model, fragment_ids=[i]) for i in range(3)
-    ]
+    parts = [ds.create_index_uncommitted("vector", model=model, fragment_ids=[i]) for i in range(3)]
     ds.commit_existing_index_segments("vector_idx", "vector", parts, replace=True)
     assert (index_stats(ds)["fingerprint"], entries_in(ds)) == (whole, 6000)
 
