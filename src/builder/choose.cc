@@ -192,9 +192,11 @@ Result<TrialCodes> TryCodes(const IndexSpec& spec, const TrialRows& trial, const
 
 // In bytes of a scan.
 double CostOfTrial(const TrialWork& work) {
-  const auto vector_bytes = static_cast<double>(work.spec.space.type().vector_bytes());
-  return kQueryBytes + work.probes * kProbeBytes + work.scanned_bytes +
-         work.reranked_rows * RerankCost(vector_bytes);
+  constexpr double kPerDimension = 200;  // for the query's tables, and the centres of groups
+  const VectorSpace& space = work.spec.space;
+  return kQueryBytes + kPerDimension * static_cast<double>(space.dimension()) +
+         work.probes * kProbeBytes + work.scanned_bytes +
+         work.reranked_rows * RerankCost(static_cast<double>(space.type().vector_bytes()));
 }
 
 }  // namespace

@@ -67,9 +67,13 @@ Result<BuildContext> BuildContext::Make(SnapshotPtr snapshot, VectorSource sourc
       static_cast<int64_t>(RoundUp(needs.fixed + needs.per_thread + needs.least_spare, kMiB));
   const int64_t limit = resources.memory_limit.value_or(AvailableMemory() / 2);
   if (limit < least) {
-    return InvalidInput("memory_limit is ", limit, " bytes, but building this ", spec.index_type(),
-                        " index with ", partitions, " partitions needs at least ", least,
-                        " bytes (", least / kMiB, " MiB)");
+    const std::vector<IndexSpec> choices = spec.Choices(entries);
+    const bool open = choices.size() > 1;
+    const bool guests = choices.back().partitions_per_row > 1;
+    return InvalidInput("memory_limit is ", limit, " bytes, but building this ",
+                        open ? "AUTO" : spec.index_type(), " index with ", open ? "up to " : "",
+                        partitions, " partitions needs at least ", least, " bytes (", least / kMiB,
+                        " MiB)", guests ? "; partitions_per_row=1 needs less" : "");
   }
   const auto per_thread = static_cast<int64_t>(needs.per_thread);
   const int64_t more_threads = std::min<int64_t>(threads - 1, (limit - least) / per_thread);

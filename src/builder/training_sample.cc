@@ -8,9 +8,12 @@
 #include "builder/choose.h"
 #include "builder/train_tasks.h"
 #include "index/sample.h"
+#include "partition/partitioner.h"
 
 namespace pilum {
 namespace {
+
+constexpr double kWildLoss = 1e4;  // times that of nearly all rows
 
 class SampleInProcess final : public TrainingSample {
  public:
@@ -42,10 +45,27 @@ class SampleInProcess final : public TrainingSample {
   Sample sample_;
 };
 
+// A guest's residual is longer, and the codes must cover it too. So rows take turns at each of
+// their partitions.
+void AnchorSomeAsGuests(const QuantizerJob& job, Residuals& residuals) {
+  const size_t each = job.spec->partitions_per_row;
+  if (each == 1) return;
+  const Matrix& centroids = job.clustering->centroids;
+  std::vector<int32_t> partitions(residuals.rows.size() * each);
+  MakeIvfPartitioner(centroids.rows(), job.clustering->groups, centroids.dimension(),
+                     job.clustering->breadth)
+      ->AssignWithGuests(residuals.rows, each, partitions);
+  for (size_t i = 0; i < residuals.rows.size(); ++i) {
+    const int32_t partition = partitions[i * each + i % each];
+    if (partition < 0) continue;
+    const float loss = kernels().l2(residuals.rows[i], centroids[partition], centroids.dimension());
+    if (loss <= kWildLoss * residuals.typical_loss) residuals.anchors[i] = centroids[partition];
+  }
+}
+
 }  // namespace
 
 Result<Residuals> FindResiduals(Rows rows, const Clustering& clustering, int threads) {
-  constexpr double kWildLoss = 1e4;  // times that of nearly all rows
   const size_t dimension = clustering.centroids.dimension();
   ARROW_ASSIGN_OR_RAISE(const std::vector<int32_t> labels,
                         clustering.Tree().AssignAll(rows, threads));
@@ -78,7 +98,8 @@ Result<Residuals> FindResiduals(Rows rows, const Clustering& clustering, int thr
 }
 
 Result<QuantizerFit> FitQuantizer(Rows rows, const QuantizerJob& job, int threads) {
-  ARROW_ASSIGN_OR_RAISE(const Residuals residuals, FindResiduals(rows, *job.clustering, threads));
+  ARROW_ASSIGN_OR_RAISE(Residuals residuals, FindResiduals(rows, *job.clustering, threads));
+  if (job.end_part > job.first_part) AnchorSomeAsGuests(job, residuals);
   const TrainingSet set = {residuals.rows, residuals.anchors, job.previous_state};
   std::vector<std::vector<float>> parts(job.end_part - job.first_part);
   ARROW_RETURN_NOT_OK(ParallelFor(threads, std::ssize(parts), [&](int64_t i) {

@@ -31,6 +31,9 @@ Result<Upkeep> GetUpkeep(const Record& record) {
   ARROW_ASSIGN_OR_RAISE(upkeep.uncalibrated, record.GetInt("uncalibrated"));
   ARROW_ASSIGN_OR_RAISE(upkeep.ungrouped, record.GetInt("ungrouped"));
   ARROW_ASSIGN_OR_RAISE(upkeep.deferred, record.GetInt("deferred"));
+  if (record.Has("rehomed")) {
+    ARROW_ASSIGN_OR_RAISE(upkeep.rehomed, record.GetInt("rehomed"));
+  }
   return upkeep;
 }
 

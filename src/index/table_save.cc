@@ -94,6 +94,7 @@ void PutHead(const PartitionTable& table, const RowSet& runs, RecordWriter& reco
   record.PutInt("first_later_row", table.upkeep.first_later_row);
   record.PutInt("uncalibrated", table.upkeep.uncalibrated);
   record.PutInt("ungrouped", table.upkeep.ungrouped);
+  if (table.upkeep.rehomed > 0) record.PutInt("rehomed", table.upkeep.rehomed);
   record.PutInt("deferred", static_cast<int64_t>(table.upkeep.deferred));
   table.calibration.PutInto(record);
 }

@@ -32,6 +32,22 @@ LongRows FindLongRows(const PartitionTable& table, int64_t entries) {
   return shows ? LongRows::kUnlisted : LongRows::kNone;
 }
 
+// A query at right angles to an anchor meets a code's whole error. A row meets the part that its
+// residual is of its length, and the depth that it needs goes with the square of that.
+double FindDepthMargin(const PartitionTable& table) {
+  constexpr double kMost = 8;
+  const Model& model = *table.model;
+  if (!model.quantizer().has_dot_row_terms()) return 1;
+  double along = 0;
+  for (const Partition& partition : table.partitions) {
+    const float* centroid = partition.centroid.values.get();
+    along += static_cast<double>(partition.live_count()) *
+             kernels().dot(centroid, centroid, model.dimension());
+  }
+  const double across = table.AverageLoss() * static_cast<double>(table.live_count());
+  return along < (kMost - 1) * across ? 1 + along / across : kMost;
+}
+
 }  // namespace
 
 Result<PartitionTable> OpenTable(const Snapshot& snapshot, const IndexRecord& record) {
@@ -96,6 +112,7 @@ Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTabl
     index->starts_.push_back(static_cast<uint32_t>(index->slots_.size()));
   }
   index->long_rows_ = FindLongRows(index->table_, index->count_);
+  index->depth_margin_ = FindDepthMargin(index->table_);
   return index;
 }
 

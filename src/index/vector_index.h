@@ -79,7 +79,8 @@ class VectorIndex {
   int64_t count() const { return count_; }  // of the entries at home
   int64_t guests() const { return guests_; }
   LongRows long_rows() const { return long_rows_; }
-  uint64_t serial() const { return serial_; }  // no other index in this process has it
+  double depth_margin() const { return depth_margin_; }  // see IndexShape
+  uint64_t serial() const { return serial_; }            // no other index in this process has it
 
   std::span<const std::shared_ptr<const CheckedFile>> files() const { return files_; }
   std::span<const RunSlot> slots() const { return slots_; }
@@ -102,6 +103,7 @@ class VectorIndex {
   int64_t count_ = 0;
   int64_t guests_ = 0;
   LongRows long_rows_ = LongRows::kNone;
+  double depth_margin_ = 1;
   uint64_t serial_ = 0;
 };
 

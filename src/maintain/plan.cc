@@ -106,6 +106,15 @@ void PlanRebalancing(const Survey& survey, Plan& plan) {
       Concat(DescribeChanges(survey), "; of ", Counted(std::ssize(chosen.pieces), "partition"),
              ", splitting ", chosen.splits, ", joining ", chosen.joins, " and recentring ",
              chosen.recentres);
+  // The guests around a replaced partition were placed for centroids that are gone.
+  constexpr double kRehomedShare = 0.5;
+  plan.maps_all = static_cast<double>(survey.table.upkeep.rehomed) >
+                  kRehomedShare * static_cast<double>(survey.size);
+  if (plan.maps_all) {
+    plan.reason += "; placing all guests anew";
+    plan.rewritten = survey.size;
+    return;
+  }
   for (size_t p = 0; p < chosen.pieces.size(); ++p) {
     if (chosen.pieces[p] == Rebalancing::kUntouched) continue;
     for (const Run& run : survey.table.partitions[p].runs) {

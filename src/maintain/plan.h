@@ -26,6 +26,7 @@ struct Plan {
   std::optional<int64_t> segments_to_merge;
   Rebalancing rebalancing;
   bool full = false;      // rewrite every file, and leave no trace of deleted rows
+  bool maps_all = false;  // the rebalancing then places every row anew, for the sake of its guests
   bool deferred = false;  // the options rule out a repair that is, or may be, due
   int64_t rewritten = 0;  // entries to write; a rebalance may find more
 };

@@ -116,11 +116,19 @@ Result<int64_t> Rebalance(const BuildContext& context, Survey& survey, const Pla
   PartitionTable& table = survey.table;
   const int64_t unsettled = TotalChanges(table) + survey.added;
   survey.mapped = MappedRows(*table.model, 0);  // frees its memory
-  ARROW_ASSIGN_OR_RAISE(const Replacement replacement,
+  ARROW_ASSIGN_OR_RAISE(Replacement replacement,
                         ReplacePartitions(context, plan.rebalancing, survey));
+  RowSet rows = replacement.again.rows.Union(survey.new_rows);
+  if (plan.maps_all) {
+    for (Partition& partition : table.partitions) partition.runs.clear();
+    rows = survey.live;
+    replacement = {};
+    table.upkeep.rehomed = 0;
+  } else if (table.model->spec().partitions_per_row > 1) {
+    table.upkeep.rehomed += replacement.again.rows.count() - replacement.again.at_home.count();
+  }
   ARROW_ASSIGN_OR_RAISE(survey.mapped,
-                        MapRows(context, table, *table.MakePartitioner(),
-                                replacement.again.rows.Union(survey.new_rows), replacement.again));
+                        MapRows(context, table, *table.MakePartitioner(), rows, replacement.again));
   const std::vector<int64_t> added = NoteArrivals(survey.mapped, replacement.num_kept, table);
   // A multi-vector row that is mapped again has old entries in any partition.
   const bool multi = table.model->space().type().multi;

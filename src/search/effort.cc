@@ -61,6 +61,7 @@ IndexShape IndexShape::Of(const VectorIndex& index, double share) {
           .has_beam = model.has_beam(),
           .lossless = model.quantizer().lossless(),
           .hides_long_rows = index.long_rows() == LongRows::kUnlisted,
+          .depth_margin = index.depth_margin(),
           .share = share};
 }
 
@@ -127,7 +128,8 @@ Effort ChooseEffort(const Calibration& calibration, const IndexShape& shape,
     effort.depth = bounded(rows * static_cast<double>(*options.refine_factor));
   } else {
     // One more than k shows whether the cut falls among equal distances.
-    effort.depth = bounded(std::max(calibration.depth.EffortFor(k, miss * shares.depth), rows + 1));
+    const double spare = calibration.depth.EffortFor(k, miss * shares.depth) - rows;
+    effort.depth = bounded(rows + std::max(shape.depth_margin * spare, 1.0));
   }
   if (shares.beam > 0) {
     const double ef = options.ef ? static_cast<double>(*options.ef)

@@ -64,7 +64,10 @@ struct IndexShape {
   bool has_beam = false;
   bool lossless = false;         // estimates are the exact distances
   bool hides_long_rows = false;  // see LongRows::kUnlisted
-  double share = 1;              // of the entries that are allowed
+  // Under dot, codes err least for queries along their anchor, as rows are. For other queries the
+  // depth may have to be so many times as large.
+  double depth_margin = 1;
+  double share = 1;  // of the entries that are allowed
 
   static IndexShape Of(const VectorIndex& index, double share);
 

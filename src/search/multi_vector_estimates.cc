@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/interrupt.h"
 
 namespace pilum {
@@ -94,8 +95,7 @@ void RowEstimator::Reserve(size_t rows) {
 
 // The row's place, or the free one that it would take.
 RowEstimator::Gain& RowEstimator::PlaceOf(RowId row) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;  // spreads consecutive ids evenly
-  size_t at = static_cast<uint64_t>(row) * kGoldenRatio >> hash_shift_;
+  size_t at = static_cast<uint64_t>(row) * kGoldenGamma >> hash_shift_;
   while (gains_[at].row != row && gains_[at].row >= 0) at = (at + 1) & (gains_.size() - 1);
   return gains_[at];
 }

@@ -5,12 +5,12 @@
 #include <cmath>
 
 #include "base/branchless_sort.h"
+#include "base/hash.h"
 
 namespace pilum {
 
 // About every other candidate is a repeat, so this does not branch on that.
 void RepeatJoiner::Join(std::vector<Candidate>& candidates, size_t depth) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;  // spreads consecutive ids evenly
   places_.assign(std::bit_ceil(4 * candidates.size() + 2), 0);
   const int shift = std::countl_zero(places_.size()) + 1;
   joined_.resize(candidates.size() + 1);
@@ -18,7 +18,7 @@ void RepeatJoiner::Join(std::vector<Candidate>& candidates, size_t depth) {
   uint32_t count = 0;
   for (const Candidate& candidate : candidates) {
     joined_[0].id = candidate.id;  // so that a free place matches too
-    size_t at = static_cast<uint64_t>(candidate.id) * kGoldenRatio >> shift;
+    size_t at = static_cast<uint64_t>(candidate.id) * kGoldenGamma >> shift;
     while (joined_[places_[at]].id != candidate.id) at = (at + 1) & (places_.size() - 1);
     const Candidate earlier = joined_[places_[at]];
     const auto is_new = static_cast<uint32_t>(places_[at] == 0);

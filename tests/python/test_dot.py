@@ -25,11 +25,21 @@ def test_dot_reranks_about_as_many_rows_as_l2(tmp_path, index_type, mean_cosine)
         ds = indexed(tmp_path / metric, rows, index_type, metric=metric, num_partitions=16)
         _, found = ds.searcher(nprobes=16, refine_factor=0).search(queries)
         alone[metric] = recall(found, truth)
+        ds.calibrate_index("vector_idx", queries)
         _, found, work = ds.searcher(adapt=False).search(queries, stats=True)
         assert recall(found, truth) >= 0.93
         reranked[metric] = work["rows_reranked"]
     assert alone["dot"] > alone["l2"] - 0.04
     assert reranked["dot"] < 1.3 * reranked["l2"]
+
+
+@pytest.mark.parametrize("index_type", ["IVF_RQ", "IVF_PQ"])
+def test_a_given_effort_reranks_enough_for_queries_across_the_common_direction(uri, index_type):
+    queries, rows = np.split(offset_points(6200, 0.79), [200])
+    queries = queries - rows.mean(axis=0) + np.random.default_rng(1).normal(0, 0.1, queries.shape)
+    ds = indexed(uri, rows, index_type, metric="dot", num_partitions=16)
+    _, found = ds.searcher(nprobes=16, recall=0.95).search(queries)
+    assert recall(found, exact_neighbors(rows, queries, metric="dot")) >= 0.99
 
 
 @pytest.mark.parametrize("index_type", ["IVF_RQ", "IVF_PQ"])

@@ -12,6 +12,7 @@ from helpers import (
     METRICS,
     SCAN_TYPES,
     clustered,
+    exact_distances,
     exact_neighbors,
     found_ids,
     index_stats,
@@ -169,9 +170,32 @@ def test_repairs_keep_rows_in_about_as_many_partitions(uri):
         assert_no_row_twice(found_ids(ds, queries[::20], k=k, nprobes=10**6, refine_factor=0))
 
 
+def test_guests_are_all_placed_anew_once_half_of_the_rows_have_moved(uri):
+    vectors = spread(12_000)
+    ds = indexed(uri, vectors[:3000], "IVF_RQ", partitions_per_row=3)
+    for step in np.split(vectors[3000:], 30):
+        append(ds, step)
+        (planned,) = ds.optimize.optimize_indices(retrain=False, dry_run=True)
+        (report,) = ds.optimize.optimize_indices(retrain=False)
+        if "placing all guests anew" in report["reason"]:
+            break
+    assert planned["rows_rewritten"] == report["rows_rewritten"] == ds.count_rows() < 12_000
+    assert entries_in(ds) == 3 * ds.count_rows()
+    assert sum(index_stats(ds)["partition_sizes"]) == ds.count_rows()
+
+
+def test_codes_cover_the_residuals_of_guests(uri):
+    # Guests of tight clusters lie many times farther from their centroid than rows at home do.
+    vectors = clustered(4000, clusters=40)
+    ds = indexed(uri, vectors, "IVF_SQ", num_partitions=40, partitions_per_row=2)
+    estimates, ids = ds.searcher(k=500, nprobes=40, refine_factor=0).search(vectors[:20])
+    exact = np.take_along_axis(exact_distances(vectors, vectors[:20]), ids, axis=1)
+    assert np.abs(estimates - exact).mean() < 0.02 * exact.mean()
+
+
 def test_workers_threads_and_memory_do_not_change_what_auto_builds_or_repairs(tmp_path):
     def history(name, **resources):
-        ds = indexed(tmp_path / name, spread(10_000), **resources)
+        ds = indexed(tmp_path / name, spread(12_000), **resources)
         built = index_stats(ds)
         assert built["parameters"]["partitions_per_row"] > 1
         drift(ds, **resources)

@@ -25,6 +25,8 @@ def describe_index(stats: dict[str, Any]) -> str:
     kind = stats["index_type"]
     if kind != "BTREE":
         kind += f", {stats['metric']}, {output.count(stats['num_partitions'], 'partition')}"
+        if (each := stats["parameters"].get("partitions_per_row", 1)) > 1:
+            kind += f", each row in {each}"
     rows = output.count(stats["num_indexed_rows"], "row")
     return f"{stats['name']} ({kind}, {rows}, {output.size(stats['size_bytes'])})"
 
