@@ -107,7 +107,6 @@ Effort ChooseEffort(const Calibration& calibration, const IndexShape& shape,
                    .max_probes = options.maximum_nprobes.value_or(INT64_MAX),
                    .min_entries = bounded(rows),
                    .sets_heaps_aside = !shape.lossless && !options.refine_factor};
-  effort.depth_may_fall_short = effort.sets_heaps_aside;
   effort.own_first = std::min(options.nprobes.value_or(INT64_MAX), effort.max_probes) <= kFewProbes;
   if (options.nprobes) {
     effort.reach = std::min(static_cast<double>(*options.nprobes), shape.partitions);
@@ -154,7 +153,6 @@ Effort CautiousEffort(Effort usual, const IndexShape& shape) {
   constexpr size_t kLeastSpare = 384;
   const auto entries = static_cast<size_t>(shape.entries);
   usual.caution = Caution::kAlways;
-  usual.depth_may_fall_short = false;
   usual.reach *= kGrowth;
   usual.usual_depth = usual.depth;
   const size_t spare = usual.depth - std::min(usual.depth, usual.k);

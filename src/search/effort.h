@@ -45,9 +45,6 @@ struct Effort {
   size_t depth = 1;               // how many of the best estimates to keep
   size_t usual_depth = 0;         // of the effort that a cautious one was made from
   bool sets_heaps_aside = false;  // see Candidates
-  // With guests, it may keep fewer than `depth`, though more than k: few rows are met in all of
-  // their partitions, and room for that costs time.
-  bool depth_may_fall_short = false;
   size_t ef = 0;
   // A row that stands in for a query, and its copies. Their links in a graph would lead straight
   // to its neighbours.

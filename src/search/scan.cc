@@ -38,9 +38,7 @@ void RunScanner::Start(const float* query, const Effort& effort, size_t room) {
   scorer_->SetQuery(query);
   searcher_->BeginQuery();
   depth_ = effort.depth;
-  least_depth_ = effort.depth_may_fall_short ? std::min(depth_, effort.k + 1) : depth_;
-  const size_t places = std::max(per_row_ * least_depth_, (per_row_ + 1) * depth_ / 2);
-  best_.Reset(room * places, effort.sets_heaps_aside);
+  best_.Reset(room * per_row_ * depth_, effort.sets_heaps_aside);
   ef_ = effort.ef;
   hidden_ = effort.hidden;
   scanned_.clear();

@@ -38,7 +38,7 @@ class RunScanner {
 
   // Whether they took all the places, and whether repeats then left fewer than the effort asks for.
   bool is_full() const { return is_full_; }
-  bool lacked_room() const { return is_full_ && candidates_.size() < least_depth_; }
+  bool lacked_room() const { return is_full_ && candidates_.size() < depth_; }
 
  private:
   struct Scanned {
@@ -52,7 +52,7 @@ class RunScanner {
   std::unique_ptr<RunSearcher> searcher_;
   size_t per_row_;
   size_t depth_ = 0;
-  size_t least_depth_ = 0;
+
   bool is_full_ = false;
   RepeatJoiner repeats_;
   size_t ef_ = 0;
