@@ -71,14 +71,15 @@ def test_one_probe_goes_on_until_there_are_k_different_rows(uri, k, refine_facto
     assert_no_row_twice(ids)
 
 
-def test_meeting_rows_in_all_their_partitions_takes_nothing_from_the_depth(uri):
-    ds = indexed(uri, spread(6000, latent=64), "IVF_RQ", partitions_per_row=3)
-
-    def reranked(nprobes):
-        searcher = ds.searcher(nprobes=nprobes, recall=0.95)
-        return searcher.search(spread(20, latent=64, seed=1), stats=True)[2]["rows_reranked"]
-
-    assert reranked(10**6) == reranked(8) > 20 * 15
+def test_a_crowd_that_is_met_in_all_its_partitions_takes_nothing_from_the_depth(uri):
+    far = spread(1, seed=2) * 2
+    vectors = np.concatenate([spread(6000), far + spread(120, seed=3) / 20])
+    ds = indexed(uri, vectors, "IVF_RQ", partitions_per_row=3)
+    searcher = ds.searcher(k=100, nprobes=10**6, recall=0.95)
+    in_crowd, elsewhere = (
+        searcher.search(query, stats=True)[2]["rows_reranked"] for query in (far, spread(1, seed=1))
+    )
+    assert in_crowd == elsewhere > 120
 
 
 def test_a_stored_row_finds_itself_with_one_probe(uri):
