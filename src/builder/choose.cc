@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "base/branchless_sort.h"
 #include "base/parallel.h"
@@ -190,6 +191,14 @@ Result<TrialCodes> TryCodes(const IndexSpec& spec, const TrialRows& trial, const
   return TrialCodes{static_cast<double>(quantizer.scan_size()), EffortForMost(std::move(depths))};
 }
 
+// The work of one query, at k = 10, in one kind of index.
+struct TrialWork {
+  IndexSpec spec;
+  double probes = 0;
+  double scanned_bytes = 0;
+  double reranked_rows = 0;
+};
+
 // In bytes of a scan.
 double CostOfTrial(const TrialWork& work) {
   constexpr double kPerDimension = 200;  // for the query's tables, and the centres of groups
@@ -197,15 +206,6 @@ double CostOfTrial(const TrialWork& work) {
   return kQueryBytes + kPerDimension * static_cast<double>(space.dimension()) +
          work.probes * kProbeBytes + work.scanned_bytes +
          work.reranked_rows * RerankCost(static_cast<double>(space.type().vector_bytes()));
-}
-
-}  // namespace
-
-size_t TrialSize(int64_t entries) {
-  constexpr int64_t kFewest = 300;
-  constexpr int64_t kLeast = 2048;
-  constexpr int64_t kMost = 8192;
-  return entries < kFewest ? 0 : std::clamp(entries / 4, kLeast, kMost);
 }
 
 Result<std::vector<TrialWork>> RunTrials(std::span<const IndexSpec> choices, const TrialRows& given,
@@ -248,6 +248,7 @@ Result<std::vector<TrialWork>> RunTrials(std::span<const IndexSpec> choices, con
   return works;
 }
 
+// Guests take space and time, so each has to save some work.
 size_t CheapestTrial(std::span<const TrialWork> trials) {
   constexpr double kPriceOfGuest = 1.05;
   const auto price = [](const TrialWork& work) {
@@ -257,6 +258,15 @@ size_t CheapestTrial(std::span<const TrialWork> trials) {
              trials.begin(), trials.end(),
              [&](const TrialWork& a, const TrialWork& b) { return price(a) < price(b); }) -
          trials.begin();
+}
+
+}  // namespace
+
+size_t TrialSize(int64_t entries) {
+  constexpr int64_t kFewest = 300;
+  constexpr int64_t kLeast = 2048;
+  constexpr int64_t kMost = 8192;
+  return entries < kFewest ? 0 : std::clamp(entries / 4, kLeast, kMost);
 }
 
 Result<size_t> ChooseByTrial(std::span<const IndexSpec> choices, const TrialRows& trial,

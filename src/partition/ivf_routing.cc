@@ -99,7 +99,7 @@ class IvfRouter final : public Router {
 
   const Kernels& kernels_ = kernels();
   const CentroidTree& tree_;
-  std::span<const FromDirection> lines_;  // by centroid, if the tree holds directions
+  std::span<const FromDirection> lines_;  // by centroid, or empty
   Geometry geometry_;
   const float* query_ = nullptr;
   QuantizedRows quantized_;

@@ -125,6 +125,12 @@ TEST_P(QuantizerTest, PacksWithoutLossAndScansOnlyAllowedRows) {
     ASSERT_TRUE(Allows(mask.data(), Candidates::OrdinalOf(key)));
     EXPECT_NEAR(Candidates::EstimateOf(key), estimates[Candidates::OrdinalOf(key)], 0.4);
   }
+
+  // A scan of RQ with more bits begins with the signs alone.
+  if (quantizer_->scan_size() < quantizer_->code_size()) return;
+  std::vector<float> first(RoundUp(kRows, 32));
+  scorer->Estimate({packed.data(), kRows, DistanceTo(points_[0])}, first.data());
+  for (size_t i = 0; i < kRows; ++i) EXPECT_NEAR(first[i], estimates[i], 0.4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, QuantizerTest, ::testing::ValuesIn(AllVariants()),
