@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/interrupt.h"
+#include "cluster/outliers.h"
 #include "index/table_file.h"
 #include "kernels/kernels.h"
 
@@ -38,14 +39,19 @@ double FindDepthMargin(const PartitionTable& table) {
   constexpr double kMost = 8;
   const Model& model = *table.model;
   if (!model.quantizer().has_dot_row_terms()) return 1;
-  double along = 0;
+  std::vector<float> margins;  // by partition, so that an outlier's counts as one
   for (const Partition& partition : table.partitions) {
+    if (partition.live_count() == 0) continue;
     const float* centroid = partition.centroid.values.get();
-    along += static_cast<double>(partition.live_count()) *
-             kernels().dot(centroid, centroid, model.dimension());
+    const double along = static_cast<double>(partition.live_count()) *
+                         kernels().dot(centroid, centroid, model.dimension());
+    double across = 0;
+    for (const Run& run : partition.runs)
+      across += LossOf(run, partition.centroid, model.dimension());
+    margins.push_back(
+        static_cast<float>(along < (kMost - 1) * across ? 1 + along / across : kMost));
   }
-  const double across = table.AverageLoss() * static_cast<double>(table.live_count());
-  return along < (kMost - 1) * across ? 1 + along / across : kMost;
+  return margins.empty() ? 1 : LowerMedian(margins);
 }
 
 }  // namespace
