@@ -18,7 +18,8 @@ NB_MODULE(_core, module) {
   BindObjectStore();
   BindStream(module);
   DatasetClass dataset(module, "Dataset");
-  BindReading(module, dataset);
+  BindVersions(module, dataset);
+  BindReading(dataset);
   BindImporting(module);
   BindWriting(module, dataset);
   BindIndexes(module, dataset);

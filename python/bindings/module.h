@@ -10,7 +10,8 @@ namespace pilum::python {
 using DatasetClass = nb::class_<Dataset>;
 
 void BindStream(nb::module_& module);
-void BindReading(nb::module_& module, DatasetClass& dataset);
+void BindVersions(nb::module_& module, DatasetClass& dataset);
+void BindReading(DatasetClass& dataset);
 void BindImporting(nb::module_& module);
 void BindWriting(nb::module_& module, DatasetClass& dataset);
 void BindIndexes(nb::module_& module, DatasetClass& dataset);

@@ -1,4 +1,4 @@
-// Opening a dataset, its versions, and reading rows.
+// Reading the rows of a version.
 #include <arrow/type_fwd.h>
 
 #include "arrays.h"
@@ -10,23 +10,6 @@
 namespace pilum::python {
 namespace {
 
-Dataset OpenDataset(const nb::kwargs& given) {
-  Arguments arguments(given);
-  const std::string uri = arguments.RequirePath("uri");
-  OpenOptions options;
-  arguments.Read("version", options.version);
-  arguments.Read("index_cache_size_bytes", options.index_cache_size_bytes);
-  arguments.Read("storage_options", options.storage_options);
-  arguments.Read("preload", options.preload);
-  arguments.Finish();
-  return Run([&] { return Dataset::Open(uri, options); });
-}
-
-nb::object GetUri(const Dataset& dataset) {
-  const std::string uri = dataset.uri();
-  return Import("os", "fsdecode")(nb::bytes(uri.data(), uri.size()));
-}
-
 int64_t GetVersion(const Dataset& dataset) {
   const WithoutGil released;
   return dataset.version();
@@ -34,25 +17,6 @@ int64_t GetVersion(const Dataset& dataset) {
 
 nb::object GetSchema(const Dataset& dataset) {
   return ToPython(*Run([&] { return Result<std::shared_ptr<arrow::Schema>>(dataset.schema()); }));
-}
-
-nb::list ListVersions(const Dataset& dataset) {
-  const nb::object from_timestamp = Import("datetime", "datetime").attr("fromtimestamp");
-  nb::list versions;
-  for (const VersionInfo& info : Run([&] { return dataset.Versions(); })) {
-    const std::chrono::duration<double> seconds = info.timestamp.time_since_epoch();
-    nb::dict version;
-    version["version"] = info.version;
-    version["timestamp"] = from_timestamp(seconds.count());
-    version["operation"] = ToText(info.operation);
-    versions.append(version);
-  }
-  return versions;
-}
-
-Dataset CheckoutVersion(const Dataset& dataset, const nb::kwargs& given) {
-  const auto version = Arguments(given).Require<int64_t>("version");
-  return Run([&] { return dataset.CheckoutVersion(version); });
 }
 
 int64_t CountRows(const Dataset& dataset, const nb::kwargs& given) {
@@ -98,16 +62,9 @@ nb::list ListFragments(const Dataset& dataset) {
 
 }  // namespace
 
-void BindReading(nb::module_& module, DatasetClass& dataset) {
-  module.def("open_dataset", OpenDataset);
-  dataset.def("uri", GetUri)
-      .def("version", GetVersion)
+void BindReading(DatasetClass& dataset) {
+  dataset.def("version", GetVersion)
       .def("schema", GetSchema)
-      .def("latest_version",
-           [](const Dataset& self) { return Run([&] { return self.LatestVersion(); }); })
-      .def("versions", ListVersions)
-      .def("checkout_latest", [](Dataset& self) { Run([&] { return self.CheckoutLatest(); }); })
-      .def("checkout_version", CheckoutVersion)
       .def("count_rows", CountRows)
       .def("scan", Scan)
       .def("take_rows", TakeRows)

@@ -1,7 +1,7 @@
 """Opening, writing and indexing datasets."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, Literal, Self
 
@@ -9,22 +9,18 @@ import pyarrow as pa
 
 from pilum import _core, _secrets
 from pilum._checks import public, wrong_value
+from pilum._editing import BadVectors, DatasetEditor, open_data
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
-from pilum._reading import DatasetReader
 from pilum._segment import IndexSegment, segment_cores
-from pilum._sources import Source, open_source
 from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
 from pilum.errors import NotFound
 
-BadVectors = Literal["error", "drop", "null"]
-
-_WRITE_OPTIONS = ("max_rows_per_file", "on_bad_vectors", "progress_callback")
 _DEFAULT_GRACE = timedelta(days=7)
 _FOREVER = timedelta(days=36500)  # and still within the range of the engine's clock
 
 
-class Dataset(DatasetReader):
+class Dataset(DatasetEditor):
     """A handle on one version of a dataset, from `dataset` or `write_dataset`.
 
     It is thread-safe and pickles. A write is atomic, applies to the latest version, and moves the
@@ -121,72 +117,6 @@ class Dataset(DatasetReader):
     def validate(self) -> None:
         """Checks every checksum and invariant of this version. Raises Corrupt if one fails."""
         self._core.validate()
-
-    # Changing rows
-
-    @public
-    def insert(
-        self,
-        data: Any,
-        *,
-        max_rows_per_file: int | None = None,
-        on_bad_vectors: BadVectors = "error",
-        progress_callback: ProgressCallback | None = None,
-        **file_options: Any,
-    ) -> dict[str, int]:
-        """Appends `data`, as `write_dataset` does, and returns the counts of rows."""
-        return self._core.insert(
-            data=_open(data, self.schema, file_options, self._storage_options, on_bad_vectors),
-            max_rows_per_file=max_rows_per_file,
-            on_bad_vectors=on_bad_vectors,
-            progress_callback=progress_callback,
-        )
-
-    @public
-    def delete(self, filter: Filter, params: Params | None = None) -> dict[str, int]:
-        """Deletes the rows that match `filter`, which must not be empty."""
-        return self._core.delete(filter=filter, params=params)
-
-    @public
-    def upsert(
-        self,
-        data: Any,
-        on: str | Sequence[str] = "id",
-        delete_missing: Filter | bool | None = None,
-        *,
-        params: Params | None = None,
-        max_rows_per_file: int | None = None,
-        on_bad_vectors: BadVectors = "error",
-        progress_callback: ProgressCallback | None = None,
-        **file_options: Any,
-    ) -> dict[str, int]:
-        """Updates the rows whose `on` columns match a row of `data`, and inserts the others.
-
-        A column or key that `data` lacks keeps its stored value; only a null clears one. Rows that
-        match `delete_missing` and have no key in `data` are deleted in the same commit. True
-        matches every row.
-        """
-        if isinstance(delete_missing, bool):
-            delete_missing = "TRUE" if delete_missing else None
-        return self._core.upsert(
-            data=_open(
-                data,
-                self.schema,
-                file_options,
-                self._storage_options,
-                on_bad_vectors,
-                "on",
-                "delete_missing",
-                "params",
-                mark_absent=True,
-            ),
-            on=on,
-            delete_missing=delete_missing,
-            params=params,
-            max_rows_per_file=max_rows_per_file,
-            on_bad_vectors=on_bad_vectors,
-            progress_callback=progress_callback,
-        )
 
     # Indexes
 
@@ -389,7 +319,7 @@ def write_dataset(
             existing = _core.open_dataset(uri=uri, storage_options=storage_options, preload=False)
             target = Dataset(existing).schema
     core = _core.write_dataset(
-        open_data=lambda: _open(
+        open_data=lambda: open_data(
             data,
             target,
             file_options,
@@ -408,25 +338,3 @@ def write_dataset(
         progress_callback=progress_callback,
     )
     return Dataset(core, storage_options=storage_options)
-
-
-def _open(
-    data: Any,
-    target: pa.Schema | None,
-    options: dict[str, Any],
-    storage_options: StorageOptions | None,
-    on_bad_vectors: BadVectors,
-    *others: str,
-    mark_absent: bool = False,
-) -> Source:
-    if isinstance(data, Dataset):
-        data = data._scan()  # unlike an exported stream, it keeps the kind of an error
-    return open_source(
-        data,
-        target,
-        options,
-        (*_WRITE_OPTIONS, *others),
-        storage_options,
-        on_bad_vectors,
-        mark_absent,
-    )
