@@ -26,11 +26,18 @@ namespace pilum {
 
 class Handle;
 
+struct SortKey {
+  std::string column;  // or a path into one
+  bool ascending = true;
+  bool nulls_first = false;
+};
+
 struct ScanOptions {
   Projection projection;
   Filter filter;
   std::optional<int64_t> limit;
   int64_t offset = 0;
+  std::vector<SortKey> order_by;  // ties, and all rows if it is empty, come in order of their ids
 };
 
 struct CreateIndexOptions {
@@ -65,6 +72,16 @@ class Dataset {
   arrow::Result<Dataset> CheckoutVersion(int64_t version) const;  // makes another handle
   arrow::Status Restore();  // commits this handle's version again, as the latest
 
+  // Tags name versions, which clean-up then keeps. Changing one makes no version.
+  arrow::Status CreateTag(const std::string& tag, int64_t version);
+  arrow::Status UpdateTag(const std::string& tag, int64_t version);
+  arrow::Status DeleteTag(const std::string& tag);
+  arrow::Result<std::vector<TagInfo>> ListTags() const;  // by name
+  arrow::Result<Dataset> CheckoutTag(const std::string& tag) const;
+
+  // Makes a new dataset of this handle's version, with the same row ids and indexes.
+  arrow::Result<Dataset> CopyTo(const std::string& uri, const CopyOptions& options = {}) const;
+
   // Reading
   std::shared_ptr<arrow::Schema> schema() const;
   arrow::Result<int64_t> CountRows(const Filter& filter = {}) const;
@@ -73,6 +90,9 @@ class Dataset {
   // One row for each id, in the order given; -1 gives a row of nulls.
   arrow::Result<std::shared_ptr<arrow::Table>> TakeRows(std::span<const int64_t> row_ids,
                                                         const Projection& projection = {}) const;
+  // The same by position among the live rows.
+  arrow::Result<std::shared_ptr<arrow::Table>> Take(std::span<const int64_t> positions,
+                                                    const Projection& projection = {}) const;
   arrow::Result<std::vector<FragmentInfo>> Fragments() const;
   arrow::Status Validate() const;  // every checksum and invariant of this version
 

@@ -21,6 +21,7 @@ struct OpenOptions {
   StorageOptions storage_options;
   // From object storage, load at once the metadata that the first query would have to wait for.
   bool preload = true;
+  std::optional<std::string> tag;  // in place of a version
 };
 
 enum class WriteMode {
@@ -47,14 +48,25 @@ struct WriteCounts {
 };
 
 struct Projection {
-  std::optional<std::vector<std::string>> columns;  // default: all
+  std::optional<std::vector<std::string>> columns;  // names, or paths into columns; default: all
   bool with_row_id = false;                         // adds `_rowid` as the last column
+  std::map<std::string, std::string> computed;      // the SQL of some of the names in `columns`
 };
 
 struct VersionInfo {
   int64_t version = 0;
   std::chrono::system_clock::time_point timestamp;
   std::string operation;
+};
+
+struct TagInfo {
+  std::string name;
+  int64_t version = 0;
+};
+
+struct CopyOptions {
+  StorageOptions storage_options;  // of the new dataset
+  ProgressCallback progress_callback;
 };
 
 struct FragmentInfo {

@@ -188,6 +188,8 @@ std::vector<FileRef> Manifest::DirectFiles() const {
   return files;
 }
 
+std::vector<FragmentList> Manifest::AllLists() const { return fragment_lists; }
+
 FeatureSet Manifest::Features() const {
   FeatureSet features;
   for (const IndexRecord& index : indexes) {

@@ -63,6 +63,7 @@ struct Manifest {
 
   // Every file it names itself, which leaves out the fragments of its lists.
   std::vector<FileRef> DirectFiles() const;
+  std::vector<FragmentList> AllLists() const;  // whose records name the rest of its files
 
   // What its readers and writers must know. This follows from what the version holds, so a feature
   // goes when its last user does.
