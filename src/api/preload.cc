@@ -15,15 +15,17 @@ constexpr int64_t kMaxPreloadedContent = int64_t{16} << 30;
 
 Status PreloadFragments(const Snapshot& snapshot) {
   ARROW_ASSIGN_OR_RAISE(const auto fragments, snapshot.Fragments());
-  std::vector<size_t> positions(fragments->size());
-  std::iota(positions.begin(), positions.end(), 0);
-  ARROW_RETURN_NOT_OK(fragments->Open(positions));
   std::vector<const CheckedFile*> files;
   int64_t content = 0;
-  for (const size_t i : positions) {
-    ARROW_ASSIGN_OR_RAISE(const FragmentFile* fragment, fragments->File(i));
-    files.push_back(fragment->file().get());
-    content += files.back()->content_size();
+  for (const FragmentSet* set : fragments->WithGroups()) {
+    std::vector<size_t> positions(set->size());
+    std::iota(positions.begin(), positions.end(), 0);
+    ARROW_RETURN_NOT_OK(set->Open(positions));
+    for (const size_t i : positions) {
+      ARROW_ASSIGN_OR_RAISE(const FragmentFile* fragment, set->File(i));
+      files.push_back(fragment->file().get());
+      content += files.back()->content_size();
+    }
   }
   return content > kMaxPreloadedContent ? Status::OK() : LoadChecksums(files);
 }

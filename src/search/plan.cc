@@ -1,9 +1,12 @@
 #include "search/plan.h"
 
+#include <arrow/type.h>
+
 #include <utility>
 
 #include "base/parallel.h"
 #include "index/table_file.h"
+#include "table/columns.h"
 #include "table/select.h"
 
 namespace pilum {
@@ -34,23 +37,15 @@ Status CheckOptions(const SearchOptions& options) {
   return Status::OK();
 }
 
-// The only vector column, or else the only one that has an index.
 Result<std::string> DefaultColumn(const Snapshot& snapshot) {
-  std::vector<std::string> names = snapshot.VectorColumnNames();
-  if (names.empty()) return InvalidInput("the dataset has no vector column");
-  if (names.size() == 1) return std::move(names[0]);
-  std::string listed;
-  std::vector<std::string> indexed;
-  for (const std::string& name : names) {
-    listed += Concat(listed.empty() ? "'" : ", '", name, "'");
-    const auto on_column = [&](const IndexRecord& record) {
-      return record.kind == IndexKind::kVector && snapshot.ColumnName(record.field_id) == name;
-    };
-    if (std::any_of(snapshot.indexes().begin(), snapshot.indexes().end(), on_column)) {
-      indexed.push_back(name);
-    }
+  if (const auto column = SearchedColumn(snapshot.manifest())) {
+    return snapshot.schema()->field(*column)->name();
   }
-  if (indexed.size() == 1) return std::move(indexed[0]);
+  std::string listed;
+  for (const std::string& name : snapshot.VectorColumnNames()) {
+    listed += Concat(listed.empty() ? "'" : ", '", name, "'");
+  }
+  if (listed.empty()) return InvalidInput("the dataset has no vector column");
   return InvalidInput("say which column to search: the vector columns are ", listed);
 }
 

@@ -21,6 +21,14 @@ class NewFiles {
   }
 
   void Add(const FileRef& file) { paths_.push_back(file.path); }
+  void TakeOver(NewFiles& other) {
+    paths_.insert(paths_.end(), other.paths_.begin(), other.paths_.end());
+    other.paths_.clear();
+  }
+  // Removes one of them now.
+  void Discard(const FileRef& file) {
+    if (std::erase(paths_, file.path) > 0) static_cast<void>(store_->Delete(file.path));
+  }
   const std::vector<std::string>& paths() const { return paths_; }
 
   // Keeps the files if the commit landed, or may have.

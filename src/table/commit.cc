@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "base/interrupt.h"
+#include "table/columns.h"
 #include "table/versions.h"
 
 namespace pilum {
@@ -12,6 +14,14 @@ namespace {
 
 constexpr int kMaxCommitAttempts = 1000;
 constexpr int kMaxSends = 3;
+
+using Microseconds = std::chrono::microseconds;
+
+// A turn is only advice, which keeps a slow writer from starving. Nothing is wrong if it runs out.
+constexpr int kLostRacesBeforeTurn = 3;
+constexpr Microseconds kShortestTurn = std::chrono::seconds(1);
+constexpr Microseconds kLongestTurn = std::chrono::seconds(30);  // the most that others are held up
+constexpr int kTriesPerTurn = 3;  // the next try has about as much to do as the last
 
 // Whether the manifest was committed; false if another writer took the version. Any error but
 // CommitUnknown means that it did not land.
@@ -45,6 +55,7 @@ Manifest NextManifest(const Snapshot& latest, const std::string& operation) {
   ++next.version;
   next.commit_id = RandomName();
   next.operation = operation;
+  next.turn_us = 0;
   return next;
 }
 
@@ -81,15 +92,77 @@ void BackOff(int attempt) {
       std::chrono::microseconds(std::hash<std::string>()(RandomName()) % limit_us));
 }
 
+// Returns once the writer whose turn it is has committed, or its time is up.
+Status AwaitTurnOfOther(const Snapshot& latest) {
+  constexpr auto kPollTime = std::chrono::milliseconds(10);
+  const Manifest& manifest = latest.manifest();
+  const Microseconds turn = std::min(Microseconds(manifest.turn_us), kLongestTurn);
+  const Microseconds used(std::max<int64_t>(NowMicroseconds() - manifest.timestamp_us, 0));
+  for (const auto end = std::chrono::steady_clock::now() + turn - used;
+       std::chrono::steady_clock::now() < end; std::this_thread::sleep_for(kPollTime)) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    ARROW_ASSIGN_OR_RAISE(const bool over, latest.store()->Exists(VersionedPath(
+                                               kManifestFolder, latest.version() + 1)));
+    if (over) break;
+  }
+  return Status::OK();
+}
+
+// When one writer asks for a turn.
+class TurnTaker {
+ public:
+  explicit TurnTaker(const std::string& operation) : operation_(operation) {}
+
+  bool MustWaitAt(const Snapshot& latest) const {
+    return latest.manifest().turn_us > 0 && latest.manifest().commit_id != own_turn_;
+  }
+
+  Status AfterLostRace(const SnapshotPtr& latest, Microseconds took) {
+    const bool is_catching_up = took < std::exchange(last_try_, took);
+    if (++lost_ < kLostRacesBeforeTurn) return Status::OK();
+    if (took > kLongestTurn) {
+      if (is_catching_up) return Status::OK();
+      return CommitConflict("other writers add rows to '", latest->store()->uri(),
+                            "' faster than this ", operation_,
+                            " can follow: slow them down, and run it again");
+    }
+    const auto ask = [&](Attempt& attempt) -> Result<bool> {
+      attempt.next.turn_us = std::min(kShortestTurn + kTriesPerTurn * took, kLongestTurn).count();
+      return true;
+    };
+    ARROW_ASSIGN_OR_RAISE(const SnapshotPtr asked, Commit(latest, {"turn", ask}));
+    own_turn_ = asked->manifest().commit_id;
+    return Status::OK();
+  }
+
+ private:
+  const std::string& operation_;
+  int lost_ = 0;
+  Microseconds last_try_{0};
+  std::string own_turn_;  // the commit id of the version that asked for it
+};
+
 }  // namespace
 
 Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan) {
   SnapshotPtr latest = base;
+  const auto open_latest = [&] {
+    return plan.open_latest ? plan.open_latest(latest) : OpenLatest(base->store(), latest);
+  };
+  TurnTaker turns(plan.operation);
   for (int attempt = 0; attempt < kMaxCommitAttempts; ++attempt) {
-    ARROW_ASSIGN_OR_RAISE(
-        latest, plan.open_latest ? plan.open_latest(latest) : OpenLatest(base->store(), latest));
+    ARROW_ASSIGN_OR_RAISE(latest, open_latest());
+    if (turns.MustWaitAt(*latest)) {
+      ARROW_RETURN_NOT_OK(AwaitTurnOfOther(*latest));
+      ARROW_ASSIGN_OR_RAISE(latest, open_latest());
+    }
+    const auto start = std::chrono::steady_clock::now();
     ARROW_ASSIGN_OR_RAISE(SnapshotPtr committed, TryCommit(latest, plan));
     if (committed) return committed;
+    if (plan.asks_for_turn) {
+      const auto took = std::chrono::steady_clock::now() - start;
+      ARROW_RETURN_NOT_OK(turns.AfterLostRace(latest, duration_cast<Microseconds>(took)));
+    }
     BackOff(attempt);
   }
   return CommitConflict("other writers to '", base->store()->uri(), "' got in before this ",
@@ -103,17 +176,24 @@ Status CheckSameEpoch(const Snapshot& base, const Snapshot& latest) {
                         "version (", latest.version(), ") and write again");
 }
 
+Status CheckFilesStillFit(const Snapshot& base, const Snapshot& latest) {
+  ARROW_RETURN_NOT_OK(CheckSameEpoch(base, latest));
+  if (base.manifest().erasures == latest.manifest().erasures) return Status::OK();
+  return CommitConflict("deleted rows were erased from '", base.store()->uri(), "' after version ",
+                        base.version(), ", on which this write is based: run it again");
+}
+
 // Compaction, clean-up and index builds touch none of these fields.
 Status CheckSameRows(const Snapshot& base, const Snapshot& latest) {
   const Manifest& before = base.manifest();
   const Manifest& now = latest.manifest();
   if (before.epoch == now.epoch && before.next_row_id == now.next_row_id &&
       before.recent_deletions == now.recent_deletions &&
-      before.deletion_files == now.deletion_files) {
+      before.deletion_files == now.deletion_files && HaveSameColumns(before, now)) {
     return Status::OK();
   }
   return CommitConflict(
-      "another writer ", base.version() == 0 ? "created '" : "changed the rows of '",
+      "another writer ", base.version() == 0 ? "created '" : "changed the rows or columns of '",
       base.store()->uri(), "' ",
       base.version() == 0 ? "meanwhile" : Concat("after version ", base.version()),
       ", and this overwrite would lose that: read the latest version (", latest.version(),

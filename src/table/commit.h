@@ -27,6 +27,9 @@ struct CommitPlan {
   NewFiles* files = nullptr;
   // Stands in for OpenLatest.
   std::function<Result<SnapshotPtr>(const SnapshotPtr& known)> open_latest;
+  // For a change that has work to do for every row that others add, and so could lose every race.
+  // After a few it commits a version that asks the others to wait for it briefly.
+  bool asks_for_turn = false;
 };
 
 // Returns the version that was made, or the latest if there was nothing to commit.
@@ -35,7 +38,12 @@ Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan);
 // CommitConflict if the dataset was overwritten or restored between the two.
 Status CheckSameEpoch(const Snapshot& base, const Snapshot& latest);
 
-// CommitConflict if rows were added, deleted or replaced between the two. It reads no file.
+// The same, and also if an erasure began: files made from `base` may hold what that erases, and it
+// removes those that it finds.
+Status CheckFilesStillFit(const Snapshot& base, const Snapshot& latest);
+
+// CommitConflict if rows or columns were added, deleted or changed between the two. It reads no
+// file.
 Status CheckSameRows(const Snapshot& base, const Snapshot& latest);
 
 // CommitConflict if a file that is about to be committed is gone.

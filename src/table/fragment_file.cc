@@ -2,6 +2,7 @@
 
 #include <arrow/type.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -42,6 +43,16 @@ std::vector<StoredColumn> StoredColumns(const Manifest& manifest) {
   columns.reserve(manifest.field_ids.size());
   for (int i = 0; i < manifest.schema->num_fields(); ++i) {
     columns.push_back({manifest.field_ids[i], CountLayout(*manifest.schema->field(i)->type())});
+  }
+  return columns;
+}
+
+std::vector<StoredColumn> StoredColumns(const Manifest& manifest, const ColumnGroup& group) {
+  std::vector<StoredColumn> columns = StoredColumns(manifest);
+  for (StoredColumn& column : columns) {
+    const auto found = std::ranges::find(group.field_ids, column.field_id);
+    column.field_id =
+        found == group.field_ids.end() ? -1 : static_cast<int32_t>(found - group.field_ids.begin());
   }
   return columns;
 }
@@ -98,10 +109,18 @@ bool FragmentFile::ParseColumns(std::span<const int64_t>& words,
     places[(*stored)[i]] = {stride_, count};
     stride_ = stride_ + count;
   }
+  if (stride_.buffers > std::ssize(words)) return false;
+  is_buffer_used_.resize(stride_.buffers);
   for (const StoredColumn& column : columns) {
     const auto place = places.find(column.field_id);
-    if (place != places.end() && place->second.second != column.count) return false;
-    column_starts_.push_back(place == places.end() ? LayoutCount{-1, -1} : place->second.first);
+    if (place == places.end()) {
+      column_starts_.push_back({-1, -1});
+      continue;
+    }
+    const auto [start, count] = place->second;
+    if (count != column.count) return false;
+    column_starts_.push_back(start);
+    std::fill_n(is_buffer_used_.begin() + start.buffers, count.buffers, true);
   }
   return true;
 }
@@ -167,6 +186,14 @@ void FragmentFile::ReadRowIds(const Stretch& rows, std::span<RowId> out) const {
 RowSet FragmentFile::StoredRows() const {
   if (!row_ids_.empty()) return row_ids_;
   return RowSet::Range(first_row_id_, first_row_id_ + batch_starts_.back());
+}
+
+int64_t FragmentFile::DroppedBytes() const {
+  int64_t bytes = 0;
+  for (size_t i = 0; i < num_batches() * is_buffer_used_.size(); ++i) {
+    if (!is_buffer_used_[i % is_buffer_used_.size()]) bytes += layout_.buffers[i].size;
+  }
+  return bytes;
 }
 
 }  // namespace pilum

@@ -38,6 +38,8 @@ struct StoredColumn {
   bool operator==(const StoredColumn&) const = default;
 };
 std::vector<StoredColumn> StoredColumns(const Manifest& manifest);
+// The same for the files of a group. The columns that are not its own get the id -1.
+std::vector<StoredColumn> StoredColumns(const Manifest& manifest, const ColumnGroup& group);
 
 // The annex of a fragment file. `row_ids` is empty if they are the fragment's whole range.
 std::vector<int64_t> EncodeLayout(std::span<const StoredColumn> columns,
@@ -89,6 +91,7 @@ class FragmentFile {
   RowId RowIdAt(int batch, int64_t row) const;
   void ReadRowIds(const Stretch& rows, std::span<RowId> out) const;
   RowSet StoredRows() const;
+  int64_t DroppedBytes() const;  // of the columns that the version does not have
 
   // `column` counts in the version's schema.
   ColumnChunk Chunk(int batch, int column) const {
@@ -111,6 +114,7 @@ class FragmentFile {
   std::vector<int64_t> batch_starts_ = {0};  // positions among the stored rows
   std::vector<int32_t> directory_;           // the batch of every 256th position
   std::vector<LayoutCount> column_starts_;
+  std::vector<bool> is_buffer_used_;  // of one batch
   LayoutCount stride_;
   BatchLayout layout_;  // of all batches
 };

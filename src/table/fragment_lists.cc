@@ -12,17 +12,6 @@ namespace {
 constexpr int64_t kMaxRecentFragments = 16;
 constexpr int64_t kMaxListFragments = 1024;
 
-Status WriteLists(Attempt& attempt, std::span<const FragmentRecord> fragments) {
-  while (!fragments.empty()) {
-    const auto some = fragments.first(std::min(std::ssize(fragments), kMaxListFragments));
-    ARROW_ASSIGN_OR_RAISE(FragmentList list, WriteFragmentList(*attempt.latest.store(), some));
-    attempt.files.Add(list.file);
-    attempt.next.fragment_lists.push_back(std::move(list));
-    fragments = fragments.subspan(some.size());
-  }
-  return Status::OK();
-}
-
 Status SpillRecentFragments(Attempt& attempt) {
   if (std::ssize(attempt.next.recent_fragments) <= kMaxRecentFragments) return Status::OK();
   const std::shared_ptr<Store>& store = attempt.latest.store();
@@ -34,10 +23,22 @@ Status SpillRecentFragments(Attempt& attempt) {
     ARROW_RETURN_NOT_OK(ExplainMissingFile(*store, attempt.latest.version(), older.status()));
     fragments.insert(fragments.begin(), older->begin(), older->end());
   }
-  return WriteLists(attempt, fragments);
+  return WriteLists(attempt, fragments, attempt.next.fragment_lists);
 }
 
 }  // namespace
+
+Status WriteLists(Attempt& attempt, std::span<const FragmentRecord> fragments,
+                  std::vector<FragmentList>& lists) {
+  while (!fragments.empty()) {
+    const auto some = fragments.first(std::min(std::ssize(fragments), kMaxListFragments));
+    ARROW_ASSIGN_OR_RAISE(FragmentList list, WriteFragmentList(*attempt.latest.store(), some));
+    attempt.files.Add(list.file);
+    lists.push_back(std::move(list));
+    fragments = fragments.subspan(some.size());
+  }
+  return Status::OK();
+}
 
 Status AppendFragments(Attempt& attempt, std::vector<FragmentRecord> fragments) {
   Manifest& next = attempt.next;
@@ -79,7 +80,8 @@ Status ReplaceFragments(Attempt& attempt, const std::vector<int64_t>& removed,
   for (FragmentList& list : std::exchange(attempt.next.fragment_lists, {})) {
     const size_t before = edited.size();
     if (edit(list.count, edited)) continue;
-    ARROW_RETURN_NOT_OK(WriteLists(attempt, std::span(edited).first(before)));
+    ARROW_RETURN_NOT_OK(
+        WriteLists(attempt, std::span(edited).first(before), attempt.next.fragment_lists));
     edited.clear();
     attempt.next.fragment_lists.push_back(std::move(list));
   }

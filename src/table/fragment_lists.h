@@ -1,11 +1,16 @@
 // Edits the fragments of the next version, rewriting as few lists as it can.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "table/commit.h"
 
 namespace pilum {
+
+// Writes the records to new lists, which it appends to `lists`.
+Status WriteLists(Attempt& attempt, std::span<const FragmentRecord> fragments,
+                  std::vector<FragmentList>& lists);
 
 // Gives the fragments their ids and their rows the next row ids. The newest few stay in the
 // manifest; older ones move to a list, which absorbs the newest lists of up to its size.

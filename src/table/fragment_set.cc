@@ -6,20 +6,48 @@
 
 namespace pilum {
 
-Result<std::shared_ptr<const FragmentSet>> FragmentSet::Load(std::shared_ptr<Store> store,
+Result<std::shared_ptr<const FragmentSet>> FragmentSet::Load(const std::shared_ptr<Store>& store,
                                                              const Manifest& manifest,
                                                              const FragmentSet* relative) {
-  auto set = std::make_shared<FragmentSet>();
-  set->mapped_ = store->can_map();
-  set->store_ = std::move(store);
-  set->version_ = manifest.version;
-  set->columns_ = StoredColumns(manifest);
-  set->lists_ = manifest.fragment_lists;
+  const auto make = [&](std::vector<StoredColumn> columns) {
+    auto set = std::make_shared<FragmentSet>();
+    set->mapped_ = store->can_map();
+    set->store_ = store;
+    set->version_ = manifest.version;
+    set->columns_ = std::move(columns);
+    return set;
+  };
+  auto set = make(StoredColumns(manifest));
   // An open file is laid out for the columns of the version that opened it.
   if (relative != nullptr && relative->columns_ != set->columns_) relative = nullptr;
-  for (const FragmentList& list : set->lists_) ARROW_RETURN_NOT_OK(set->AddList(list, relative));
-  ARROW_RETURN_NOT_OK(set->AddRecords(manifest.recent_fragments, relative));
+  ARROW_RETURN_NOT_OK(set->AddAll(manifest.fragment_lists, manifest.recent_fragments, relative));
+  for (const ColumnGroup& group : manifest.column_groups) {
+    auto files = make(StoredColumns(manifest, group));
+    const FragmentSet* known = nullptr;
+    set->group_of_.resize(set->columns_.size());
+    for (int column = 0; column < std::ssize(set->columns_); ++column) {
+      if (files->columns_[column].field_id < 0) continue;
+      set->group_of_[column] = files.get();
+      if (relative != nullptr) known = relative->GroupOf(column);
+    }
+    if (known != nullptr && known->columns_ != files->columns_) known = nullptr;
+    ARROW_RETURN_NOT_OK(files->AddAll(group.lists, {}, known));
+    set->groups_.push_back(std::move(files));
+  }
   return set;
+}
+
+std::vector<const FragmentSet*> FragmentSet::WithGroups() const {
+  std::vector<const FragmentSet*> sets = {this};
+  for (const auto& group : groups_) sets.push_back(group.get());
+  return sets;
+}
+
+Status FragmentSet::AddAll(std::span<const FragmentList> lists, std::vector<FragmentRecord> records,
+                           const FragmentSet* relative) {
+  lists_.assign(lists.begin(), lists.end());
+  for (const FragmentList& list : lists) ARROW_RETURN_NOT_OK(AddList(list, relative));
+  return AddRecords(std::move(records), relative);
 }
 
 Status FragmentSet::Add(std::shared_ptr<Fragment> fragment) {
@@ -46,7 +74,7 @@ Status FragmentSet::AddRecords(std::vector<FragmentRecord> records, const Fragme
 Status FragmentSet::AddList(const FragmentList& list, const FragmentSet* relative) {
   for (size_t i = 0, first = 0; relative != nullptr && i < relative->lists_.size(); ++i) {
     const FragmentList& known = relative->lists_[i];
-    if (known.file == list.file && known.count == list.count) {
+    if (known == list) {
       for (const auto& fragment : std::span(relative->fragments_).subspan(first, known.count)) {
         ARROW_RETURN_NOT_OK(Add(fragment));
       }
@@ -67,6 +95,12 @@ size_t FragmentSet::Find(RowId id) const {
     i += ends_[i + count / 2 - 1] <= id ? count / 2 : 0;
   }
   return id >= record(i).first_row_id ? i : size();
+}
+
+RowId FragmentSet::NextRangeAfter(RowId id) const {
+  size_t i = std::ranges::upper_bound(ends_, id) - ends_.begin();
+  if (i < size() && record(i).first_row_id <= id) ++i;
+  return i < size() ? record(i).first_row_id : kRowIdLimit;
 }
 
 size_t FragmentSet::FindById(int64_t fragment_id) const {
@@ -113,15 +147,28 @@ Status FragmentSet::OpenFiles(std::span<Fragment* const> fragments) const {
   return Status::OK();
 }
 
-Result<std::vector<Stretch>> FragmentSet::Locate(std::span<const RowId> ids) const {
+Result<std::vector<Stretch>> FragmentSet::Locate(std::span<const RowId> ids,
+                                                 const FragmentSet* group) const {
   std::vector<size_t> positions(ids.size());
-  for (size_t i = 0; i < ids.size(); ++i) positions[i] = Find(ids[i]);
+  std::vector<size_t> in_group(group != nullptr ? ids.size() : 0);
+  const auto is_in_group = [&](size_t i) {
+    return group != nullptr && in_group[i] < group->size();
+  };
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (group != nullptr) in_group[i] = group->Find(ids[i]);
+    positions[i] = is_in_group(i) ? size() : Find(ids[i]);
+  }
+  if (group != nullptr) ARROW_RETURN_NOT_OK(group->Open(in_group));
   ARROW_RETURN_NOT_OK(Open(positions));
   std::vector<Stretch> stretches;
   stretches.reserve(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
-    const Stretch row =
-        positions[i] < size() ? fragments_[positions[i]]->file.load()->Locate(ids[i]) : Stretch{};
+    Stretch row;
+    if (is_in_group(i)) {
+      row = group->fragments_[in_group[i]]->file.load()->Locate(ids[i]);
+    } else if (positions[i] < size()) {
+      row = fragments_[positions[i]]->file.load()->Locate(ids[i]);
+    }
     Stretch* last = stretches.empty() ? nullptr : &stretches.back();
     if (last != nullptr && last->file == row.file && last->batch == row.batch &&
         last->row + last->length == row.row) {

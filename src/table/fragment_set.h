@@ -1,4 +1,4 @@
-// The fragments of one version.
+// The fragments of one version, or the files of one of its column groups.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@ namespace pilum {
 class FragmentSet {
  public:
   // The fragments that `relative`, if not null, has too are shared with it, open files and all.
-  static Result<std::shared_ptr<const FragmentSet>> Load(std::shared_ptr<Store> store,
+  static Result<std::shared_ptr<const FragmentSet>> Load(const std::shared_ptr<Store>& store,
                                                          const Manifest& manifest,
                                                          const FragmentSet* relative);
 
@@ -33,7 +33,20 @@ class FragmentSet {
   Status Open(std::span<const size_t> positions) const;
 
   // Where the rows are, neighbours joined; ids that no fragment holds give nulls.
-  Result<std::vector<Stretch>> Locate(std::span<const RowId> ids) const;
+  // With a `group`, the rows that it has are found there.
+  Result<std::vector<Stretch>> Locate(std::span<const RowId> ids,
+                                      const FragmentSet* group = nullptr) const;
+
+  // The files of each column group, in the manifest's order.
+  const std::vector<std::shared_ptr<const FragmentSet>>& groups() const { return groups_; }
+  // Null for a column that is only in fragments. `column` counts in the version's schema.
+  const FragmentSet* GroupOf(int column) const {
+    return group_of_.empty() ? nullptr : group_of_[column];
+  }
+  std::vector<const FragmentSet*> WithGroups() const;  // this set, and then its groups
+
+  // The first id of the first range after `id`, or kRowIdLimit.
+  RowId NextRangeAfter(RowId id) const;
 
  private:
   struct Fragment {
@@ -44,6 +57,8 @@ class FragmentSet {
     std::atomic<const FragmentFile*> file = nullptr;  // owned, and set once
   };
 
+  Status AddAll(std::span<const FragmentList> lists, std::vector<FragmentRecord> records,
+                const FragmentSet* relative);
   Status Add(std::shared_ptr<Fragment> fragment);
   Status AddRecords(std::vector<FragmentRecord> records, const FragmentSet* relative);
   Status AddList(const FragmentList& list, const FragmentSet* relative);
@@ -56,6 +71,8 @@ class FragmentSet {
   std::vector<FragmentList> lists_;
   std::vector<std::shared_ptr<Fragment>> fragments_;
   std::vector<RowId> ends_;  // of each fragment's range
+  std::vector<std::shared_ptr<const FragmentSet>> groups_;
+  std::vector<const FragmentSet*> group_of_;  // for each column; empty without groups
 };
 
 }  // namespace pilum

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <deque>
 #include <limits>
+#include <map>
 
 namespace pilum {
 namespace {
@@ -248,16 +249,21 @@ Result<std::shared_ptr<arrow::ArrayData>> RowIdArray(std::span<const RowId> ids)
 
 }  // namespace
 
-Result<arrow::ArrayDataVector> GatherRows(std::span<const Stretch> stretches,
-                                          std::span<const RowId> ids,
+Result<arrow::ArrayDataVector> GatherRows(const FragmentSet& fragments, std::span<const RowId> ids,
                                           const ResolvedProjection& projection, Access access) {
   Gatherer gatherer;
+  std::map<const FragmentSet*, std::vector<Stretch>> places;  // by column group
   arrow::ArrayDataVector arrays(projection.columns.size());
   for (int i = 0; i < std::ssize(arrays); ++i) {
     const int column = projection.columns[i];
     if (column == ResolvedProjection::kRowId) {
       ARROW_ASSIGN_OR_RAISE(arrays[i], RowIdArray(ids));
       continue;
+    }
+    const auto [place, is_new] = places.try_emplace(fragments.GroupOf(column));
+    std::vector<Stretch>& stretches = place->second;
+    if (is_new) {
+      ARROW_ASSIGN_OR_RAISE(stretches, fragments.Locate(ids, place->first));
     }
     Pieces pieces;
     pieces.reserve(stretches.size());

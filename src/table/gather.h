@@ -5,15 +5,14 @@
 
 #include <span>
 
-#include "table/fragment_file.h"
+#include "table/fragment_set.h"
 #include "table/projection.h"
 
 namespace pilum {
 
-// One array for each projected column. `ids` are those of the rows in `stretches`; -1 becomes a
-// null `_rowid`. All columns share one round trip for each level of variable width.
-Result<arrow::ArrayDataVector> GatherRows(std::span<const Stretch> stretches,
-                                          std::span<const RowId> ids,
+// One array for each projected column. An id of -1 gives nulls. All columns share one round trip
+// for each level of variable width.
+Result<arrow::ArrayDataVector> GatherRows(const FragmentSet& fragments, std::span<const RowId> ids,
                                           const ResolvedProjection& projection, Access access);
 
 }  // namespace pilum

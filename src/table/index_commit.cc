@@ -35,6 +35,11 @@ Result<SnapshotPtr> CommitIndex(const SnapshotPtr& base, const std::string& name
 
     record->name = name;
     if (current != nullptr && *record == *current) return false;
+    ARROW_RETURN_NOT_OK(CheckFilesStillFit(*base, attempt.latest));
+    if (std::ranges::count(attempt.next.field_ids, record->field_id) == 0) {
+      return CommitConflict("another writer has dropped or converted the column '",
+                            base->ColumnName(record->field_id), "' of the index '", name, "'");
+    }
     ARROW_RETURN_NOT_OK(CheckIndexFiles(*base->store(), *record, current));
     if (current == nullptr) {
       indexes.push_back(std::move(*record));

@@ -16,6 +16,7 @@ namespace {
 
 constexpr char kManifestKind[] = "manifest";
 constexpr char kFragmentListKind[] = "fragment_list";
+constexpr char kColumnGroupsFeature[] = "column_groups";
 
 // Values for each entry of the arrays `fragments`, `indexes` and `index_texts`.
 constexpr size_t kFragmentNumbers = 5;
@@ -36,52 +37,68 @@ Result<int64_t> GetCounter(const Record& record, std::string_view name,
   return value;
 }
 
-void PutFragments(RecordWriter& record, std::span<const FragmentRecord> fragments) {
-  std::vector<int64_t> numbers;
-  std::vector<FileRef> files;
-  for (const FragmentRecord& f : fragments) {
-    numbers.insert(numbers.end(), {f.id, f.first_row_id, f.end_row_id, f.num_rows, f.layout_size});
-    files.push_back(f.file);
-  }
-  record.Put<int64_t>("fragments", numbers);
-  PutFileRefs(record, "fragment", files);
+// Counters that are mostly at their default are stored only when they are not.
+void PutUnless(int64_t usual, RecordWriter& record, std::string name, int64_t value) {
+  if (value != usual) record.PutInt(std::move(name), value);
 }
 
-Result<std::vector<FragmentRecord>> GetFragments(const Record& record) {
-  ARROW_ASSIGN_OR_RAISE(auto numbers, record.Get<int64_t>("fragments"));
-  ARROW_ASSIGN_OR_RAISE(std::vector<FileRef> files, GetFileRefs(record, "fragment"));
-  if (numbers.size() != files.size() * kFragmentNumbers) return Malformed(record, "fragments");
-  std::vector<FragmentRecord> fragments;
-  for (FileRef& file : files) {
-    FragmentRecord f{numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], std::move(file)};
-    if (f.first_row_id < 0 || f.end_row_id <= f.first_row_id || f.end_row_id > kRowIdLimit ||
-        f.num_rows <= 0 || f.num_rows > f.end_row_id - f.first_row_id || f.layout_size <= 0) {
-      return Malformed(record, "fragments");
-    }
-    fragments.push_back(std::move(f));
-    numbers = numbers.subspan(kFragmentNumbers);
-  }
-  return fragments;
+Status GetIfPresent(const Record& record, std::string_view name, int64_t& value) {
+  return record.Has(name) ? GetCounter(record, name).Value(&value) : Status::OK();
 }
 
-void PutLists(RecordWriter& record, std::span<const FragmentList> lists) {
+void PutLists(RecordWriter& record, const std::string& name, std::span<const FragmentList> lists) {
   std::vector<int64_t> counts;
   std::vector<FileRef> files;
   for (const FragmentList& list : lists) {
     counts.push_back(list.count);
     files.push_back(list.file);
   }
-  record.Put<int64_t>("list_counts", counts);
-  PutFileRefs(record, "list", files);
+  record.Put<int64_t>(name + "_counts", counts);
+  PutFileRefs(record, name, files);
 }
 
-Result<std::vector<FragmentList>> GetLists(const Record& record) {
-  ARROW_ASSIGN_OR_RAISE(const auto counts, record.Get<int64_t>("list_counts"));
-  ARROW_ASSIGN_OR_RAISE(std::vector<FileRef> files, GetFileRefs(record, "list"));
+Result<std::vector<FragmentList>> GetLists(const Record& record, const std::string& name) {
+  ARROW_ASSIGN_OR_RAISE(const auto counts, record.Get<int64_t>(name + "_counts"));
+  ARROW_ASSIGN_OR_RAISE(std::vector<FileRef> files, GetFileRefs(record, name));
   if (counts.size() != files.size()) return Malformed(record, "fragment lists");
   std::vector<FragmentList> lists;
   for (size_t i = 0; i < files.size(); ++i) lists.push_back({std::move(files[i]), counts[i]});
   return lists;
+}
+
+void PutGroups(RecordWriter& record, std::span<const ColumnGroup> groups) {
+  if (groups.empty()) return;
+  std::vector<int64_t> sizes;
+  std::vector<int32_t> field_ids;
+  std::vector<FragmentList> lists;
+  for (const ColumnGroup& group : groups) {
+    sizes.insert(sizes.end(), {std::ssize(group.field_ids), std::ssize(group.lists)});
+    field_ids.insert(field_ids.end(), group.field_ids.begin(), group.field_ids.end());
+    lists.insert(lists.end(), group.lists.begin(), group.lists.end());
+  }
+  record.Put<int64_t>("groups", sizes);
+  record.Put<int32_t>("group_field_ids", field_ids);
+  PutLists(record, "group_list", lists);
+}
+
+Result<std::vector<ColumnGroup>> GetGroups(const Record& record) {
+  std::vector<ColumnGroup> groups;
+  if (!record.Requires(kColumnGroupsFeature)) return groups;
+  ARROW_ASSIGN_OR_RAISE(const auto sizes, record.Get<int64_t>("groups"));
+  ARROW_ASSIGN_OR_RAISE(const auto field_ids, record.Get<int32_t>("group_field_ids"));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<FragmentList> lists, GetLists(record, "group_list"));
+  auto id = field_ids.begin();
+  auto list = lists.begin();
+  for (size_t i = 0; i + 1 < sizes.size(); i += 2) {
+    if (sizes[i] <= 0 || sizes[i] > field_ids.end() - id || sizes[i + 1] <= 0 ||
+        sizes[i + 1] > lists.end() - list) {
+      return Malformed(record, "column groups");
+    }
+    groups.push_back({{id, id + sizes[i]}, {list, list + sizes[i + 1]}});
+    id += sizes[i];
+    list += sizes[i + 1];
+  }
+  return groups;
 }
 
 void PutIndexes(RecordWriter& record, std::span<const IndexRecord> indexes) {
@@ -156,15 +173,9 @@ Status GetIndexFeatures(const Record& record, std::span<IndexRecord> indexes) {
 }
 
 Status GetColumns(const Record& record, Manifest& manifest) {
-  ARROW_ASSIGN_OR_RAISE(std::string bytes, record.GetString("schema"));
-  arrow::io::BufferReader in(arrow::Buffer::FromString(std::move(bytes)));
-  arrow::ipc::DictionaryMemo dictionaries;
-  const auto schema = arrow::ipc::ReadSchema(&in, &dictionaries);
+  ARROW_ASSIGN_OR_RAISE(manifest.schema, GetSchema(record));
   ARROW_ASSIGN_OR_RAISE(const auto field_ids, record.Get<int32_t>("field_ids"));
-  if (!schema.ok() || (*schema)->num_fields() != std::ssize(field_ids)) {
-    return Malformed(record, "columns");
-  }
-  manifest.schema = *schema;
+  if (manifest.schema->num_fields() != std::ssize(field_ids)) return Malformed(record, "columns");
   manifest.field_ids.assign(field_ids.begin(), field_ids.end());
   return GetCounter(record, "next_field_id", INT32_MAX).Value(&manifest.next_field_id);
 }
@@ -178,9 +189,52 @@ RecordWriter StubRecord(const Manifest& manifest) {
 
 }  // namespace
 
+Status PutSchema(RecordWriter& record, const arrow::Schema& schema) {
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, arrow::ipc::SerializeSchema(schema));
+  record.PutString("schema", std::string_view(*bytes));
+  return Status::OK();
+}
+
+Result<std::shared_ptr<arrow::Schema>> GetSchema(const Record& record) {
+  ARROW_ASSIGN_OR_RAISE(std::string bytes, record.GetString("schema"));
+  arrow::io::BufferReader in(arrow::Buffer::FromString(std::move(bytes)));
+  arrow::ipc::DictionaryMemo dictionaries;
+  Result<std::shared_ptr<arrow::Schema>> schema = arrow::ipc::ReadSchema(&in, &dictionaries);
+  if (!schema.ok()) return Malformed(record, "columns");
+  return schema;
+}
+
+void PutFragments(RecordWriter& record, std::span<const FragmentRecord> fragments) {
+  std::vector<int64_t> numbers;
+  std::vector<FileRef> files;
+  for (const FragmentRecord& f : fragments) {
+    numbers.insert(numbers.end(), {f.id, f.first_row_id, f.end_row_id, f.num_rows, f.layout_size});
+    files.push_back(f.file);
+  }
+  record.Put<int64_t>("fragments", numbers);
+  PutFileRefs(record, "fragment", files);
+}
+
+Result<std::vector<FragmentRecord>> GetFragments(const Record& record) {
+  ARROW_ASSIGN_OR_RAISE(auto numbers, record.Get<int64_t>("fragments"));
+  ARROW_ASSIGN_OR_RAISE(std::vector<FileRef> files, GetFileRefs(record, "fragment"));
+  if (numbers.size() != files.size() * kFragmentNumbers) return Malformed(record, "fragments");
+  std::vector<FragmentRecord> fragments;
+  for (FileRef& file : files) {
+    FragmentRecord f{numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], std::move(file)};
+    if (f.first_row_id < 0 || f.end_row_id <= f.first_row_id || f.end_row_id > kRowIdLimit ||
+        f.num_rows <= 0 || f.num_rows > f.end_row_id - f.first_row_id || f.layout_size <= 0) {
+      return Malformed(record, "fragments");
+    }
+    fragments.push_back(std::move(f));
+    numbers = numbers.subspan(kFragmentNumbers);
+  }
+  return fragments;
+}
+
 std::vector<FileRef> Manifest::DirectFiles() const {
   std::vector<FileRef> files = deletion_files;
-  for (const FragmentList& list : fragment_lists) files.push_back(list.file);
+  for (const FragmentList& list : AllLists()) files.push_back(list.file);
   for (const FragmentRecord& fragment : recent_fragments) files.push_back(fragment.file);
   for (const IndexRecord& index : indexes) {
     files.insert(files.end(), index.files.begin(), index.files.end());
@@ -188,10 +242,17 @@ std::vector<FileRef> Manifest::DirectFiles() const {
   return files;
 }
 
-std::vector<FragmentList> Manifest::AllLists() const { return fragment_lists; }
+std::vector<FragmentList> Manifest::AllLists() const {
+  std::vector<FragmentList> lists = fragment_lists;
+  for (const ColumnGroup& group : column_groups) {
+    lists.insert(lists.end(), group.lists.begin(), group.lists.end());
+  }
+  return lists;
+}
 
 FeatureSet Manifest::Features() const {
   FeatureSet features;
+  if (!column_groups.empty()) features.insert(kColumnGroupsFeature);
   for (const IndexRecord& index : indexes) {
     features.insert(index.features.begin(), index.features.end());
   }
@@ -207,18 +268,21 @@ Result<std::string> SerializeManifest(const Manifest& manifest) {
   record.PutString("epoch", manifest.epoch);
   record.PutInt("timestamp_us", manifest.timestamp_us);
   record.PutString("operation", manifest.operation);
-  ARROW_ASSIGN_OR_RAISE(const auto schema, arrow::ipc::SerializeSchema(*manifest.schema));
-  record.PutString("schema", std::string_view(*schema));
+  ARROW_RETURN_NOT_OK(PutSchema(record, *manifest.schema));
   record.Put<int32_t>("field_ids", manifest.field_ids);
   record.PutInt("next_field_id", manifest.next_field_id);
   record.PutInt("next_row_id", manifest.next_row_id);
   record.PutInt("next_fragment_id", manifest.next_fragment_id);
-  PutLists(record, manifest.fragment_lists);
+  PutLists(record, "list", manifest.fragment_lists);
   PutFragments(record, manifest.recent_fragments);
   PutFileRefs(record, "deletion", manifest.deletion_files);
   record.PutString("deletions", manifest.recent_deletions);
   PutIndexes(record, manifest.indexes);
   PutIndexFeatures(record, manifest.indexes);
+  PutGroups(record, manifest.column_groups);
+  PutUnless(-1, record, "searched_field_id", manifest.searched_field_id);
+  PutUnless(0, record, "erasures", manifest.erasures);
+  PutUnless(0, record, "turn_us", manifest.turn_us);
   record.Require(manifest.Features());
   return record.Serialize();
 }
@@ -235,12 +299,16 @@ Result<Manifest> ParseManifest(std::string_view bytes, const std::string& source
   ARROW_RETURN_NOT_OK(GetColumns(record, m));
   ARROW_ASSIGN_OR_RAISE(m.next_row_id, GetCounter(record, "next_row_id", kRowIdLimit));
   ARROW_ASSIGN_OR_RAISE(m.next_fragment_id, GetCounter(record, "next_fragment_id"));
-  ARROW_ASSIGN_OR_RAISE(m.fragment_lists, GetLists(record));
+  ARROW_ASSIGN_OR_RAISE(m.fragment_lists, GetLists(record, "list"));
   ARROW_ASSIGN_OR_RAISE(m.recent_fragments, GetFragments(record));
   ARROW_ASSIGN_OR_RAISE(m.deletion_files, GetFileRefs(record, "deletion"));
   ARROW_ASSIGN_OR_RAISE(m.recent_deletions, record.GetString("deletions"));
   ARROW_ASSIGN_OR_RAISE(m.indexes, GetIndexes(record, m.field_ids));
   ARROW_RETURN_NOT_OK(GetIndexFeatures(record, m.indexes));
+  ARROW_ASSIGN_OR_RAISE(m.column_groups, GetGroups(record));
+  ARROW_RETURN_NOT_OK(GetIfPresent(record, "searched_field_id", m.searched_field_id));
+  ARROW_RETURN_NOT_OK(GetIfPresent(record, "erasures", m.erasures));
+  ARROW_RETURN_NOT_OK(GetIfPresent(record, "turn_us", m.turn_us));
   return m;
 }
 

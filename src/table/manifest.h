@@ -15,6 +15,9 @@
 
 namespace pilum {
 
+class Record;
+class RecordWriter;
+
 inline constexpr char kDataFolder[] = "data";
 inline constexpr char kListFolder[] = "lists";
 inline constexpr char kDeletionFolder[] = "deletions";
@@ -32,10 +35,28 @@ struct FragmentRecord {
   bool operator==(const FragmentRecord&) const = default;
 };
 
+// How many of `rows` are in the fragment's range.
+inline int64_t CountIn(const FragmentRecord& fragment, const RowSet& rows) {
+  return rows.Rank(fragment.end_row_id) - rows.Rank(fragment.first_row_id);
+}
+
 // A file of fragment records, which many versions share.
 struct FragmentList {
   FileRef file;
   int64_t count = 0;
+
+  bool operator==(const FragmentList&) const = default;
+};
+
+// Columns that were added to stored rows, in files of their own. Those are laid out like fragments,
+// and call the columns 0, 1, ... Each holds every live row of its range; for other rows the columns
+// are in the fragments. The ranges have nothing to do with those of fragments, so that a column can
+// be filled for days while compaction goes on.
+struct ColumnGroup {
+  std::vector<int32_t> field_ids;  // some may have been dropped
+  std::vector<FragmentList> lists;
+
+  bool operator==(const ColumnGroup&) const = default;
 };
 
 struct Manifest {
@@ -48,18 +69,23 @@ struct Manifest {
   std::shared_ptr<arrow::Schema> schema;
   std::vector<int32_t> field_ids;  // of each column
   int64_t next_field_id = 0;
+  int64_t searched_field_id = -1;  // if set, the vector column of searches that name none
   RowId next_row_id = 0;
   int64_t next_fragment_id = 0;
 
   // The fragments, in order: those of the lists, then the recent ones.
   std::vector<FragmentList> fragment_lists;
   std::vector<FragmentRecord> recent_fragments;
+  std::vector<ColumnGroup> column_groups;
 
   // The ids below `next_row_id` that are in none of these sets are the live rows.
   std::vector<FileRef> deletion_files;
   std::string recent_deletions;  // a serialized RowSet
 
   std::vector<IndexRecord> indexes;
+
+  int64_t erasures = 0;  // how many have begun; files from before one may not be committed after it
+  int64_t turn_us = 0;   // how long other writers should wait for the next commit of this one's
 
   // Every file it names itself, which leaves out the fragments of its lists.
   std::vector<FileRef> DirectFiles() const;
@@ -78,6 +104,12 @@ Result<std::string> SerializeStub(const Manifest& manifest);
 inline bool IsStub(const Manifest& manifest) { return manifest.schema == nullptr; }
 
 Result<Manifest> ParseManifest(std::string_view bytes, const std::string& source);
+
+// A schema and fragment records, as parts of any record.
+Status PutSchema(RecordWriter& record, const arrow::Schema& schema);
+Result<std::shared_ptr<arrow::Schema>> GetSchema(const Record& record);
+void PutFragments(RecordWriter& record, std::span<const FragmentRecord> fragments);
+Result<std::vector<FragmentRecord>> GetFragments(const Record& record);
 
 Result<FragmentList> WriteFragmentList(Store& store, std::span<const FragmentRecord> fragments);
 Result<std::vector<FragmentRecord>> ReadFragmentList(const std::shared_ptr<Store>& store,

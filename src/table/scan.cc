@@ -7,6 +7,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <algorithm>
+
 #include "base/exit_gate.h"
 #include "base/interrupt.h"
 #include "table/fragment_set.h"
@@ -103,17 +105,48 @@ Result<arrow::ArrayDataVector> BorrowRows(const Stretch& rows,
   return arrays;
 }
 
-// Gives one batch for each stored batch that holds some of the rows.
+// The projected columns that are in one column group, or in none.
+struct ScanPart {
+  const FragmentSet* group = nullptr;
+  ResolvedProjection projection;
+  std::vector<int> outputs;  // their positions in the result
+};
+
+std::vector<ScanPart> PartsOf(const FragmentSet& fragments, const ResolvedProjection& projection) {
+  const auto is_stored = [](int column) { return column != ResolvedProjection::kRowId; };
+  const auto first = std::ranges::find_if(projection.columns, is_stored);
+  // Any part can give the row ids.
+  std::vector<ScanPart> parts = {
+      {first == projection.columns.end() ? nullptr : fragments.GroupOf(*first)}};
+  for (int i = 0; i < std::ssize(projection.columns); ++i) {
+    const int column = projection.columns[i];
+    const FragmentSet* group = is_stored(column) ? fragments.GroupOf(column) : parts[0].group;
+    const auto found = std::ranges::find(parts, group, &ScanPart::group);
+    ScanPart& part = found != parts.end() ? *found : parts.emplace_back(ScanPart{group});
+    part.projection.columns.push_back(column);
+    part.outputs.push_back(i);
+  }
+  for (ScanPart& part : parts) {
+    arrow::FieldVector fields;
+    for (const int i : part.outputs) fields.push_back(projection.schema->field(i));
+    part.projection.schema = arrow::schema(std::move(fields));
+  }
+  return parts;
+}
+
+// Gives a batch wherever a stored batch of one of the parts ends.
 class RowScanner final : public arrow::RecordBatchReader {
  public:
   RowScanner(std::shared_ptr<const FragmentSet> fragments, const RowSet& rows,
-             ResolvedProjection projection, ScanRowsMode mode)
+             const ResolvedProjection& projection, ScanRowsMode mode)
       : fragments_(std::move(fragments)),
         rows_(rows),
-        projection_(std::move(projection)),
-        mode_(mode) {}
+        schema_(projection.schema),
+        parts_(PartsOf(*fragments_, projection)),
+        // Between the rows that are asked for, two parts may store different ones.
+        mode_(parts_.size() > 1 ? ScanRowsMode::kExact : mode) {}
 
-  std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema; }
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
 
   Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     const DelayExit reading;  // an exported stream is read outside any call of the bindings
@@ -121,38 +154,56 @@ class RowScanner final : public arrow::RecordBatchReader {
     if (done_ == rows_.count()) return Status::OK();
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     const RowId first = rows_.Select(done_);
-    ARROW_ASSIGN_OR_RAISE(Stretch span, LocateStored(first));
-    const int64_t batch_rows = span.file->batch_rows(span.batch);
-    const int64_t count = rows_.Rank(span.file->RowIdAt(span.batch, batch_rows - 1) + 1) - done_;
-    ARROW_ASSIGN_OR_RAISE(const Stretch last, LocateStored(rows_.Select(done_ + count - 1)));
-    span.length = last.row - span.row + 1;
-
-    const bool borrow = count * kSparseShare >= batch_rows &&
-                        (span.length == count || mode_ == ScanRowsMode::kSuperset);
-    ARROW_ASSIGN_OR_RAISE(auto arrays,
-                          borrow ? BorrowRows(span, projection_) : CopyRows(first, count));
-    *batch = arrow::RecordBatch::Make(schema(), borrow ? span.length : count, std::move(arrays));
+    ARROW_ASSIGN_OR_RAISE(const RowId end, EndOfBatch(first));
+    const int64_t count = rows_.Rank(end) - done_;
+    int64_t length = count;
+    arrow::ArrayDataVector arrays(schema_->num_fields());
+    for (const ScanPart& part : parts_) {
+      ARROW_ASSIGN_OR_RAISE(Stretch span, LocateStored(part, first));
+      ARROW_ASSIGN_OR_RAISE(const Stretch last,
+                            LocateStored(part, rows_.Select(done_ + count - 1)));
+      span.length = last.row - span.row + 1;
+      // Remote batches that other parts cut up would be fetched whole for each piece.
+      const int64_t share = parts_.size() == 1 || fragments_->mapped() ? kSparseShare : 1;
+      const bool borrow = count * share >= span.file->batch_rows(span.batch) &&
+                          (span.length == count || mode_ == ScanRowsMode::kSuperset);
+      if (borrow) length = span.length;
+      ARROW_ASSIGN_OR_RAISE(
+          auto read, borrow ? BorrowRows(span, part.projection) : CopyRows(part, first, count));
+      for (size_t i = 0; i < read.size(); ++i) arrays[part.outputs[i]] = std::move(read[i]);
+    }
+    *batch = arrow::RecordBatch::Make(schema_, length, std::move(arrays));
     done_ += count;
     return Status::OK();
   }
 
  private:
-  Result<Stretch> LocateStored(RowId id) const {
-    ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> found, fragments_->Locate({&id, 1}));
+  Result<Stretch> LocateStored(const ScanPart& part, RowId id) const {
+    ARROW_ASSIGN_OR_RAISE(const auto found, fragments_->Locate({&id, 1}, part.group));
     if (found[0].file == nullptr) return Corrupt("no fragment holds the live row ", id);
     return found[0];
   }
 
-  Result<arrow::ArrayDataVector> CopyRows(RowId first, int64_t count) const {
+  Result<RowId> EndOfBatch(RowId first) const {
+    RowId end = kRowIdLimit;
+    for (const ScanPart& part : parts_) {
+      ARROW_ASSIGN_OR_RAISE(const Stretch row, LocateStored(part, first));
+      end = std::min(end, row.file->RowIdAt(row.batch, row.file->batch_rows(row.batch) - 1) + 1);
+      if (part.group != nullptr) end = std::min(end, part.group->NextRangeAfter(first));
+    }
+    return end;
+  }
+
+  Result<arrow::ArrayDataVector> CopyRows(const ScanPart& part, RowId first, int64_t count) const {
     std::vector<RowId> ids(count);
     rows_.Read(first, ids);
-    ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, fragments_->Locate(ids));
-    return GatherRows(stretches, ids, projection_, Access::kSweep);
+    return GatherRows(*fragments_, ids, part.projection, Access::kSweep);
   }
 
   std::shared_ptr<const FragmentSet> fragments_;
   RowSet rows_;
-  ResolvedProjection projection_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<ScanPart> parts_;
   ScanRowsMode mode_;
   int64_t done_ = 0;
 };
@@ -163,9 +214,21 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> ScanRows(const Snapshot& snaps
                                                            const RowSet& rows,
                                                            const Projection& projection,
                                                            ScanRowsMode mode) {
-  ARROW_ASSIGN_OR_RAISE(ResolvedProjection resolved, ResolveProjection(snapshot, projection));
+  ARROW_ASSIGN_OR_RAISE(const ResolvedProjection resolved, ResolveProjection(snapshot, projection));
   ARROW_ASSIGN_OR_RAISE(auto fragments, snapshot.Fragments());
-  return std::make_shared<RowScanner>(std::move(fragments), rows, std::move(resolved), mode);
+  return std::make_shared<RowScanner>(std::move(fragments), rows, resolved, mode);
+}
+
+Result<std::shared_ptr<arrow::RecordBatch>> ReadStoredBatch(const Snapshot& snapshot,
+                                                            const FragmentFile& file, int batch) {
+  std::vector<std::string> names;
+  for (int i = 0; i < snapshot.schema()->num_fields(); ++i) {
+    if (file.Chunk(batch, i).file != nullptr) names.push_back(snapshot.schema()->field(i)->name());
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto projection, ResolveProjection(snapshot, {.columns = names}));
+  const int64_t length = file.batch_rows(batch);
+  ARROW_ASSIGN_OR_RAISE(auto arrays, BorrowRows({&file, batch, 0, length}, projection));
+  return arrow::RecordBatch::Make(projection.schema, length, std::move(arrays));
 }
 
 }  // namespace pilum

@@ -10,6 +10,8 @@
 
 namespace pilum {
 
+class FragmentFile;
+
 enum class ScanRowsMode {
   kExact,     // the rows asked for and no others
   kSuperset,  // also rows stored between them, even deleted ones, where that saves a copy
@@ -21,5 +23,9 @@ enum class ScanRowsMode {
 Result<std::shared_ptr<arrow::RecordBatchReader>> ScanRows(
     const Snapshot& snapshot, const RowSet& rows, const Projection& projection,
     ScanRowsMode mode = ScanRowsMode::kExact);
+
+// One batch of one of the version's files, with the columns that it has and its deleted rows too.
+Result<std::shared_ptr<arrow::RecordBatch>> ReadStoredBatch(const Snapshot& snapshot,
+                                                            const FragmentFile& file, int batch);
 
 }  // namespace pilum

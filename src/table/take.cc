@@ -19,13 +19,8 @@ Result<std::shared_ptr<arrow::Table>> TakeRows(const Snapshot& snapshot, std::sp
     return InvalidInput("version ", snapshot.version(), " has no row with id ", id,
                         id >= 0 && id < snapshot.next_row_id() ? ": it was deleted" : "");
   }
-  std::vector<Stretch> stretches;
-  const auto is_stored = [](int column) { return column != ResolvedProjection::kRowId; };
   ARROW_ASSIGN_OR_RAISE(const auto fragments, snapshot.Fragments());
-  if (std::any_of(resolved.columns.begin(), resolved.columns.end(), is_stored)) {
-    ARROW_ASSIGN_OR_RAISE(stretches, fragments->Locate(ids));
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto arrays, GatherRows(stretches, ids, resolved, Access::kRows));
+  ARROW_ASSIGN_OR_RAISE(const auto arrays, GatherRows(*fragments, ids, resolved, Access::kRows));
 
   arrow::ArrayVector columns;
   for (const auto& array : arrays) columns.push_back(arrow::MakeArray(array));

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/interrupt.h"
 #include "table/fragment_set.h"
 #include "table/scan.h"
 #include "table/versions.h"
@@ -11,19 +12,22 @@
 namespace pilum {
 namespace {
 
-// Returns how many live rows the fragment holds.
-Result<int64_t> ValidateFragment(const Snapshot& snapshot, const FragmentFile& fragment,
+// Returns how many live rows the file holds.
+Result<int64_t> ValidateFragment(const Snapshot& snapshot, const FragmentSet& fragments, size_t i,
                                  const RowSet& live) {
-  ARROW_RETURN_NOT_OK(fragment.file()->VerifyAll());
-  const RowSet stored = fragment.StoredRows();
-  ARROW_ASSIGN_OR_RAISE(const auto reader, ScanRows(snapshot, stored, {}));
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
-    if (!batch) return stored.Intersect(live).count();
+  ARROW_ASSIGN_OR_RAISE(const FragmentFile* fragment, fragments.File(i));
+  const std::string& name = fragment->file()->name();
+  ARROW_RETURN_NOT_OK(fragment->file()->VerifyAll());
+  for (int number = 0; number < fragment->num_batches(); ++number) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    ARROW_ASSIGN_OR_RAISE(const auto batch, ReadStoredBatch(snapshot, *fragment, number));
     if (const Status valid = batch->ValidateFull(); !valid.ok()) {
-      return Corrupt("'", fragment.file()->name(), "' is malformed: ", valid.message());
+      return Corrupt("'", name, "' is malformed: ", valid.message());
     }
   }
+  const int64_t count = fragment->StoredRows().Intersect(live).count();
+  if (count == CountIn(fragments.record(i), live)) return count;
+  return Corrupt("'", name, "' lacks live rows of its range");
 }
 
 }  // namespace
@@ -42,9 +46,13 @@ Status ValidateSnapshot(const Snapshot& snapshot) {
         record.end_row_id > fresh->next_row_id()) {
       return Corrupt("'", manifest, "' gives fragment ", record.id, " ids that are not its own");
     }
-    ARROW_ASSIGN_OR_RAISE(const FragmentFile* file, fragments->File(i));
-    ARROW_ASSIGN_OR_RAISE(const int64_t count, ValidateFragment(*fresh, *file, live));
+    ARROW_ASSIGN_OR_RAISE(const int64_t count, ValidateFragment(*fresh, *fragments, i, live));
     stored += count;
+  }
+  for (const auto& group : fragments->groups()) {
+    for (size_t i = 0; i < group->size(); ++i) {
+      ARROW_RETURN_NOT_OK(ValidateFragment(*fresh, *group, i, live));
+    }
   }
   if (stored != live.count()) {
     return Corrupt("'", manifest, "' has ", live.count(), " live rows, but its fragments hold ",

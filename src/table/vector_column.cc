@@ -65,17 +65,21 @@ Status VectorColumn::FetchMapped(std::span<const RowId> ids, std::span<VectorRef
     bytes = range.file->Peek(range.range);
     return bytes != nullptr ? Status::OK() : ReadRanges({&range, 1}, {&bytes, 1}, pins);
   };
+  const FragmentSet* group = fragments_->GroupOf(column_);
   const FragmentFile* file = nullptr;
   RowId begin = 0;  // the range of `file`
   RowId end = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     out[i] = {};
     if (ids[i] < begin || ids[i] >= end) {
-      const size_t fragment = fragments_->Find(ids[i]);
-      if (fragment == fragments_->size()) continue;
-      ARROW_ASSIGN_OR_RAISE(file, fragments_->File(fragment));
-      begin = fragments_->record(fragment).first_row_id;
-      end = fragments_->record(fragment).end_row_id;
+      const FragmentSet* files =
+          group != nullptr && group->Find(ids[i]) < group->size() ? group : fragments_.get();
+      const size_t fragment = files->Find(ids[i]);
+      if (fragment == files->size()) continue;
+      ARROW_ASSIGN_OR_RAISE(file, files->File(fragment));
+      begin = files->record(fragment).first_row_id;
+      // The group may have some other rows of a fragment.
+      end = group == nullptr || files == group ? files->record(fragment).end_row_id : begin;
     }
     const Stretch place = file->Locate(ids[i]);
     if (place.file == nullptr) continue;
@@ -96,7 +100,8 @@ Status VectorColumn::FetchMapped(std::span<const RowId> ids, std::span<VectorRef
 Status VectorColumn::FetchByRanges(std::span<const RowId> ids, std::span<VectorRef> out, Pins& pins,
                                    Access access) const {
   const auto width = static_cast<int64_t>(type_.vector_bytes());
-  ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches, fragments_->Locate(ids));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Stretch> stretches,
+                        fragments_->Locate(ids, fragments_->GroupOf(column_)));
   std::vector<WantedRow> rows;
   std::vector<FileRange> ranges;
   VectorRef* next = out.data();
