@@ -77,7 +77,7 @@ def as_parameter(value: Any) -> pa.Array:
             return pa.repeat(value, 1)
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
             return pa.array(native(np.reshape(value, 1)))
-        if _kind(type(value)) in ("text", "bytes") or not hasattr(value, "__iter__"):
+        if _kind(type(value)) in ("text", "bytes", "dict") or not hasattr(value, "__iter__"):
             return to_array([value])
         if isinstance(value, pa.Array | pa.ChunkedArray):
             items = value

@@ -1,5 +1,6 @@
 #include "filter/arrow_functions.h"
 
+#include <arrow/array/util.h>
 #include <arrow/compute/api_scalar.h>
 #include <arrow/compute/exec.h>
 #include <arrow/compute/expression.h>
@@ -220,6 +221,46 @@ Status ExecHoldsValue(cp::KernelContext*, const cp::ExecSpan& batch, cp::ExecRes
   return Status::OK();
 }
 
+struct TypedFunction {
+  std::shared_ptr<arrow::DataType> type;
+  ArrayFunction function;
+
+  static const TypedFunction& Of(cp::KernelContext* context) {
+    return *static_cast<MatcherState<TypedFunction>*>(context->state())->matcher;
+  }
+};
+
+Status ExecOnArrays(cp::KernelContext* context, const cp::ExecSpan& batch, cp::ExecResult* result) {
+  ARROW_RETURN_NOT_OK(CheckInterrupt());
+  arrow::ArrayVector arrays;
+  for (const cp::ExecValue& value : batch.values) {
+    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(),
+                          value.is_array() ? value.array.ToArray()
+                                           : AsArray(value.scalar->GetSharedPtr(), batch.length));
+  }
+  ARROW_ASSIGN_OR_RAISE(const arrow::Datum values, TypedFunction::Of(context).function(arrays));
+  ARROW_ASSIGN_OR_RAISE(const auto array, AsArray(values, batch.length));
+  result->value = array->data();
+  return Status::OK();
+}
+
+Status RegisterOnArrays() {
+  const auto type = [](cp::KernelContext* context, const std::vector<arrow::TypeHolder>&) {
+    return Result<arrow::TypeHolder>(TypedFunction::Of(context).type);
+  };
+  cp::ScalarKernel kernel(
+      cp::KernelSignature::Make({cp::InputType::Any()}, cp::OutputType(type), /*is_varargs=*/true),
+      ExecOnArrays, InitMatcher<TypedFunction>);
+  kernel.null_handling = cp::NullHandling::COMPUTED_NO_PREALLOCATE;
+  kernel.mem_allocation = cp::MemAllocation::NO_PREALLOCATE;
+  kernel.can_write_into_slices = false;
+  auto function =
+      std::make_shared<cp::ScalarFunction>(OwnName("on_arrays"), cp::Arity::VarArgs(1),
+                                           cp::FunctionDoc("Internal to Pilum", "", {"*arrays"}));
+  ARROW_RETURN_NOT_OK(function->AddKernel(std::move(kernel)));
+  return cp::GetFunctionRegistry()->AddFunction(std::move(function));
+}
+
 Status RegisterFunction(std::string_view name, std::vector<std::string> arguments,
                         cp::ScalarKernel kernel) {
   const cp::Arity arity(static_cast<int>(arguments.size()));
@@ -231,6 +272,7 @@ Status RegisterFunction(std::string_view name, std::vector<std::string> argument
 
 Status RegisterFunctions() {
   ARROW_RETURN_NOT_OK(cp::Initialize());
+  ARROW_RETURN_NOT_OK(RegisterOnArrays());
   const cp::InputType any = cp::InputType::Any();
   cp::ScalarKernel in_keys({any}, arrow::boolean(), ExecInKeys, InitMatcher<KeyMatcher>);
   in_keys.null_handling = cp::NullHandling::COMPUTED_PREALLOCATE;
@@ -267,6 +309,18 @@ cp::Expression OrderByValue(cp::Expression left, cp::Expression right) {
 
 cp::Expression HoldsValue(cp::Expression list, cp::Expression value) {
   return cp::call(OwnName("holds_value"), {std::move(list), std::move(value)});
+}
+
+cp::Expression CallOnArrays(std::vector<cp::Expression> arguments,
+                            std::shared_ptr<arrow::DataType> type, ArrayFunction function) {
+  return cp::call(OwnName("on_arrays"), std::move(arguments),
+                  MatcherOptions<TypedFunction>(std::make_shared<TypedFunction>(
+                      TypedFunction{std::move(type), std::move(function)})));
+}
+
+Result<std::shared_ptr<arrow::Array>> AsArray(const arrow::Datum& values, int64_t length) {
+  if (values.is_scalar()) return arrow::MakeArrayFromScalar(*values.scalar(), length);
+  return values.make_array();
 }
 
 Result<int64_t> AssumeZone(int64_t wall_clock, std::string_view zone) {

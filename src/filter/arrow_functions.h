@@ -4,7 +4,10 @@
 #include <arrow/compute/type_fwd.h>
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 #include "filter/key_set.h"
@@ -30,6 +33,17 @@ arrow::compute::Expression OrderByValue(arrow::compute::Expression left,
 // Whether an element of `list` equals `value`.
 arrow::compute::Expression HoldsValue(arrow::compute::Expression list,
                                       arrow::compute::Expression value);
+
+// Computes an array from arrays of the same length. It may be called by several threads at once.
+using ArrayFunction = std::function<Result<arrow::Datum>(const arrow::ArrayVector&)>;
+
+// A call of `function`, whose result has `type`. There is at least one argument.
+arrow::compute::Expression CallOnArrays(std::vector<arrow::compute::Expression> arguments,
+                                        std::shared_ptr<arrow::DataType> type,
+                                        ArrayFunction function);
+
+// A scalar is repeated `length` times.
+Result<std::shared_ptr<arrow::Array>> AsArray(const arrow::Datum& values, int64_t length);
 
 // ToInstant, in whole seconds.
 Result<int64_t> AssumeZone(int64_t wall_clock, std::string_view zone);

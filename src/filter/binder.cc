@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "filter/arrow_functions.h"
+#include "filter/choice.h"
+#include "filter/common_type.h"
 #include "filter/comparison.h"
 #include "filter/extension_types.h"
 #include "filter/operand.h"
@@ -77,7 +79,6 @@ class Binder {
     return JoinTerms(predicate.kind == Predicate::Kind::kAnd, terms);
   }
 
- private:
   Result<cp::Expression> Boolean(const Node& node) {
     ARROW_ASSIGN_OR_RAISE(Operand operand, Value(node));
     if (operand.type->id() == arrow::Type::NA) return Unknown();
@@ -92,7 +93,11 @@ class Binder {
       case Op::kConstant:
         return syntax_.At(node.offset, ConstantOperand(node.values[0]));
       case Op::kList:
-        return syntax_.Error(node.offset, "a list belongs after IN, or in array_has_any or _all");
+        return syntax_.At(node.offset, ListOperand(node));
+      case Op::kScalar:
+        return Literal(node.scalar);
+      case Op::kCase:
+        return Case(node);
       case Op::kColumn: {
         ARROW_ASSIGN_OR_RAISE(const int column, FindField(syntax_, node, schema_.fields()));
         return Column(column);
@@ -105,7 +110,9 @@ class Binder {
         return node.args.empty() ? Foreign(*node.expression) : ForeignCall(node);
       case Op::kNegate: {
         ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]));
-        return Call(node, "negate_checked", {Widened(operand)});
+        ARROW_ASSIGN_OR_RAISE(Operand result, Call(node, "negate_checked", {Widened(operand)}));
+        result.result_type = ResultTypeOf(result, {operand});
+        return result;
       }
       case Op::kAnd:
       case Op::kOr:
@@ -128,6 +135,7 @@ class Binder {
     }
   }
 
+ private:
   Operand Column(int column) {
     columns_.insert(column);
     return {cp::field_ref(schema_.field(column)->name()), schema_.field(column)->type()};
@@ -144,20 +152,24 @@ class Binder {
                    parent.type->field(field)->type()};
   }
 
-  // Asks Arrow for the type of a call, and so whether it has a kernel for it.
   Result<Operand> Call(const Node& node, const char* function, const std::vector<Operand>& args,
                        std::shared_ptr<cp::FunctionOptions> options = nullptr) {
-    std::vector<cp::Expression> expressions;
-    std::string types;
-    for (const Operand& arg : args) {
-      if (arg.type->id() == arrow::Type::NA) return arg;
-      expressions.push_back(arg.expression);
-      types += (types.empty() ? "" : " and ") + TypeName(*arg.type);
+    return syntax_.At(node.offset, CallArrow(function, args, std::move(options)));
+  }
+
+  Result<Operand> Case(const Node& node) {
+    std::set<int> outer = std::exchange(columns_, {});
+    std::vector<Operand> conditions, values, inputs;
+    for (size_t i = 0; i < node.args.size(); ++i) {
+      if (i % 2 == 0 && i + 1 < node.args.size()) {
+        ARROW_ASSIGN_OR_RAISE(conditions.emplace_back(), Boolean(*node.args[i]).Map(Truth));
+      } else {
+        ARROW_ASSIGN_OR_RAISE(values.emplace_back(), Value(*node.args[i]));
+      }
     }
-    const cp::Expression call = cp::call(function, std::move(expressions), std::move(options));
-    const Result<cp::Expression> bound = call.Bind(schema_);
-    if (!bound.ok()) return syntax_.Error(node.offset, "this cannot be applied to " + types);
-    return Operand{call, bound->type()->GetSharedPtr()};
+    std::swap(outer, columns_);
+    for (const int column : outer) inputs.push_back(Column(column));
+    return syntax_.At(node.offset, Choose(conditions, std::move(values), std::move(inputs)));
   }
 
   Result<Operand> Foreign(const cp::Expression& expression) {
@@ -239,13 +251,16 @@ class Binder {
     ARROW_ASSIGN_OR_RAISE(Operand right, Value(*node.args[1]));
     const bool may_be_zero =
         right.constant == nullptr || (IsNumber(*right.constant) && ToDouble(*right.constant) == 0);
+    const std::vector<Operand> given = {left, right};
     Unify(node.op, left, right);
     if (node.op == Op::kRemainder && may_be_zero && right.type->id() != arrow::Type::NA) {
       // An error here would make `b != 0 AND a % b = 1` fail.
       right.expression = cp::call("if_else", {cp::equal(right.expression, cp::literal(int8_t{0})),
                                               NullOf(right.type), right.expression});
     }
-    return Call(node, BinaryFunction(node.op), {left, right});
+    ARROW_ASSIGN_OR_RAISE(Operand result, Call(node, BinaryFunction(node.op), {left, right}));
+    result.result_type = ResultTypeOf(result, given);
+    return result;
   }
 
   Status CheckComparable(const Node& node, const arrow::DataType& a,
@@ -359,6 +374,14 @@ class Binder {
 };
 
 }  // namespace
+
+Result<Computation> MakeComputation(const Node& node, const Syntax& syntax,
+                                    const arrow::Schema& schema) {
+  ARROW_RETURN_NOT_OK(LoadFunctions());
+  Binder binder(syntax, schema);
+  ARROW_ASSIGN_OR_RAISE(Operand value, binder.Value(node));
+  return Computation{std::move(value), binder.columns()};
+}
 
 Result<Condition> MakeCondition(std::span<const Predicate* const> terms, const Syntax& syntax,
                                 const arrow::Schema& schema) {

@@ -1,4 +1,4 @@
-// Turns a predicate into an Arrow expression.
+// Turns a predicate, or SQL for a value, into an Arrow expression.
 #pragma once
 
 #include <arrow/compute/expression.h>
@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/status.h"
+#include "filter/operand.h"
 #include "filter/predicate.h"
 
 namespace pilum {
@@ -19,5 +20,13 @@ struct Condition {
 // The AND of `terms`. Unknown names and mismatched types are InvalidInput.
 Result<Condition> MakeCondition(std::span<const Predicate* const> terms, const Syntax& syntax,
                                 const arrow::Schema& schema);
+
+struct Computation {
+  Operand value;
+  std::set<int> columns;  // that it reads
+};
+
+Result<Computation> MakeComputation(const Node& node, const Syntax& syntax,
+                                    const arrow::Schema& schema);
 
 }  // namespace pilum

@@ -31,6 +31,16 @@ void AppendTrueRows(const arrow::ArrayData& mask, const int64_t* ids, std::vecto
 
 }  // namespace
 
+Result<arrow::Datum> Execute(const arrow::compute::Expression& bound,
+                             const arrow::compute::ExecBatch& batch, std::string_view noun) {
+  Result<arrow::Datum> values = arrow::compute::ExecuteScalarExpression(bound, batch);
+  if (values.ok() || values.status().IsOutOfMemory() ||
+      KindOf(values.status()) == ErrorKind::kInterrupted) {
+    return values;
+  }
+  return InvalidInput("the ", noun, " cannot be evaluated: ", values.status().message());
+}
+
 Result<Evaluator> Evaluator::Make(std::span<const Predicate* const> terms, const Syntax& syntax,
                                   const arrow::Schema& schema) {
   ARROW_ASSIGN_OR_RAISE(const Condition condition, MakeCondition(terms, syntax, schema));
@@ -48,16 +58,11 @@ Result<Evaluator> Evaluator::Make(std::span<const Predicate* const> terms, const
 Status Evaluator::Select(const arrow::RecordBatch& batch, const int64_t* ids,
                          std::vector<int64_t>& out) const {
   if (batch.num_rows() == 0) return Status::OK();
-  const Result<arrow::Datum> mask =
-      arrow::compute::ExecuteScalarExpression(*expression_, arrow::compute::ExecBatch(batch));
-  if (mask.status().IsOutOfMemory() ||
-      (!mask.ok() && KindOf(mask.status()) == ErrorKind::kInterrupted)) {
-    return mask.status();
-  }
-  if (!mask.ok()) return InvalidInput("the filter cannot be evaluated: ", mask.status().message());
-  if (mask->is_array()) {
-    AppendTrueRows(*mask->array(), ids, out);
-  } else if (const auto& all = mask->scalar_as<arrow::BooleanScalar>(); all.is_valid && all.value) {
+  ARROW_ASSIGN_OR_RAISE(const arrow::Datum mask,
+                        Execute(*expression_, arrow::compute::ExecBatch(batch), "filter"));
+  if (mask.is_array()) {
+    AppendTrueRows(*mask.array(), ids, out);
+  } else if (const auto& all = mask.scalar_as<arrow::BooleanScalar>(); all.is_valid && all.value) {
     out.insert(out.end(), ids, ids + batch.num_rows());
   }
   return Status::OK();

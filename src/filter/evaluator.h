@@ -1,18 +1,24 @@
 // Evaluates a predicate on batches of rows.
 #pragma once
 
+#include <arrow/compute/type_fwd.h>
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
 #include "filter/predicate.h"
 
 namespace pilum {
+
+// A failure that the values cause is InvalidInput, which calls the expression by `noun`.
+Result<arrow::Datum> Execute(const arrow::compute::Expression& bound,
+                             const arrow::compute::ExecBatch& batch, std::string_view noun);
 
 // Thread-safe.
 class Evaluator {

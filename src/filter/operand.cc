@@ -15,23 +15,10 @@ namespace cp = arrow::compute;
 
 constexpr int kUInt64Digits = 20;
 
-// Every conversion here widens, or rounds to a float as SQL does; Arrow's checks would refuse that.
-Operand CastTo(Operand operand, const std::shared_ptr<arrow::DataType>& type) {
-  if (operand.type->Equals(*type)) return operand;
-  if (operand.constant != nullptr && arrow::is_floating(type->id())) {
-    operand.expression = cp::literal(ToDouble(*operand.constant));
-  }
-  return {cp::call("cast", {std::move(operand.expression)}, cp::CastOptions::Unsafe(type)), type};
-}
-
 std::shared_ptr<arrow::DataType> WideDecimalFor(const arrow::DataType& type) {
   if (!arrow::is_decimal(type.id())) return arrow::decimal256(kUInt64Digits, 0);
   const auto& decimal = static_cast<const arrow::DecimalType&>(type);
   return arrow::decimal256(decimal.precision(), decimal.scale());
-}
-
-bool IsNumeric(const Operand& operand) {
-  return arrow::is_numeric(operand.type->id()) || arrow::is_decimal(operand.type->id());
 }
 
 // Whether a float64 holds every value of the type.
@@ -48,6 +35,66 @@ bool IsExactNumber(const arrow::DataType& type) {
 }
 
 }  // namespace
+
+Operand Literal(const std::shared_ptr<arrow::Scalar>& value) {
+  return {cp::literal(value), value->type};
+}
+
+Operand NullOperand(const std::shared_ptr<arrow::DataType>& type) {
+  return Literal(arrow::MakeNullScalar(type));
+}
+
+Result<Operand> CallArrow(const char* function, const std::vector<Operand>& args,
+                          std::shared_ptr<cp::FunctionOptions> options) {
+  // Arrow is asked for the type with columns in place of the arguments, which may be large.
+  std::vector<cp::Expression> expressions, stand_ins;
+  arrow::FieldVector fields;
+  std::string types;
+  for (const Operand& arg : args) {
+    if (arg.is_null()) return arg;
+    expressions.push_back(arg.expression);
+    stand_ins.push_back(arg.expression.literal() != nullptr
+                            ? arg.expression
+                            : cp::field_ref(static_cast<int>(fields.size())));
+    fields.push_back(arrow::field("", arg.type));
+    types += (types.empty() ? "" : " and ") + TypeName(*arg.type);
+  }
+  const Result<cp::Expression> bound =
+      cp::call(function, std::move(stand_ins), options).Bind(arrow::Schema(std::move(fields)));
+  if (!bound.ok()) return InvalidInput("this cannot be applied to ", types);
+  return Operand{cp::call(function, std::move(expressions), std::move(options)),
+                 bound->type()->GetSharedPtr()};
+}
+
+Operand Apply(const std::vector<Operand>& args, const std::shared_ptr<arrow::DataType>& type,
+              ArrayFunction function) {
+  std::vector<cp::Expression> expressions;
+  expressions.reserve(args.size());
+  for (const Operand& arg : args) expressions.push_back(arg.expression);
+  return {CallOnArrays(std::move(expressions), type, std::move(function)), type};
+}
+
+Operand CastTo(Operand operand, const std::shared_ptr<arrow::DataType>& type) {
+  if (operand.type->Equals(*type)) return operand;
+  if (operand.constant != nullptr && arrow::is_floating(type->id())) {
+    operand.expression = cp::literal(ToDouble(*operand.constant));
+  }
+  return {cp::call("cast", {std::move(operand.expression)}, cp::CastOptions::Unsafe(type)), type};
+}
+
+Result<Operand> CheckedCast(const Operand& operand, const std::shared_ptr<arrow::DataType>& type) {
+  if (operand.type->Equals(*type)) return operand;
+  if (operand.is_null()) return NullOperand(type);
+  Result<Operand> cast =
+      CallArrow("cast", {operand}, std::make_shared<cp::CastOptions>(cp::CastOptions::Safe(type)));
+  if (cast.ok()) return cast;
+  return InvalidInput("a value of type ", TypeName(*operand.type), " cannot become ",
+                      TypeName(*type));
+}
+
+bool IsNumeric(const Operand& operand) {
+  return arrow::is_numeric(operand.type->id()) || arrow::is_decimal(operand.type->id());
+}
 
 Result<Operand> ConstantOperand(const Constant& constant) {
   ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Scalar> scalar, ToScalar(constant));

@@ -4,8 +4,10 @@
 #include <arrow/compute/expression.h>
 
 #include <memory>
+#include <vector>
 
 #include "base/status.h"
+#include "filter/arrow_functions.h"
 #include "filter/syntax.h"
 
 namespace pilum {
@@ -14,7 +16,32 @@ struct Operand {
   arrow::compute::Expression expression;  // not bound
   std::shared_ptr<arrow::DataType> type;
   const Constant* constant = nullptr;  // if it is one
+  // Numbers are computed in wide types. This is the type that the result is given in, if it
+  // differs.
+  std::shared_ptr<arrow::DataType> result_type;
+
+  bool is_null() const { return type->id() == arrow::Type::NA; }
 };
+
+Operand Literal(const std::shared_ptr<arrow::Scalar>& value);
+Operand NullOperand(const std::shared_ptr<arrow::DataType>& type);
+
+// A call of one of Arrow's functions; NULL if an argument is. InvalidInput if it takes no such
+// types.
+Result<Operand> CallArrow(const char* function, const std::vector<Operand>& args,
+                          std::shared_ptr<arrow::compute::FunctionOptions> options = nullptr);
+
+// A call of a function of our own, whose result has `type`.
+Operand Apply(const std::vector<Operand>& args, const std::shared_ptr<arrow::DataType>& type,
+              ArrayFunction function);
+
+// Unchecked: for a conversion that widens, or rounds to a float as SQL does.
+Operand CastTo(Operand operand, const std::shared_ptr<arrow::DataType>& type);
+
+// A value that would change is an error when it is met.
+Result<Operand> CheckedCast(const Operand& operand, const std::shared_ptr<arrow::DataType>& type);
+
+bool IsNumeric(const Operand& operand);
 
 Result<Operand> ConstantOperand(const Constant& constant);
 

@@ -18,13 +18,14 @@ class Parameters {
   // The constant or list for the next placeholder of the text: ?, $1, :name or $name.
   Result<Node> Take(std::string_view placeholder);
 
+  // Its value as it was given.
+  Result<std::shared_ptr<arrow::Scalar>> Find(std::string_view placeholder);
+
   // A value that no placeholder took is a mistake, and may be the condition that was meant to
   // narrow a delete.
-  Status CheckAllUsed() const;
+  Status CheckAllUsed(std::string_view noun) const;
 
  private:
-  Result<const arrow::Scalar*> Find(std::string_view placeholder);
-
   const Filter& filter_;
   std::vector<bool> used_;
   std::set<std::string_view> used_names_;

@@ -37,8 +37,9 @@ class Parser {
 
   Parsed Whole() {
     ARROW_ASSIGN_OR_RAISE(const Node* root, Disjunction());
-    if (token_.kind != Token::Kind::kEnd) return Expected("an operator or the end of the filter");
-    ARROW_RETURN_NOT_OK(parameters_.CheckAllUsed());
+    if (token_.kind != Token::Kind::kEnd)
+      return Expected(Concat("an operator or the end of the ", syntax_.noun()));
+    ARROW_RETURN_NOT_OK(parameters_.CheckAllUsed(syntax_.noun()));
     return root;
   }
 
@@ -156,7 +157,9 @@ class Parser {
     }
     const auto variables = std::stable_partition(
         items.begin(), items.end(), [](const Node* item) { return item->is_constant(); });
-    ARROW_ASSIGN_OR_RAISE(const Node* list, List(offset, {items.begin(), variables}));
+    const bool is_list = items.size() == 1 && items[0]->op == Op::kList;
+    ARROW_ASSIGN_OR_RAISE(const Node* list,
+                          is_list ? Parsed(items[0]) : List(offset, {items.begin(), variables}));
     std::vector<const Node*> options;
     ARROW_ASSIGN_OR_RAISE(options.emplace_back(), syntax_.Add(Op::kIn, offset, {left, list}));
     for (auto item = variables; item != items.end(); ++item) {
@@ -255,8 +258,36 @@ class Parser {
         (is("date") || is("time") || is("timestamp") || is("timestamptz"))) {
       return Temporal(is("time") ? ParseTime : ParseTimestamp, is("date"));
     }
+    if (is("case") && StartsCase()) return Case(word.offset);
     if (is("array") && Accept("[")) return BracketedList(word.offset);
     return Accept("(") ? Function(word) : Column(word);
+  }
+
+  // CASE is not reserved, so a column may have that name.
+  bool StartsCase() const {
+    if (token_.kind == Token::Kind::kSymbol) return At("(");
+    return token_.kind != Token::Kind::kEnd && !At("then") && !At("else") && !At("end") &&
+           std::ranges::none_of(kReserved, [&](std::string_view word) { return At(word); });
+  }
+
+  Parsed Case(size_t offset) {
+    ARROW_ASSIGN_OR_RAISE(const Node* subject,
+                          At("when") ? Parsed(nullptr) : Nested(&Parser::Disjunction));
+    std::vector<const Node*> args;
+    do {
+      ARROW_RETURN_NOT_OK(Expect("WHEN"));
+      ARROW_ASSIGN_OR_RAISE(const Node* test, Nested(&Parser::Disjunction));
+      if (subject != nullptr) {
+        ARROW_ASSIGN_OR_RAISE(test, syntax_.Add(Op::kEqual, test->offset, {subject, test}));
+      }
+      args.push_back(test);
+      ARROW_RETURN_NOT_OK(Expect("THEN"));
+      ARROW_ASSIGN_OR_RAISE(args.emplace_back(), Nested(&Parser::Disjunction));
+    } while (At("when"));
+    ARROW_ASSIGN_OR_RAISE(args.emplace_back(), Accept("else") ? Nested(&Parser::Disjunction)
+                                                              : syntax_.AddConstant(offset, {}));
+    ARROW_RETURN_NOT_OK(Expect("END"));
+    return syntax_.Add(Op::kCase, offset, std::move(args));
   }
 
   Parsed Temporal(Result<Constant> (*parse)(std::string_view), bool whole_day) {
@@ -335,11 +366,11 @@ class Parser {
 
   // Joins constants, and the values of lists, into one list.
   Parsed List(size_t offset, std::span<const Node* const> items) {
-    if (items.size() == 1 && items[0]->op == Op::kList) return items[0];
     Node list{.op = Op::kList, .offset = offset};
     list.values.reserve(items.size());
     for (const Node* item : items) {
       if (!item->is_constant()) return syntax_.Error(item->offset, "expected a value");
+      if (item->op == Op::kList) list.args.push_back(item);
       list.values.insert(list.values.end(), item->values.begin(), item->values.end());
     }
     return syntax_.Add(std::move(list));
@@ -368,7 +399,7 @@ Status CheckTokenCount(const Syntax& syntax) {
 
 Result<const Node*> ParseSql(const Filter& filter, Syntax& syntax) {
   if (syntax.sql().size() > kMaxFilterBytes) {
-    return InvalidInput("invalid filter: it is ", syntax.sql().size(),
+    return InvalidInput("invalid ", syntax.noun(), ": it is ", syntax.sql().size(),
                         " bytes long, and the limit is ", kMaxFilterBytes);
   }
   if (syntax.sql().size() > kMaxFilterTerms) ARROW_RETURN_NOT_OK(CheckTokenCount(syntax));

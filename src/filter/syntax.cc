@@ -65,13 +65,13 @@ Result<const Node*> Syntax::AddConstant(size_t offset, Constant value) {
 }
 
 Status Syntax::Error(size_t offset, std::string_view message) const {
-  if (sql_.empty()) return InvalidInput("invalid filter: ", message);
+  if (sql_.empty()) return InvalidInput("invalid ", noun_, ": ", message);
   const std::string_view before = sql_.substr(0, offset);
   const auto position =
       1 + before.size() - std::count_if(before.begin(), before.end(), IsContinuation);
   const std::string place =
       offset < sql_.size() ? "near " + Excerpt(sql_.substr(offset)) : "its end";
-  return InvalidInput("invalid filter at position ", position, " (", place, "): ", message);
+  return InvalidInput("invalid ", noun_, " at position ", position, " (", place, "): ", message);
 }
 
 Status Syntax::TooDeep(size_t offset) const {

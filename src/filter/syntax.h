@@ -23,7 +23,8 @@ inline constexpr int64_t kMaxFilterTerms = 2'000'000;  // names, values and oper
 
 enum class Op : uint8_t {
   kConstant,  // values[0]
-  kList,      // values
+  kList,      // values; `args` has any list that was written inside it
+  kScalar,    // scalar, which is no Constant: a struct, say
   kColumn,    // name
   kField,     // args[0].name
   kFunction,  // name(args)
@@ -49,6 +50,7 @@ enum class Op : uint8_t {
   kILike,
   kHas,       // the list args[0] holds args[1], or an element of it if that is a kList
   kEqualAny,  // args[1] = ANY(args[0])
+  kCase,      // args: a condition and a value, any number of times, and the ELSE value
 };
 
 inline bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kIn; }
@@ -61,6 +63,7 @@ struct Node {
   std::string name;
   bool quoted = false;  // the name's letter case counts
   std::shared_ptr<const arrow::compute::Expression> expression;
+  std::shared_ptr<arrow::Scalar> scalar;  // a parameter, as it was given
   int depth = 1;
   int64_t terms = 1;  // a node with two parents counts twice
 
@@ -71,9 +74,12 @@ struct Node {
 class Syntax {
  public:
   // `sql` must outlive this, and is empty for an Arrow expression.
-  explicit Syntax(std::string_view sql) : sql_(sql) {}
+  // Messages call it by `noun`.
+  explicit Syntax(std::string_view sql, std::string_view noun = "filter")
+      : sql_(sql), noun_(noun) {}
 
   std::string_view sql() const { return sql_; }
+  std::string_view noun() const { return noun_; }
 
   Result<const Node*> Add(Node node);
   // A comparison of a constant with anything else is turned round, so the constant comes second.
@@ -94,6 +100,7 @@ class Syntax {
 
  private:
   std::string_view sql_;
+  std::string_view noun_;
   std::deque<Node> nodes_;
   int64_t terms_ = 0;
 };

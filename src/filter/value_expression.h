@@ -1,6 +1,7 @@
 // SQL that computes a value for each row.
 #pragma once
 
+#include <arrow/compute/type_fwd.h>
 #include <arrow/type_fwd.h>
 
 #include <memory>

@@ -10,13 +10,15 @@ namespace pilum {
 namespace {
 
 std::string Show(const Node& node) {
-  constexpr std::array kNames = {"",     "list", "",     "field", "call", "arrow", "neg",
-                                 "+",    "-",    "*",    "/",     "%",    "=",     "<",
-                                 "<=",   ">",    ">=",   "in",    "and",  "or",    "not",
-                                 "null", "true", "like", "ilike", "has",  "any"};
+  constexpr std::array kNames = {
+      "",   "list", "scalar", "",     "field", "call",  "arrow", "neg", "+",   "-",
+      "*",  "/",    "%",      "=",    "<",     "<=",    ">",     ">=",  "in",  "and",
+      "or", "not",  "null",   "true", "like",  "ilike", "has",   "any", "case"};
   std::string text = kNames[static_cast<size_t>(node.op)];
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : " ") + part; };
-  for (const Node* arg : node.args) add(Show(*arg));
+  for (const Node* arg : node.args) {
+    if (node.op != Op::kList) add(Show(*arg));
+  }
   for (const Constant& value : node.values) {
     add(IsNumber(value) ? ToDigits(value) : "'" + value.text + "'");
   }
