@@ -51,8 +51,8 @@ if(PILUM_SANITIZE)
 endif()
 
 # These mostly call into Arrow; -O3 would double their compile time and gain nothing.
-file(GLOB pilum_glue_sources CONFIGURE_DEPENDS src/api/*.cc src/filter/*.cc src/ingest/*.cc
-     src/store/s3_*.cc)
+file(GLOB pilum_glue_sources CONFIGURE_DEPENDS src/api/*.cc src/edit/*.cc src/filter/*.cc
+     src/ingest/*.cc src/store/s3_*.cc)
 list(FILTER pilum_glue_sources EXCLUDE REGEX "/filter/key[^/]*$")  # loops over every row
 add_library(pilum_glue OBJECT ${pilum_glue_sources})
 target_include_directories(pilum_glue PRIVATE include src)

@@ -2,11 +2,11 @@
 #include "pilum/dataset.h"
 
 #include "api/handle.h"
+#include "edit/changes.h"
+#include "edit/merge_rows.h"
 #include "ingest/conform.h"
-#include "ingest/uuid_keys.h"
 #include "maintain/cleanup.h"
 #include "maintain/compact.h"
-#include "table/changes.h"
 #include "table/commit.h"
 #include "table/index_commit.h"
 #include "table/noted_reads.h"
@@ -46,22 +46,23 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
     data = CheckReads(std::move(data), latest);
   }
   const bool append = latest && options.mode == WriteMode::kAppend;
-  if (append) schema = latest->schema();
-  ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), std::move(schema), options.on_bad_vectors));
-  ARROW_ASSIGN_OR_RAISE(Written written, append ? AppendRows(latest, *data, options)
-                                                : WriteTable(store, *data, options, latest));
+  if (!append) {
+    ARROW_ASSIGN_OR_RAISE(data, Conform(data, std::move(schema), options.on_bad_vectors));
+  }
+  ARROW_ASSIGN_OR_RAISE(Written written, append ? AppendRows(latest, data, options)
+                                                : WriteTable(store, data, options, latest));
   return Dataset(std::make_shared<Handle>(std::move(written.snapshot)));
 }
 
 Result<WriteCounts> Dataset::Insert(std::shared_ptr<arrow::RecordBatchReader> data,
                                     const WriteOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
-  ARROW_ASSIGN_OR_RAISE(data, Conform(std::move(data), base->schema(), options.on_bad_vectors));
-  return AdvanceTo(*handle_, AppendRows(base, *data, options));
+  return AdvanceTo(*handle_, AppendRows(base, data, options));
 }
 
 Result<WriteCounts> Dataset::Delete(const Filter& filter) {
-  return AdvanceTo(*handle_, DeleteRows(handle_->snapshot(), filter));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  return AdvanceTo(*handle_, DeleteRows(base, filter));
 }
 
 Result<WriteCounts> Dataset::Upsert(std::shared_ptr<arrow::RecordBatchReader> data,
@@ -69,10 +70,11 @@ Result<WriteCounts> Dataset::Upsert(std::shared_ptr<arrow::RecordBatchReader> da
                                     const std::optional<Filter>& delete_missing,
                                     const WriteOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
-  data = CheckUuidKeys(std::move(data), base, on);
-  ARROW_ASSIGN_OR_RAISE(const UpsertStream rows,
-                        ConformUpsert(std::move(data), base->schema(), options.on_bad_vectors));
-  return AdvanceTo(*handle_, UpsertRows(base, rows, on, delete_missing, options));
+  const MergeInsertOptions merge = {.on = on,
+                                    .when_matched = WhenMatched::kUpdate,
+                                    .insert_new = true,
+                                    .delete_missing = delete_missing};
+  return AdvanceTo(*handle_, MergeRows(base, data, KeyRule::kUpsert, merge, options));
 }
 
 Status Dataset::Restore() {

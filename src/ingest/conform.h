@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "ingest/upsert_batch.h"
 #include "pilum/table_options.h"
-#include "table/partial_rows.h"
 
 namespace pilum {
 

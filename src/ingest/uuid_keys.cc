@@ -50,7 +50,7 @@ class OtherSpellings {
     ARROW_ASSIGN_OR_RAISE(ArrayPtr spellings, spellings_.Finish());
     ARROW_ASSIGN_OR_RAISE(spellings, ConvertValues(spellings, *column_, 0));
     const auto keys = arrow::Table::Make(arrow::schema({column_}), {spellings});
-    ARROW_ASSIGN_OR_RAISE(const RowSet rows, FindRowsWithAnyKey(*table_, {column_->name()}, *keys));
+    ARROW_ASSIGN_OR_RAISE(const RowSet rows, FindRowsWithAnyKey(*table_, keys));
     if (rows.empty()) return Status::OK();
     return InvalidInput(
         "column '", column_->name(),

@@ -130,7 +130,6 @@ Result<std::vector<FragmentRecord>> WriteFragments(const Snapshot& table,
     ARROW_ASSIGN_OR_RAISE(const auto batch, data.Next());
     if (!batch) return writer.Finish();
     ARROW_RETURN_NOT_OK(writer.Write(*batch));
-    if (options.on_batch) options.on_batch(*batch);
   }
 }
 

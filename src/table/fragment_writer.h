@@ -4,7 +4,6 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
-#include <functional>
 #include <vector>
 
 #include "store/new_files.h"
@@ -17,7 +16,6 @@ struct FragmentWriteOptions {
   int64_t max_rows_per_file = 0;
   // The ids of all the rows, if they have ids already. Otherwise a commit gives them out.
   RowSet row_ids;
-  std::function<void(const arrow::RecordBatch&)> on_batch;  // sees each batch of the input
 };
 
 // `data` has the schema of `table`. Small batches are joined and large ones cut, so only a few MiB

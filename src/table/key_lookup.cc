@@ -9,12 +9,10 @@
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <utility>
 
 #include "base/interrupt.h"
 #include "filter/extension_types.h"
-#include "filter/predicate.h"
 #include "table/scan.h"
 #include "table/select.h"
 
@@ -25,103 +23,6 @@ namespace {
 void AppendKeyPart(std::string_view part, bool is_last, std::string& key) {
   if (!is_last) key.append(WordToBytes(part.size()).data(), kWordBytes);
   key += part;
-}
-
-// The keys of the rows of a table.
-struct GivenKeys {
-  std::vector<std::string> whole;  // of each row
-  std::vector<bool> has_null;      // likewise
-  // The rows in which each column holds one of its given values.
-  Predicate candidates{.kind = Predicate::Kind::kAnd};
-};
-
-Result<GivenKeys> ReadGivenKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                                const arrow::Table& table) {
-  ARROW_RETURN_NOT_OK(CheckKeyColumns(*snapshot.schema(), columns));
-  GivenKeys given{std::vector<std::string>(table.num_rows()), std::vector<bool>(table.num_rows())};
-  for (const std::string& name : columns) {
-    ARROW_ASSIGN_OR_RAISE(const int position, snapshot.FindColumn(name));
-    const auto& type = snapshot.schema()->field(position)->type();
-    const std::shared_ptr<arrow::ChunkedArray> column = table.GetColumnByName(name);
-    if (column == nullptr || !column->type()->Equals(type)) {
-      return InvalidInput("the data has no key column '", name, "' of type ", type->ToString());
-    }
-    std::vector<std::string> parts;
-    parts.reserve(table.num_rows());
-    const bool is_last = name == columns.back();
-    size_t row = 0;
-    WordBytes scratch;
-    for (const std::shared_ptr<arrow::Array>& chunk : column->chunks()) {
-      const Keys keys(*chunk->data());
-      for (size_t i = 0; i < keys.size(); ++i, ++row) {
-        if (keys.is_valid(i)) {
-          AppendKeyPart(parts.emplace_back(keys.Get(i, scratch)), is_last, given.whole[row]);
-        } else {
-          given.has_null[row] = true;
-        }
-      }
-    }
-    given.candidates.terms.push_back(
-        {.kind = Predicate::Kind::kKeys, .column = position, .keys = KeySet::Of(std::move(parts))});
-  }
-  return given;
-}
-
-Status NullKey(const arrow::Table& table, const std::vector<std::string>& columns, int64_t row) {
-  const auto name = std::find_if(columns.begin(), columns.end(), [&](const std::string& column) {
-    return table.GetColumnByName(column)->Slice(row, 1)->null_count() > 0;
-  });
-  return InvalidInput("key column '", *name, "' is null in row ", row);
-}
-
-Status DuplicateKey(const arrow::Table& batch, const std::vector<std::string>& columns,
-                    int64_t first_row, int64_t row) {
-  std::string key;
-  for (const std::string& name : columns) {
-    ARROW_ASSIGN_OR_RAISE(const auto value, batch.GetColumnByName(name)->GetScalar(row));
-    ARROW_ASSIGN_OR_RAISE(const Constant constant, ToConstant(*value));
-    key += Concat(key.empty() ? "" : ", ", "'", name, "'");
-    if (IsNumber(constant)) key += " = " + ToDigits(constant);
-    if (constant.kind == Constant::Kind::kText) key += " = " + Excerpt(constant.text);
-    if (constant.kind == Constant::Kind::kUuid) key += " = " + FormatUuid(constant.text);
-  }
-  return InvalidInput("duplicate key (", key, ") in rows ", first_row, " and ", row);
-}
-
-using KeyPositions = std::unordered_map<std::string_view, int64_t>;
-
-Result<KeyMatches> MatchWholeKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                                  const GivenKeys& given, const KeyPositions& positions) {
-  KeyMatches matches{.newest = std::vector<RowId>(given.whole.size(), -1)};
-  if (positions.empty()) return matches;
-  ARROW_ASSIGN_OR_RAISE(const RowSet candidates,
-                        SelectRows(snapshot, given.candidates, Syntax({})));
-  ARROW_ASSIGN_OR_RAISE(auto reader,
-                        ScanRows(snapshot, candidates, {.columns = columns, .with_row_id = true}));
-  std::vector<RowId> rows;
-  while (true) {
-    ARROW_RETURN_NOT_OK(CheckInterrupt());
-    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
-    if (batch == nullptr) break;
-    const int id_column = batch->num_columns() - 1;
-    std::vector<std::string> keys(batch->num_rows());
-    WordBytes scratch;
-    for (int column = 0; column < id_column; ++column) {
-      const Keys parts(*batch->column_data(column));
-      for (size_t i = 0; i < keys.size(); ++i) {
-        AppendKeyPart(parts.Get(i, scratch), column + 1 == id_column, keys[i]);
-      }
-    }
-    const auto* ids = batch->column_data(id_column)->GetValues<RowId>(1);
-    for (size_t i = 0; i < keys.size(); ++i) {
-      const auto position = positions.find(keys[i]);
-      if (position == positions.end()) continue;
-      rows.push_back(ids[i]);
-      if (std::exchange(matches.newest[position->second], ids[i]) < 0) ++matches.num_keys_found;
-    }
-  }
-  matches.rows = RowSet::FromSorted(rows);
-  return matches;
 }
 
 }  // namespace
@@ -142,28 +43,116 @@ Status CheckKeyColumns(const arrow::Schema& schema, const std::vector<std::strin
   return Status::OK();
 }
 
-Result<KeyMatches> FindKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                            const arrow::Table& keys) {
-  ARROW_ASSIGN_OR_RAISE(const GivenKeys given, ReadGivenKeys(snapshot, columns, keys));
-  KeyPositions positions(given.whole.size());
-  for (int64_t row = 0; row < keys.num_rows(); ++row) {
-    if (given.has_null[row]) return NullKey(keys, columns, row);
-    const auto [position, is_new] = positions.emplace(given.whole[row], row);
-    if (!is_new) return DuplicateKey(keys, columns, position->second, row);
-  }
-  return MatchWholeKeys(snapshot, columns, given, positions);
+RowSet MatchedRows(std::span<const KeyMatch> matches) {
+  std::vector<RowId> ids;
+  ids.reserve(matches.size());
+  for (const KeyMatch& match : matches) ids.push_back(match.id);
+  return RowSet::FromSorted(ids);
 }
 
-Result<RowSet> FindRowsWithAnyKey(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                                  const arrow::Table& keys) {
-  ARROW_ASSIGN_OR_RAISE(const GivenKeys given, ReadGivenKeys(snapshot, columns, keys));
-  KeyPositions positions(given.whole.size());
-  for (int64_t row = 0; row < keys.num_rows(); ++row) {
-    if (!given.has_null[row]) positions.emplace(given.whole[row], row);
+Result<std::unique_ptr<KeyTable>> KeyTable::Make(const arrow::Schema& schema,
+                                                 std::shared_ptr<arrow::Table> keys) {
+  ARROW_RETURN_NOT_OK(CheckKeyColumns(schema, keys->ColumnNames()));
+  auto made = std::make_unique<KeyTable>();
+  made->keys_.resize(keys->num_rows());
+  made->first_rows_.resize(keys->num_rows());
+  for (int column = 0; column < keys->num_columns(); ++column) {
+    std::vector<std::string> parts;
+    parts.reserve(keys->num_rows());
+    const bool is_last = column + 1 == keys->num_columns();
+    size_t row = 0;
+    WordBytes scratch;
+    for (const std::shared_ptr<arrow::Array>& chunk : keys->column(column)->chunks()) {
+      const Keys values(*chunk->data());
+      for (size_t i = 0; i < values.size(); ++i, ++row) {
+        if (values.is_valid(i)) {
+          AppendKeyPart(parts.emplace_back(values.Get(i, scratch)), is_last, made->keys_[row]);
+        } else {
+          made->first_rows_[row] = -1;
+        }
+      }
+    }
+    made->candidates_.terms.push_back(
+        {.kind = Predicate::Kind::kKeys, .keys = KeySet::Of(std::move(parts))});
   }
-  ARROW_ASSIGN_OR_RAISE(const KeyMatches matches,
-                        MatchWholeKeys(snapshot, columns, given, positions));
-  return matches.rows;
+  made->rows_by_key_.reserve(keys->num_rows());
+  for (int64_t row = 0; row < keys->num_rows(); ++row) {
+    int64_t& first = made->first_rows_[row];
+    if (first == 0) first = made->rows_by_key_.emplace(made->keys_[row], row).first->second;
+  }
+  made->table_ = std::move(keys);
+  return made;
+}
+
+Result<std::string> KeyTable::Describe(int64_t row) const {
+  std::string key;
+  for (int column = 0; column < table_->num_columns(); ++column) {
+    ARROW_ASSIGN_OR_RAISE(const auto value, table_->column(column)->GetScalar(row));
+    ARROW_ASSIGN_OR_RAISE(const Constant constant, ToConstant(*value));
+    key += Concat(key.empty() ? "" : ", ", "'", table_->field(column)->name(), "'");
+    if (IsNumber(constant)) key += " = " + ToDigits(constant);
+    if (constant.kind == Constant::Kind::kText) key += " = " + Excerpt(constant.text);
+    if (constant.kind == Constant::Kind::kUuid) key += " = " + FormatUuid(constant.text);
+  }
+  return key;
+}
+
+Status KeyTable::CheckNoNulls() const {
+  const int64_t row = std::ranges::find(first_rows_, -1) - first_rows_.begin();
+  for (int column = 0; row < size() && column < table_->num_columns(); ++column) {
+    if (table_->column(column)->Slice(row, 1)->null_count() == 0) continue;
+    return InvalidInput("key column '", table_->field(column)->name(), "' is null in row ", row);
+  }
+  return Status::OK();
+}
+
+Status KeyTable::CheckDistinct() const {
+  for (int64_t row = 0; row < size(); ++row) {
+    if (first_rows_[row] >= 0 && first_rows_[row] != row) return RepeatedKey(row);
+  }
+  return Status::OK();
+}
+
+Status KeyTable::RepeatedKey(int64_t row) const {
+  ARROW_ASSIGN_OR_RAISE(const std::string key, Describe(row));
+  return InvalidInput("duplicate key (", key, ") in rows ", first_rows_[row], " and ", row);
+}
+
+Result<std::vector<KeyMatch>> KeyTable::FindIn(const Snapshot& snapshot) {
+  std::vector<KeyMatch> matches;
+  if (rows_by_key_.empty()) return matches;
+  const std::vector<std::string> columns = table_->ColumnNames();
+  for (size_t i = 0; i < columns.size(); ++i) {
+    ARROW_ASSIGN_OR_RAISE(candidates_.terms[i].column, snapshot.FindColumn(columns[i]));
+  }
+  ARROW_ASSIGN_OR_RAISE(const RowSet candidates, SelectRows(snapshot, candidates_, Syntax({})));
+  ARROW_ASSIGN_OR_RAISE(auto reader,
+                        ScanRows(snapshot, candidates, {.columns = columns, .with_row_id = true}));
+  while (true) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
+    if (batch == nullptr) return matches;
+    const int id_column = batch->num_columns() - 1;
+    std::vector<std::string> keys(batch->num_rows());
+    WordBytes scratch;
+    for (int column = 0; column < id_column; ++column) {
+      const Keys parts(*batch->column_data(column));
+      for (size_t i = 0; i < keys.size(); ++i) {
+        AppendKeyPart(parts.Get(i, scratch), column + 1 == id_column, keys[i]);
+      }
+    }
+    const auto* ids = batch->column_data(id_column)->GetValues<RowId>(1);
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const auto given = rows_by_key_.find(keys[i]);
+      if (given != rows_by_key_.end()) matches.push_back({ids[i], given->second});
+    }
+  }
+}
+
+Result<RowSet> FindRowsWithAnyKey(const Snapshot& snapshot, std::shared_ptr<arrow::Table> keys) {
+  ARROW_ASSIGN_OR_RAISE(const auto table, KeyTable::Make(*snapshot.schema(), std::move(keys)));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<KeyMatch> matches, table->FindIn(snapshot));
+  return MatchedRows(matches);
 }
 
 }  // namespace pilum

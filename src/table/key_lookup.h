@@ -1,36 +1,67 @@
-// Finds rows by key, for upsert.
+// Finds rows by key.
 #pragma once
 
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/row_set.h"
 #include "base/status.h"
+#include "filter/predicate.h"
 
 namespace pilum {
 
 class Snapshot;
 
-struct KeyMatches {
-  RowSet rows;                 // the live rows that hold one of the keys
-  std::vector<RowId> newest;   // for each key, the last of those rows that holds it, or -1
-  int64_t num_keys_found = 0;  // the keys that at least one live row holds
+// A stored row, and the first given row that has its key.
+struct KeyMatch {
+  RowId id = 0;
+  int64_t row = 0;
+
+  bool operator==(const KeyMatch&) const = default;
 };
+
+RowSet MatchedRows(std::span<const KeyMatch> matches);  // which ascend by id
 
 // InvalidInput unless `columns` names one or more distinct columns whose types can be keys.
 Status CheckKeyColumns(const arrow::Schema& schema, const std::vector<std::string>& columns);
 
-// Each row of `keys` is one key. It holds `columns`, by name and with the dataset's types; other
-// columns are ignored. A null or repeated key is InvalidInput that names the row. With a scalar
-// index on one of the columns, only rows appended since it was built are scanned.
-Result<KeyMatches> FindKeys(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                            const arrow::Table& keys);
+// The keys of given rows. One with a null matches nothing. For one thread.
+class KeyTable {
+ public:
+  // Each column of `keys` has the name and the type of one in `schema`.
+  static Result<std::unique_ptr<KeyTable>> Make(const arrow::Schema& schema,
+                                                std::shared_ptr<arrow::Table> keys);
 
-// The same rows, for keys among which a null matches nothing and a repeat does no harm.
-Result<RowSet> FindRowsWithAnyKey(const Snapshot& snapshot, const std::vector<std::string>& columns,
-                                  const arrow::Table& keys);
+  int64_t size() const { return std::ssize(first_rows_); }
+  int64_t FirstRowLike(int64_t row) const { return first_rows_[row]; }  // -1 for a null key
+  Result<std::string> Describe(int64_t row) const;                      // such as "'id' = 7"
+
+  // These are InvalidInput that names the row.
+  Status CheckNoNulls() const;
+  Status CheckDistinct() const;
+  Status RepeatedKey(int64_t row) const;  // for a row that is not the first with its key
+
+  // The live rows that hold one of the keys, by id. With a scalar index on one of the columns, only
+  // rows appended since it was built are scanned.
+  Result<std::vector<KeyMatch>> FindIn(const Snapshot& snapshot);
+
+ private:
+  std::shared_ptr<arrow::Table> table_;
+  std::vector<std::string> keys_;  // of each row, its columns joined
+  std::vector<int64_t> first_rows_;
+  std::unordered_map<std::string_view, int64_t> rows_by_key_;
+  // The rows in which each column holds one of its given values.
+  Predicate candidates_{.kind = Predicate::Kind::kAnd};
+};
+
+// The rows of KeyTable::FindIn, for keys that are looked up once.
+Result<RowSet> FindRowsWithAnyKey(const Snapshot& snapshot, std::shared_ptr<arrow::Table> keys);
 
 }  // namespace pilum

@@ -130,7 +130,7 @@ Status CheckNotCleanedUp(Store& store, int64_t version) {
 }
 
 Status ExplainMissingFile(Store& store, int64_t version, const Status& status) {
-  if (KindOf(status) != ErrorKind::kNotFound) return status;
+  if (KindOf(status) != ErrorKind::kNotFound || version == 0) return status;
   ARROW_RETURN_NOT_OK(CheckNotCleanedUp(store, version));
   return Corrupt("a file of version ", version, " is missing: ", status.message());
 }

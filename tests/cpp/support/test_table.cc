@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "api/handle.h"
+#include "edit/changes.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
-#include "table/changes.h"
 #include "table/versions.h"
 
 namespace pilum::testing {
@@ -56,8 +56,8 @@ std::shared_ptr<arrow::RecordBatchReader> StreamOf(const arrow::RecordBatchVecto
 
 Result<Dataset> CreateThrough(const std::shared_ptr<Store>& store, int64_t rows,
                               int64_t rows_per_file) {
-  ARROW_ASSIGN_OR_RAISE(const Written written, WriteTable(store, *TestRows(0, rows),
-                                                          {.max_rows_per_file = rows_per_file}));
+  ARROW_ASSIGN_OR_RAISE(const Written written,
+                        WriteTable(store, TestRows(0, rows), {.max_rows_per_file = rows_per_file}));
   return Dataset(std::make_shared<Handle>(written.snapshot));
 }
 

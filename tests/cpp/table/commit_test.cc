@@ -3,11 +3,11 @@
 
 #include <arrow/record_batch.h>
 
+#include "edit/changes.h"
 #include "support/faulty_store.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "support/test_table.h"
-#include "table/changes.h"
 #include "table/deletions.h"
 #include "table/fragment_lists.h"
 #include "table/fragment_set.h"
@@ -110,7 +110,7 @@ TEST_F(Race, AnUpsertOutlastsAWriterOfOneOfItsKeys) {
 TEST_F(Race, AnOverwriteConflictsWithADeleteThatOvertakesIt) {
   const SnapshotPtr replaced = *OpenLatest(watched_, nullptr);
   BeforeCommit([&] { return other_.Delete({"id = 0"}).status(); });
-  EXPECT_ERROR(WriteTable(watched_, *TestRows(0, 30), {WriteMode::kOverwrite}, replaced),
+  EXPECT_ERROR(WriteTable(watched_, TestRows(0, 30), {WriteMode::kOverwrite}, replaced),
                kCommitConflict, "changed the rows");
   EXPECT_EQ(FinalIds(), IdRange(1, 30));
   EXPECT_EQ(PathsIn(*store_, kDataFolder).size(), 3U);

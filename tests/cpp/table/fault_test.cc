@@ -1,13 +1,13 @@
 // Failing stores and damaged files.
 #include <arrow/record_batch.h>
 
+#include "edit/changes.h"
 #include "support/every_fault.h"
 #include "support/faulty_store.h"
 #include "support/sanitized.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "support/test_table.h"
-#include "table/changes.h"
 #include "table/versions.h"
 
 namespace pilum::testing {
@@ -105,7 +105,7 @@ TEST(Faults, CreateAndOverwrite) {
         const SnapshotPtr replaced = OpenLatest(faulty, nullptr).ValueOr(nullptr);
         faulty->Arm(fault, skip);
         const Status status =
-            WriteTable(faulty, *TestRows(5, 9), {WriteMode::kOverwrite, 3}, replaced).status();
+            WriteTable(faulty, TestRows(5, 9), {WriteMode::kOverwrite, 3}, replaced).status();
         if (!faulty->struck()) break;
         const Result<Dataset> dataset = OpenThrough(store);
         if (dataset.ok() && dataset->version() == (exists ? 2 : 1)) {

@@ -2,11 +2,11 @@
 #include <arrow/json/from_string.h>
 #include <arrow/table.h>
 
+#include "edit/changes.h"
 #include "support/faulty_store.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "support/test_table.h"
-#include "table/changes.h"
 #include "table/fragment_set.h"
 #include "table/scan.h"
 #include "table/take.h"
@@ -67,7 +67,7 @@ TEST(VectorColumn, ReadsNullRowsAndMultiVectors) {
        *arrow::json::ArrayFromJSONString(arrow::list(pair),
                                          "[[[9,9]], [[1,2],[3,4]], [], null, [[5,6]]]")});
   const auto store = TempStore();
-  ASSERT_OK(WriteTable(store, **arrow::RecordBatchReader::Make({batch->Slice(1)}), {}));
+  ASSERT_OK(WriteTable(store, *arrow::RecordBatchReader::Make({batch->Slice(1)}), {}));
   for (const bool can_map : {true, false}) {
     const auto snapshot = *OpenLatest(std::make_shared<FaultyStore>(store, can_map), nullptr);
     EXPECT_EQ(FetchFloats(*snapshot, "one", {3, 2, 1, 0}),

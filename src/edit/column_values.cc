@@ -1,0 +1,49 @@
+#include "edit/column_values.h"
+
+#include <arrow/record_batch.h>
+
+#include <utility>
+
+#include "base/progress.h"
+#include "table/fragment_lists.h"
+
+namespace pilum {
+
+Result<RowSet> LiveRowsFrom(const Snapshot& snapshot, RowId first) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
+  return live.Subtract(RowSet::Range(0, first));
+}
+
+Status AddColumnGroup(Attempt& attempt, std::vector<int32_t> field_ids,
+                      std::span<const FragmentRecord> files) {
+  if (files.empty()) return Status::OK();
+  ColumnGroup& group = attempt.next.column_groups.emplace_back(ColumnGroup{std::move(field_ids)});
+  return WriteLists(attempt, files, group.lists);
+}
+
+Status ColumnValues::CoverRowsOf(const Snapshot& latest) {
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, LiveRowsFrom(latest, covered_end_));
+  if (!rows.empty()) {
+    ARROW_ASSIGN_OR_RAISE(ReaderPtr values, compute_(latest, rows));
+    if (covered_end_ == 0) values = WithProgress(values, progress_, "write", rows.count());
+    ARROW_RETURN_NOT_OK(files_.Write(*values, rows));
+  }
+  covered_end_ = latest.next_row_id();
+  return Status::OK();
+}
+
+ReaderPtr WithProgress(const ReaderPtr& data, const ProgressCallback& progress, std::string stage,
+                       int64_t total) {
+  const auto counter = std::make_shared<ProgressStage>(progress, std::move(stage), total);
+  return MakeBatchStream(data->schema(), [data, counter]() -> Result<BatchPtr> {
+    ARROW_ASSIGN_OR_RAISE(BatchPtr batch, data->Next());
+    if (batch != nullptr) {
+      counter->Advance(batch->num_rows());
+    } else {
+      counter->Finish();
+    }
+    return batch;
+  });
+}
+
+}  // namespace pilum

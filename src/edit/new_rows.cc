@@ -1,0 +1,121 @@
+#include "edit/new_rows.h"
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include <utility>
+
+#include "table/columns.h"
+#include "table/fragment_lists.h"
+#include "table/scan.h"
+
+namespace pilum {
+namespace {
+
+// Each takes another change of the columns, and a struct can widen a few dozen times.
+constexpr int kMaxRestarts = 100;
+
+std::vector<int32_t> FieldIdsWhenWidened(const Manifest& base, const arrow::Schema& schema) {
+  std::vector<int32_t> ids = base.field_ids;
+  auto next = static_cast<int32_t>(base.next_field_id);
+  for (int i = 0; i < schema.num_fields(); ++i) {
+    if (!schema.field(i)->type()->Equals(base.schema->field(i)->type())) ids[i] = next++;
+  }
+  return ids;
+}
+
+}  // namespace
+
+Result<Written> CommitOrRestart(const SnapshotPtr& base, CommitPlan plan) {
+  Written written;
+  plan.change = [&, change = std::move(plan.change)](Attempt& attempt) -> Result<bool> {
+    ARROW_RETURN_NOT_OK(CheckSameEpoch(*base, attempt.latest));
+    const Manifest& latest = attempt.latest.manifest();
+    written.must_restart =
+        !HaveSameColumns(base->manifest(), latest) || base->manifest().erasures != latest.erasures;
+    return written.must_restart ? false : change(attempt);
+  };
+  ARROW_ASSIGN_OR_RAISE(written.snapshot, Commit(base, plan));
+  return written;
+}
+
+Result<Written> Restarting(const SnapshotPtr& base,
+                           const std::function<Result<Written>(const SnapshotPtr& base)>& write) {
+  const auto conflict = [&](const auto&... why) {
+    return CommitConflict("another writer changed the columns of '", base->store()->uri(),
+                          "', or erased rows, during this write: ", why...);
+  };
+  ARROW_ASSIGN_OR_RAISE(Written written, write(base));
+  for (int restart = 0; written.must_restart; ++restart) {
+    if (restart == kMaxRestarts) return conflict("it did so ", kMaxRestarts, " times");
+    const Result<Written> again = write(written.snapshot);
+    const ErrorKind kind = KindOf(again.status());
+    if (kind == ErrorKind::kInvalidInput || kind == ErrorKind::kNotFound) {
+      return conflict(again.status().message());
+    }
+    ARROW_ASSIGN_OR_RAISE(written, again);
+  }
+  return written;
+}
+
+NewRows::NewRows(SnapshotPtr base, int64_t max_rows_per_file)
+    : base_(std::move(base)),
+      files_(base_->store()),
+      rows_(base_->store(), base_->schema(), files_,
+            {max_rows_per_file, [table = base_](const arrow::Schema& schema) {
+               return FieldIdsWhenWidened(table->manifest(), schema);
+             }}) {}
+
+CommitPlan NewRows::Plan(std::string operation, std::function<Result<bool>(Attempt&)> change) {
+  return {.operation = std::move(operation),
+          .change = std::move(change),
+          .files = &files_,
+          .asks_for_turn = !rows_.schema()->Equals(*base_->schema())};
+}
+
+Status NewRows::AppendTo(Attempt& attempt) {
+  ARROW_RETURN_NOT_OK(WidenColumns(attempt));
+  return AppendFragments(attempt, rows_.records());
+}
+
+Status NewRows::WidenColumns(Attempt& attempt) {
+  const std::vector<int32_t> ids = FieldIdsWhenWidened(base_->manifest(), *rows_.schema());
+  if (ids == base_->manifest().field_ids) return Status::OK();
+  std::vector<TableColumn> columns = ColumnsOf(attempt.next);
+  for (int i = 0; i < std::ssize(columns); ++i) {
+    TableColumn& column = columns[i];
+    if (std::exchange(column.id, ids[i]) == ids[i]) continue;
+    const bool had_values = column.field->type()->id() != arrow::Type::NA;
+    column.field = column.field->WithType(rows_.schema()->field(i)->type());
+    if (!had_values) continue;  // a column that a file lacks reads as null
+    ColumnValues& values = ConversionTo(column.field);
+    ARROW_RETURN_NOT_OK(values.CoverRowsOf(attempt.latest));
+    ARROW_RETURN_NOT_OK(AddColumnGroup(attempt, {column.id}, values.files().records()));
+  }
+  SetColumns(attempt.next, columns);
+  return Status::OK();
+}
+
+ColumnValues& NewRows::ConversionTo(const std::shared_ptr<arrow::Field>& field) {
+  const SchemaPtr schema = arrow::schema({field});
+  std::unique_ptr<ColumnValues>& values = conversions_[field->name()];
+  if (values != nullptr && values->files().schema()->Equals(*schema)) return *values;
+  if (values != nullptr) values->files().Discard();
+  const auto convert = [schema](const Snapshot& latest, const RowSet& rows) -> Result<ReaderPtr> {
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored,
+                          ScanRows(latest, rows, {.columns = schema->field_names()}));
+    return MapBatches(stored, schema,
+                      [schema](const BatchPtr& batch) { return Widened(batch, schema); });
+  };
+  values = std::make_unique<ColumnValues>(base_->store(), schema, files_, convert);
+  return *values;
+}
+
+Result<ReaderPtr> NewRows::Scan(int64_t count) const {
+  for (const FragmentRecord& record : rows_.records()) {
+    ARROW_RETURN_NOT_OK(CheckStillThere(*base_->store(), record.file.path));
+  }
+  return ScanRows(*rows_.AsTable(), RowSet::Range(0, count), {});
+}
+
+}  // namespace pilum

@@ -1,0 +1,56 @@
+// The rows that a write appends, and what becomes of a write when the columns change under it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "edit/column_values.h"
+#include "edit/row_files.h"
+#include "pilum/table_options.h"
+#include "table/commit.h"
+
+namespace pilum {
+
+struct Written {
+  SnapshotPtr snapshot;  // the version that was made, or the latest if nothing changed
+  WriteCounts counts;
+  bool must_restart = false;  // for Restarting
+};
+
+// Commits `plan`, unless the columns have changed since `base` or an erasure has begun. What was
+// prepared on `base` is then of no use, and the result says so.
+Result<Written> CommitOrRestart(const SnapshotPtr& base, CommitPlan plan);
+
+// Calls `write` with `base`, and again with a later version while it must restart. A write that
+// does not fit the later one is CommitConflict.
+Result<Written> Restarting(const SnapshotPtr& base,
+                           const std::function<Result<Written>(const SnapshotPtr& base)>& write);
+
+// They have the columns of `base`, some perhaps with a wider type. Such a column gets a new field
+// id, and its stored values are converted in the same commit.
+class NewRows {
+ public:
+  NewRows(SnapshotPtr base, int64_t max_rows_per_file);
+
+  const Snapshot& base() const { return *base_; }
+  RowFiles& rows() { return rows_; }
+
+  CommitPlan Plan(std::string operation, std::function<Result<bool>(Attempt&)> change);
+  Status AppendTo(Attempt& attempt);
+
+  // The first `count` rows, for a restart.
+  Result<ReaderPtr> Scan(int64_t count) const;
+
+ private:
+  Status WidenColumns(Attempt& attempt);
+  ColumnValues& ConversionTo(const std::shared_ptr<arrow::Field>& field);
+
+  SnapshotPtr base_;
+  NewFiles files_;
+  RowFiles rows_;
+  std::map<std::string, std::unique_ptr<ColumnValues>> conversions_;  // by column
+};
+
+}  // namespace pilum
