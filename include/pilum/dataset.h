@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "pilum/changes.h"
 #include "pilum/error.h"
 #include "pilum/executor.h"
 #include "pilum/filter.h"
@@ -97,16 +98,44 @@ class Dataset {
   arrow::Status Validate() const;  // every checksum and invariant of this version
 
   // Changing rows. The mode and storage options of `options` are not used.
-  arrow::Result<WriteCounts> Insert(std::shared_ptr<arrow::RecordBatchReader> data,
+  arrow::Result<WriteCounts> Insert(const std::shared_ptr<arrow::RecordBatchReader>& data,
                                     const WriteOptions& options = {});
   arrow::Result<WriteCounts> Delete(const Filter& filter);
   // Updates the rows whose `on` columns match a row of `data` and inserts the others. A column that
   // a batch lacks keeps its stored values. Rows that match `delete_missing` and have no key in
   // `data` are deleted in the same commit.
-  arrow::Result<WriteCounts> Upsert(std::shared_ptr<arrow::RecordBatchReader> data,
+  arrow::Result<WriteCounts> Upsert(const std::shared_ptr<arrow::RecordBatchReader>& data,
                                     const std::vector<std::string>& on,
                                     const std::optional<Filter>& delete_missing = std::nullopt,
                                     const WriteOptions& options = {});
+  // Like SQL's MERGE. A column that a batch lacks keeps its stored values.
+  arrow::Result<WriteCounts> MergeInsert(const std::shared_ptr<arrow::RecordBatchReader>& data,
+                                         const MergeInsertOptions& merge,
+                                         const WriteOptions& options = {});
+  // The parameters of `where` serve the assignments first. With no SQL it matches every row.
+  arrow::Result<WriteCounts> Update(const Assignments& assignments, const Filter& where = {});
+
+  // Changing columns. Row ids, other columns and their indexes stay as they are. New columns are
+  // nullable, and rows that others add meanwhile get their values too.
+  arrow::Status AddNullColumns(const std::shared_ptr<arrow::Schema>& schema);
+  arrow::Status AddSqlColumns(const Assignments& columns, const Filter& parameters = {},
+                              const ProgressCallback& progress = {});
+  // If it fails, the finished batches stay, and the same call goes on from them.
+  arrow::Status FillColumns(const ColumnFunction& function, const FillOptions& options = {});
+  arrow::Status FillColumns(ColumnWorkers& function, const FillOptions& options = {});
+  // `data` has one row for each row of this handle's version, in their order.
+  arrow::Status AddColumns(const std::shared_ptr<arrow::RecordBatchReader>& data,
+                           const std::shared_ptr<arrow::Schema>& schema = nullptr,
+                           const ProgressCallback& progress = {});
+  // Each row gets the other columns of the row of `data` that has its key, or nulls.
+  arrow::Status Merge(const std::shared_ptr<arrow::RecordBatchReader>& data,
+                      const std::string& left_on, const std::string& right_on,
+                      const std::shared_ptr<arrow::Schema>& schema = nullptr,
+                      const ProgressCallback& progress = {});
+  // The indexes of a column go when it is dropped or gets another type.
+  arrow::Status DropColumns(const std::vector<std::string>& paths);
+  arrow::Status AlterColumns(const std::vector<ColumnAlteration>& alterations,
+                             const ProgressCallback& progress = {});
 
   // Indexes
   arrow::Status CreateIndex(const std::string& column, const CreateIndexOptions& options = {},

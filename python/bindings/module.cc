@@ -22,6 +22,7 @@ NB_MODULE(_core, module) {
   BindReading(dataset);
   BindImporting(module);
   BindWriting(module, dataset);
+  BindColumns(dataset);
   BindIndexes(module, dataset);
   BindSegments(module, dataset);
   BindExecutors(module);

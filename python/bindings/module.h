@@ -14,6 +14,7 @@ void BindVersions(nb::module_& module, DatasetClass& dataset);
 void BindReading(DatasetClass& dataset);
 void BindImporting(nb::module_& module);
 void BindWriting(nb::module_& module, DatasetClass& dataset);
+void BindColumns(DatasetClass& dataset);
 void BindIndexes(nb::module_& module, DatasetClass& dataset);
 void BindSegments(nb::module_& module, DatasetClass& dataset);
 void BindSearch(nb::module_& module, DatasetClass& dataset);

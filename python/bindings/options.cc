@@ -40,7 +40,7 @@ void ReadParameters(nb::handle params, Filter& filter) {
 
 }  // namespace
 
-Filter ReadFilter(Arguments& arguments, std::string_view name) {
+Filter ReadFilterAndParameters(Arguments& arguments, std::string_view name) {
   Filter filter;
   if (const nb::handle predicate = arguments.Take(name)) {
     if (PyUnicode_Check(predicate.ptr())) {
@@ -52,6 +52,11 @@ Filter ReadFilter(Arguments& arguments, std::string_view name) {
     }
   }
   if (const nb::handle params = arguments.Take("params")) ReadParameters(params, filter);
+  return filter;
+}
+
+Filter ReadFilter(Arguments& arguments, std::string_view name) {
+  Filter filter = ReadFilterAndParameters(arguments, name);
   if (filter.sql.empty() && !(filter.params.empty() && filter.named_params.empty())) {
     Raise(InvalidInput("params were given, but ", name, " is not SQL text that could use them"));
   }
@@ -66,6 +71,16 @@ Projection ReadProjection(Arguments& arguments) {
     projection.with_row_id = true;
   }
   return projection;
+}
+
+Assignments ReadAssignments(Arguments& arguments) {
+  Assignments assignments;
+  for (const auto& [column, sql] : nb::cast<nb::dict>(arguments.Require("assignments"))) {
+    auto& [name, text] = assignments.emplace_back();
+    Convert("a column name", column, name);
+    Convert(Concat("the SQL for column '", name, "'"), sql, text);
+  }
+  return assignments;
 }
 
 ProgressCallback ReadProgressCallback(Arguments& arguments, Call& call) {

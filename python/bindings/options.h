@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "arguments.h"
+#include "pilum/changes.h"
 #include "pilum/filter.h"
 #include "pilum/resources.h"
 #include "pilum/table_options.h"
@@ -12,9 +13,14 @@ namespace pilum::python {
 
 // The predicate called `name`, with the values of `params`.
 Filter ReadFilter(Arguments& arguments, std::string_view name = "filter");
+// The same where other SQL may use the parameters too.
+Filter ReadFilterAndParameters(Arguments& arguments, std::string_view name);
 
 // `columns` and `with_row_id`. Naming `_rowid` among the columns asks for it too.
 Projection ReadProjection(Arguments& arguments);
+
+// `assignments`, a dict from column names to SQL.
+Assignments ReadAssignments(Arguments& arguments);
 
 ProgressCallback ReadProgressCallback(Arguments& arguments, Call& call);
 

@@ -2,6 +2,7 @@
 #include <arrow/record_batch.h>
 
 #include "capsules.h"
+#include "ingest/conform.h"
 #include "ingest/infer_schema.h"
 #include "module.h"
 #include "options.h"
@@ -31,6 +32,22 @@ void RefuseEmptyFilter(std::string_view name, const Filter& filter) {
       filter.sql.find_first_not_of(" \t\r\n") == std::string::npos) {
     Raise(InvalidInput(name, " is empty; to match every row, say 'true'"));
   }
+}
+
+// Nothing if the argument is None, which is not the same as an empty filter.
+std::optional<Filter> ReadOptionalFilter(Arguments& arguments, const nb::kwargs& given,
+                                         const char* name) {
+  Filter filter = ReadFilter(arguments, name);
+  if (given[name].is_none()) return std::nullopt;
+  RefuseEmptyFilter(name, filter);
+  return filter;
+}
+
+// The same for an argument that is a dict of the filter, under its own name, and its `params`.
+std::optional<Filter> ReadClause(Arguments& outer, const char* name) {
+  const auto given = nb::borrow<nb::kwargs>(outer.Require(name));
+  Arguments arguments(given);
+  return ReadOptionalFilter(arguments, given, name);
 }
 
 Dataset WriteDataset(const nb::kwargs& given) {
@@ -68,16 +85,35 @@ nb::dict Upsert(Dataset& dataset, const nb::kwargs& given) {
   Arguments arguments(given);
   const auto data = ToReader(arguments.Require("data"), call);
   const auto on = arguments.Require<std::vector<std::string>>("on");
-  std::optional<Filter> delete_missing = ReadFilter(arguments, "delete_missing");
-  if (given["delete_missing"].is_none()) {
-    delete_missing.reset();
-  } else {
-    RefuseEmptyFilter("delete_missing", *delete_missing);
-  }
+  const std::optional<Filter> delete_missing =
+      ReadOptionalFilter(arguments, given, "delete_missing");
   const WriteOptions options = ReadWriteOptions(arguments, call);
   arguments.Finish();
   return DescribeCounts(
       call.Run([&] { return dataset.Upsert(data, on, delete_missing, options); }));
+}
+
+nb::dict MergeInsert(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const auto data = ToReader(arguments.Require("data"), call);
+  MergeInsertOptions merge = {arguments.Require<std::vector<std::string>>("on")};
+  arguments.ReadChoice("when_matched", {"keep", "update", "delete", "fail"}, merge.when_matched);
+  merge.condition = ReadClause(arguments, "condition").value_or(Filter());
+  arguments.Read("insert_new", merge.insert_new);
+  merge.delete_missing = ReadClause(arguments, "filter");
+  const WriteOptions options = ReadWriteOptions(arguments, call);
+  arguments.Finish();
+  return DescribeCounts(call.Run([&] { return dataset.MergeInsert(data, merge, options); }));
+}
+
+nb::dict Update(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const Assignments assignments = ReadAssignments(arguments);
+  const Filter where = ReadFilterAndParameters(arguments, "where");
+  arguments.Finish();
+  if (!given["where"].is_none()) RefuseEmptyFilter("where", where);
+  return DescribeCounts(Run([&] { return dataset.Update(assignments, where); }));
 }
 
 }  // namespace
@@ -93,6 +129,8 @@ void BindWriting(nb::module_& module, DatasetClass& dataset) {
   dataset.def("insert", Insert)
       .def("delete", Delete)
       .def("upsert", Upsert)
+      .def("merge_insert", MergeInsert)
+      .def("update", Update)
       .def("restore", [](Dataset& self) { Run([&] { return self.Restore(); }); });
 }
 

@@ -3,6 +3,7 @@
 from pilum._core import Searcher, __version__, instruction_set
 from pilum._dataset import Dataset, dataset, write_dataset
 from pilum._maintenance import DatasetOptimizer, DatasetStats
+from pilum._merge_insert import MergeInsertBuilder
 from pilum._model import IndexModel, load_model
 from pilum._segment import IndexSegment, load_segment
 from pilum._types import Fragment, Progress
@@ -19,6 +20,7 @@ __all__ = [
     "IndexModel",
     "IndexSegment",
     "InvalidInput",
+    "MergeInsertBuilder",
     "NotFound",
     "PilumError",
     "Progress",

@@ -1,16 +1,17 @@
 """The part of Dataset that changes rows and columns."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 
-from pilum._checks import public
+from pilum._checks import public, wrong_value
+from pilum._fill import Workers
+from pilum._merge_insert import MergeInsertBuilder
 from pilum._reading import DatasetReader
 from pilum._sources import Source, open_source
-from pilum._types import Filter, Params, ProgressCallback, StorageOptions
-
-BadVectors = Literal["error", "drop", "null"]
+from pilum._types import BadVectors, Filter, Params, ProgressCallback, StorageOptions
+from pilum.errors import InvalidInput
 
 _WRITE_OPTIONS = ("max_rows_per_file", "on_bad_vectors", "progress_callback")
 
@@ -81,6 +82,175 @@ class DatasetEditor(DatasetReader):
             on_bad_vectors=on_bad_vectors,
             progress_callback=progress_callback,
         )
+
+    @public
+    def merge_insert(self, on: str | Sequence[str] = "id") -> MergeInsertBuilder:
+        """Starts a write that matches rows by the columns `on`, like SQL's MERGE."""
+
+        def write(data: Any, file_options: dict[str, Any], **options: Any) -> dict[str, int]:
+            source = open_data(
+                data,
+                self.schema,
+                file_options,
+                self._storage_options,
+                options["on_bad_vectors"],
+                mark_absent=True,
+            )
+            return self._core.merge_insert(data=source, **options)
+
+        return MergeInsertBuilder(on, write)
+
+    @public
+    def update(
+        self, updates: Mapping[str, str], where: Filter | None = None, params: Params | None = None
+    ) -> dict[str, int]:
+        """Sets each column of `updates` to its SQL, in the rows that match `where` or in all.
+
+        The `?` take their `params` in the order of `updates`, and then in `where`.
+        """
+        if not isinstance(updates, Mapping):
+            raise wrong_value("updates", "a dict from column names to SQL", updates)
+        counts = self._core.update(assignments=dict(updates), where=where, params=params)
+        return {**counts, "num_rows_updated": counts["num_updated_rows"]}
+
+    @public
+    def add_columns(
+        self,
+        transforms: Any,
+        read_columns: Sequence[str] | None = None,
+        batch_size: int | None = None,
+        *,
+        schema: pa.Schema | None = None,
+        params: Params | None = None,
+        executor: object = None,
+        num_workers: int | None = None,
+        progress_callback: ProgressCallback | None = None,
+    ) -> None:
+        """Adds columns, and writes nothing else. `transforms` is one of:
+
+        - a dict from names to SQL, whose `?` take `params`;
+        - a field, fields or a schema, for columns of nulls;
+        - a function from a record batch of `read_columns` to the new columns for those rows, as
+          any kind of data. It may run on an `executor`. If the call fails, the same call goes on
+          from the finished batches;
+        - any kind of data with one row for each row of this version.
+
+        For the last two, `schema` gives the types to store.
+        """
+        schema = as_schema(getattr(transforms, "output_schema", None) if schema is None else schema)
+        given = dict(read_columns=read_columns, executor=executor, num_workers=num_workers)
+        given |= dict(schema=schema, params=params)
+
+        def allow(kind: str, *names: str) -> None:
+            for name, value in given.items():
+                if value is not None and name not in names:
+                    raise InvalidInput(f"{name} does not apply to columns that are given as {kind}")
+
+        if (fields := _as_fields(transforms)) is not None:
+            allow("fields")
+            self._core.add_null_columns(schema=fields)
+        elif callable(transforms):
+            allow("a function", "read_columns", "executor", "num_workers", "schema")
+            workers = Workers(transforms, schema, executor, num_workers)
+            try:
+                self._core.fill_columns(
+                    workers=workers,
+                    read_columns=read_columns,
+                    batch_size=batch_size,
+                    schema=schema,
+                    progress_callback=progress_callback,
+                )
+            finally:
+                workers.cancel()
+        elif _is_sql(transforms):
+            allow("SQL", "params", "read_columns")
+            self._core.add_sql_columns(
+                assignments=dict(transforms), params=params, progress_callback=progress_callback
+            )
+        else:
+            allow("data", "schema")
+            data = open_data(transforms, schema, {}, self._storage_options, "error")
+            self._core.add_columns(data=data, schema=schema, progress_callback=progress_callback)
+
+    @public
+    def merge(
+        self,
+        data: Any,
+        left_on: str,
+        right_on: str | None = None,
+        schema: pa.Schema | None = None,
+        *,
+        progress_callback: ProgressCallback | None = None,
+        **file_options: Any,
+    ) -> None:
+        """Adds the other columns of `data` to the rows whose `left_on` equals its `right_on`.
+
+        Rows that match nothing get nulls. No key may be in `data` twice.
+        """
+        schema = as_schema(schema)
+        self._core.merge(
+            data=open_data(data, schema, file_options, self._storage_options, "error"),
+            left_on=left_on,
+            right_on=left_on if right_on is None else right_on,
+            schema=schema,
+            progress_callback=progress_callback,
+        )
+
+    @public
+    def drop_columns(self, columns: str | Sequence[str]) -> None:
+        """Drops columns with their indexes, or fields of structs. Compaction frees their space."""
+        self._core.drop_columns(columns=columns)
+
+    @public
+    def alter_columns(
+        self, *alterations: Mapping[str, Any], progress_callback: ProgressCallback | None = None
+    ) -> None:
+        """Gives the column at each "path" another "name", "data_type" or "nullable", all at once.
+
+        Only a new type writes the column again, and drops its indexes.
+        """
+        if len(alterations) == 1 and isinstance(alterations[0], list | tuple):
+            alterations = tuple(alterations[0])
+        self._core.alter_columns(
+            alterations=[_alteration(one) for one in alterations],
+            progress_callback=progress_callback,
+        )
+
+
+def as_schema(schema: Any) -> pa.Schema | None:
+    if schema is None or isinstance(schema, pa.Schema):
+        return schema
+    if not hasattr(schema, "__arrow_c_schema__"):
+        raise wrong_value("schema", "an Arrow schema", schema)
+    return pa.schema(schema)
+
+
+def _as_fields(given: Any) -> pa.Schema | None:
+    if isinstance(given, pa.Schema):
+        return given
+    if isinstance(given, Mapping) and given:
+        are_types = all(isinstance(value, pa.DataType) for value in given.values())
+        return pa.schema(given) if are_types else None
+    fields = [given] if isinstance(given, pa.Field) else given
+    if isinstance(fields, list | tuple) and fields and all(isinstance(f, pa.Field) for f in fields):
+        return pa.schema(fields)
+    return None
+
+
+def _is_sql(given: Any) -> bool:
+    return isinstance(given, Mapping) and (
+        not given or any(isinstance(value, str) for value in given.values())
+    )
+
+
+def _alteration(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
+        raise wrong_value("an alteration", 'a dict such as {"path": "a", "name": "b"}', given)
+    if (data_type := given.get("data_type")) is None:
+        return dict(given)
+    if not isinstance(data_type, pa.DataType):
+        raise wrong_value("data_type", "a pyarrow type, such as pa.int32()", data_type)
+    return {**given, "data_type": pa.schema({"": data_type})}
 
 
 def open_data(

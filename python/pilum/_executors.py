@@ -1,12 +1,12 @@
 """Carries the engine's tasks to Ray, or to any `concurrent.futures.Executor`."""
 
+import itertools
 import os
 import threading
 import time
-from collections import Counter, deque
 from collections.abc import Callable
 from concurrent import futures
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pilum import _core
 from pilum._checks import wrong_value
@@ -30,15 +30,23 @@ def run_task(task: bytes, secrets: _Secrets) -> None:
     _core.run_task(task=task, storage_options=secrets.options)
 
 
+class _Call(NamedTuple):
+    number: int
+    arguments: tuple[object, ...]
+    failures: int
+
+
 class _Cluster(Protocol):
     def count_workers(self) -> int: ...
-    def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]: ...
+    def share(self, value: object) -> object: ...
+    def submit(self, *arguments: object) -> futures.Future[Any]: ...
     def cancel(self, future: futures.Future[Any]) -> None: ...
 
 
 class _Pool:
-    def __init__(self, executor: futures.Executor) -> None:
+    def __init__(self, executor: futures.Executor, function: Callable[..., Any]) -> None:
         self._executor = executor
+        self._function = function
 
     def count_workers(self) -> int:
         # The interface has no way to ask, so these are the attributes of Python's and of Dask's.
@@ -46,9 +54,12 @@ class _Pool:
             return max(sum(client.nthreads().values()), 1)
         return getattr(self._executor, "_max_workers", None) or os.cpu_count() or 1
 
-    def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]:
+    def share(self, value: object) -> object:
+        return value
+
+    def submit(self, *arguments: object) -> futures.Future[Any]:
         try:
-            return self._executor.submit(run_task, task, secrets)
+            return self._executor.submit(self._function, *arguments)
         except RuntimeError:
             # Pools refuse work once the interpreter starts to exit. Python aborts if it finalizes
             # while a daemon thread prints its traceback, so the error is held back for a moment.
@@ -61,10 +72,10 @@ class _Pool:
 
 
 class _Ray:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, function: Callable[..., Any]) -> None:
         self._ray = connect_to_ray()
         self._threads = threads
-        self._remote = self._ray.remote(num_cpus=threads)(run_task)
+        self._remote = self._ray.remote(num_cpus=threads)(function)
         self._refs: dict[futures.Future[Any], Any] = {}
 
     def count_workers(self) -> int:
@@ -76,8 +87,11 @@ class _Ray:
             )
         return max(sum(int(count // self._threads) for count in cores), 1)
 
-    def submit(self, task: bytes, secrets: _Secrets) -> futures.Future[Any]:
-        ref = self._remote.remote(task, secrets)
+    def share(self, value: object) -> object:
+        return self._ray.put(value)
+
+    def submit(self, *arguments: object) -> futures.Future[Any]:
+        ref = self._remote.remote(*arguments)
         future: futures.Future[Any] = ref.future()
         self._refs = {old: its for old, its in self._refs.items() if not old.done()} | {future: ref}
         return future
@@ -101,51 +115,83 @@ def connect_to_ray(address: str | None = None, **settings: object) -> Any:
     return ray
 
 
+class Calls:
+    """Numbered calls of one function on an executor. One whose worker fails is made again."""
+
+    def __init__(
+        self, function: Callable[..., Any], executor: object, num_workers: int | None, threads: int
+    ) -> None:
+        self._cluster: _Cluster
+        if isinstance(executor, futures.Executor):
+            self._cluster = _Pool(executor, function)
+        elif isinstance(executor, str) and executor.lower() == "ray":
+            self._cluster = _Ray(threads, function)
+        else:
+            raise wrong_value("executor", "'ray' or a concurrent.futures.Executor", executor)
+        self.num_workers = num_workers or self._cluster.count_workers()
+        self._running: dict[futures.Future[Any], _Call] = {}
+
+    @property
+    def num_running(self) -> int:
+        return len(self._running)
+
+    def share(self, value: object) -> object:
+        """What to pass to many calls in place of a large `value`."""
+        return self._cluster.share(value)
+
+    def start(self, number: int, *arguments: object) -> None:
+        self._submit(_Call(number, arguments, failures=0))
+
+    def wait(self) -> tuple[int, Any]:
+        """The number and the result of a call that has finished."""
+        while True:
+            futures.wait(self._running, _SECONDS_BETWEEN_SIGNAL_CHECKS, futures.FIRST_COMPLETED)
+            for future in [future for future in self._running if future.done()]:
+                call = self._running.pop(future)
+                if (failure := _failure_of_worker(future)) is None:
+                    return call.number, future.result()
+                if call.failures + 1 == _ATTEMPTS:
+                    raise _gave_up(failure) from failure
+                self._submit(call._replace(failures=call.failures + 1))
+
+    def cancel(self) -> None:
+        while self._running:
+            self._cluster.cancel(self._running.popitem()[0])
+
+    def _submit(self, call: _Call) -> None:
+        try:
+            self._running[self._cluster.submit(*call.arguments)] = call
+        except futures.BrokenExecutor as error:
+            raise _gave_up(error) from error
+
+
 class Runner:
     """What the extension calls, for the `executor` and `num_workers` of one operation."""
 
     def __init__(self, executor: object, num_workers: int | None, threads: int) -> None:
-        self._cluster: _Cluster
-        if isinstance(executor, futures.Executor):
-            self._cluster = _Pool(executor)
-        elif isinstance(executor, str) and executor.lower() == "ray":
-            self._cluster = _Ray(threads)
-        else:
-            raise wrong_value("executor", "'ray' or a concurrent.futures.Executor", executor)
-        self.num_workers = num_workers or self._cluster.count_workers()
+        self._calls = Calls(run_task, executor, num_workers, threads)
+        self.num_workers = self._calls.num_workers
 
     def run(
         self, tasks: list[bytes], storage_options: dict[str, str], finished: Callable[[int], bool]
     ) -> None:
         """Keeps `num_workers` tasks under way, until all are done or `finished` returns False."""
         secrets = _Secrets(storage_options)
-        waiting = deque(range(len(tasks)))
-        running: dict[futures.Future[Any], int] = {}
-        failures: Counter[int] = Counter()
-        succeeded: list[int] = []
+        waiting = enumerate(tasks)
+
+        def start(count: int) -> None:
+            for number, task in itertools.islice(waiting, count):
+                self._calls.start(number, task, secrets)
+
         try:
-            while True:
-                while waiting and len(running) < self.num_workers:
-                    number = waiting.popleft()
-                    running[self._cluster.submit(tasks[number], secrets)] = number
-                if not all(map(finished, succeeded)) or not running:
+            start(self.num_workers)
+            while self._calls.num_running:
+                number, _ = self._calls.wait()
+                start(1)
+                if not finished(number):
                     return
-                succeeded.clear()
-                futures.wait(running, _SECONDS_BETWEEN_SIGNAL_CHECKS, futures.FIRST_COMPLETED)
-                for future in [future for future in running if future.done()]:
-                    number = running.pop(future)
-                    if (failure := _failure_of_worker(future)) is None:
-                        succeeded.append(number)
-                        continue
-                    failures[number] += 1
-                    if failures[number] == _ATTEMPTS:
-                        raise _gave_up(failure) from failure
-                    waiting.appendleft(number)
-        except futures.BrokenExecutor as error:
-            raise _gave_up(error) from error
         finally:
-            for future in running:
-                self._cluster.cancel(future)
+            self._calls.cancel()
 
 
 def _failure_of_worker(future: futures.Future[Any]) -> BaseException | None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Union
 
 if TYPE_CHECKING:
     import pyarrow.compute
@@ -24,6 +24,7 @@ class Fragment(NamedTuple):
     num_deleted_rows: int
 
 
+BadVectors: TypeAlias = Literal["error", "drop", "null"]
 Uri: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str]
 Filter: TypeAlias = Union[str, "pyarrow.compute.Expression"]

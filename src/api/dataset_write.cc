@@ -4,34 +4,16 @@
 #include "api/handle.h"
 #include "edit/changes.h"
 #include "edit/merge_rows.h"
+#include "edit/update.h"
 #include "ingest/conform.h"
 #include "maintain/cleanup.h"
 #include "maintain/compact.h"
-#include "table/commit.h"
 #include "table/index_commit.h"
 #include "table/noted_reads.h"
 #include "table/restore.h"
 #include "table/versions.h"
 
 namespace pilum {
-namespace {
-
-// The latest version. It fails before any work is done if the commit would.
-Result<SnapshotPtr> LatestToWrite(const Handle& handle) {
-  const SnapshotPtr current = handle.snapshot();
-  ARROW_ASSIGN_OR_RAISE(SnapshotPtr latest, OpenLatest(current->store(), current));
-  ARROW_RETURN_NOT_OK(CheckSameEpoch(*current, *latest));
-  return latest;
-}
-
-Result<WriteCounts> AdvanceTo(Handle& handle, const Result<Written>& written) {
-  ARROW_RETURN_NOT_OK(written);
-  handle.Advance(written->snapshot);
-  return written->counts;
-}
-
-}  // namespace
-
 Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
                                const std::string& uri, const WriteOptions& options,
                                std::shared_ptr<arrow::Schema> schema) {
@@ -54,27 +36,39 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
   return Dataset(std::make_shared<Handle>(std::move(written.snapshot)));
 }
 
-Result<WriteCounts> Dataset::Insert(std::shared_ptr<arrow::RecordBatchReader> data,
+Result<WriteCounts> Dataset::Insert(const std::shared_ptr<arrow::RecordBatchReader>& data,
                                     const WriteOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
-  return AdvanceTo(*handle_, AppendRows(base, data, options));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  return handle_->AdvanceTo(AppendRows(base, data, options));
 }
 
 Result<WriteCounts> Dataset::Delete(const Filter& filter) {
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
-  return AdvanceTo(*handle_, DeleteRows(base, filter));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  return handle_->AdvanceTo(DeleteRows(base, filter));
 }
 
-Result<WriteCounts> Dataset::Upsert(std::shared_ptr<arrow::RecordBatchReader> data,
+Result<WriteCounts> Dataset::Upsert(const std::shared_ptr<arrow::RecordBatchReader>& data,
                                     const std::vector<std::string>& on,
                                     const std::optional<Filter>& delete_missing,
                                     const WriteOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
   const MergeInsertOptions merge = {.on = on,
                                     .when_matched = WhenMatched::kUpdate,
                                     .insert_new = true,
                                     .delete_missing = delete_missing};
-  return AdvanceTo(*handle_, MergeRows(base, data, KeyRule::kUpsert, merge, options));
+  return handle_->AdvanceTo(MergeRows(base, data, KeyRule::kUpsert, merge, options));
+}
+
+Result<WriteCounts> Dataset::MergeInsert(const std::shared_ptr<arrow::RecordBatchReader>& data,
+                                         const MergeInsertOptions& merge,
+                                         const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  return handle_->AdvanceTo(MergeRows(base, data, KeyRule::kMerge, merge, options));
+}
+
+Result<WriteCounts> Dataset::Update(const Assignments& assignments, const Filter& where) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  return handle_->AdvanceTo(UpdateRows(base, assignments, where));
 }
 
 Status Dataset::Restore() {
@@ -96,7 +90,7 @@ Status Dataset::DropIndex(const std::string& name) {
 }
 
 Result<CompactReport> Dataset::CompactFiles(const CompactOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, LatestToWrite(*handle_));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
   ARROW_ASSIGN_OR_RAISE(Compacted done, CompactFragments(base, options));
   handle_->Advance(std::move(done.snapshot));
   return done.report;

@@ -18,6 +18,24 @@ Result<SnapshotPtr> Handle::Latest() const {
   return OpenLatest(current->store(), current);
 }
 
+Result<SnapshotPtr> Handle::LatestToWrite() const {
+  const SnapshotPtr current = snapshot();
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr latest, OpenLatest(current->store(), current));
+  ARROW_RETURN_NOT_OK(CheckSameEpoch(*current, *latest));
+  return latest;
+}
+
+Status Handle::AdvanceTo(const Result<SnapshotPtr>& made) {
+  if (made.ok()) Advance(*made);
+  return made.status();
+}
+
+Result<WriteCounts> Handle::AdvanceTo(const Result<Written>& written) {
+  ARROW_RETURN_NOT_OK(written);
+  Advance(written->snapshot);
+  return written->counts;
+}
+
 void Handle::Advance(SnapshotPtr snapshot) {
   // An interrupt or a lack of memory is too late to undo a commit. The first search loads the rest.
   try {

@@ -1,7 +1,5 @@
 #include "api/preload.h"
 
-#include <numeric>
-
 #include "base/interrupt.h"
 #include "base/parallel.h"
 #include "index/vector_index.h"
@@ -18,10 +16,8 @@ Status PreloadFragments(const Snapshot& snapshot) {
   std::vector<const CheckedFile*> files;
   int64_t content = 0;
   for (const FragmentSet* set : fragments->WithGroups()) {
-    std::vector<size_t> positions(set->size());
-    std::iota(positions.begin(), positions.end(), 0);
-    ARROW_RETURN_NOT_OK(set->Open(positions));
-    for (const size_t i : positions) {
+    ARROW_RETURN_NOT_OK(set->OpenAll());
+    for (size_t i = 0; i < set->size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(const FragmentFile* fragment, set->File(i));
       files.push_back(fragment->file().get());
       content += files.back()->content_size();

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/progress.h"
-#include "table/fragment_lists.h"
 
 namespace pilum {
 
@@ -14,14 +13,7 @@ Result<RowSet> LiveRowsFrom(const Snapshot& snapshot, RowId first) {
   return live.Subtract(RowSet::Range(0, first));
 }
 
-Status AddColumnGroup(Attempt& attempt, std::vector<int32_t> field_ids,
-                      std::span<const FragmentRecord> files) {
-  if (files.empty()) return Status::OK();
-  ColumnGroup& group = attempt.next.column_groups.emplace_back(ColumnGroup{std::move(field_ids)});
-  return WriteLists(attempt, files, group.lists);
-}
-
-Status ColumnValues::CoverRowsOf(const Snapshot& latest) {
+Result<ColumnFiles> ColumnValues::CoverRowsOf(const Snapshot& latest) {
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, LiveRowsFrom(latest, covered_end_));
   if (!rows.empty()) {
     ARROW_ASSIGN_OR_RAISE(ReaderPtr values, compute_(latest, rows));
@@ -29,7 +21,7 @@ Status ColumnValues::CoverRowsOf(const Snapshot& latest) {
     ARROW_RETURN_NOT_OK(files_.Write(*values, rows));
   }
   covered_end_ = latest.next_row_id();
-  return Status::OK();
+  return ColumnFiles{files_.schema(), files_.records()};
 }
 
 ReaderPtr WithProgress(const ReaderPtr& data, const ProgressCallback& progress, std::string stage,

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <vector>
 
 #include "edit/row_files.h"
@@ -14,9 +13,10 @@ namespace pilum {
 // The live rows of `snapshot` from the id `first` on.
 Result<RowSet> LiveRowsFrom(const Snapshot& snapshot, RowId first);
 
-// Makes `files` those of the columns with these ids. Nothing happens if there are none.
-Status AddColumnGroup(Attempt& attempt, std::vector<int32_t> field_ids,
-                      std::span<const FragmentRecord> files);
+struct ColumnFiles {
+  SchemaPtr schema;
+  std::vector<FragmentRecord> records;
+};
 
 // Each try at a commit computes only the rows that have come since the last.
 class ColumnValues {
@@ -30,7 +30,7 @@ class ColumnValues {
         compute_(std::move(compute)),
         progress_(std::move(progress)) {}
 
-  Status CoverRowsOf(const Snapshot& latest);
+  Result<ColumnFiles> CoverRowsOf(const Snapshot& latest);
   RowFiles& files() { return files_; }
 
  private:

@@ -88,9 +88,9 @@ Status NewRows::WidenColumns(Attempt& attempt) {
     const bool had_values = column.field->type()->id() != arrow::Type::NA;
     column.field = column.field->WithType(rows_.schema()->field(i)->type());
     if (!had_values) continue;  // a column that a file lacks reads as null
-    ColumnValues& values = ConversionTo(column.field);
-    ARROW_RETURN_NOT_OK(values.CoverRowsOf(attempt.latest));
-    ARROW_RETURN_NOT_OK(AddColumnGroup(attempt, {column.id}, values.files().records()));
+    ARROW_ASSIGN_OR_RAISE(const ColumnFiles converted,
+                          ConversionTo(column.field).CoverRowsOf(attempt.latest));
+    ARROW_RETURN_NOT_OK(AddColumnGroup(attempt, {column.id}, converted.records));
   }
   SetColumns(attempt.next, columns);
   return Status::OK();

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "ingest/conform.h"
 #include "ingest/convert_values.h"
 #include "table/fragment_set.h"
 #include "table/fragment_writer.h"
@@ -27,6 +28,12 @@ SnapshotPtr ScratchTable(const std::shared_ptr<Store>& store, const SchemaPtr& s
                     .next_row_id = end,
                     .recent_fragments = std::move(fragments)};
   return std::make_shared<Snapshot>(store, std::move(manifest), nullptr);
+}
+
+Result<SchemaPtr> StoredSchemaOf(const SchemaPtr& schema) {
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr none, arrow::RecordBatchReader::Make({}, schema));
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored, Conform(none, schema, BadVectors::kError));
+  return stored->schema();
 }
 
 Result<BatchPtr> Widened(const BatchPtr& batch, const SchemaPtr& schema) {

@@ -24,6 +24,9 @@ SnapshotPtr ScratchTable(const std::shared_ptr<Store>& store, const SchemaPtr& s
                          std::vector<FragmentRecord> fragments = {},
                          std::vector<int32_t> field_ids = {});
 
+// The types in which these columns are stored. InvalidInput for a name or type that cannot be.
+Result<SchemaPtr> StoredSchemaOf(const SchemaPtr& schema);
+
 // The batch in `schema`, which may have wider types and more columns.
 Result<BatchPtr> Widened(const BatchPtr& batch, const SchemaPtr& schema);
 

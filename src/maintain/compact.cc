@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "maintain/compact_groups.h"
 #include "table/commit.h"
 #include "table/fragment_lists.h"
 #include "table/fragment_set.h"
@@ -11,16 +12,47 @@
 namespace pilum {
 namespace {
 
+// Whether more than `threshold` of the file is deleted rows and dropped columns.
+class Staleness {
+ public:
+  Staleness(const Manifest& manifest, const RowSet& live, double threshold)
+      : has_dropped_columns_(manifest.next_field_id > std::ssize(manifest.field_ids)),
+        live_(live),
+        threshold_(threshold) {}
+
+  Result<std::vector<bool>> Of(const FragmentSet& files) const {
+    if (has_dropped_columns_) ARROW_RETURN_NOT_OK(files.OpenAll());
+    std::vector<bool> stale;
+    for (size_t i = 0; i < files.size(); ++i) {
+      const FragmentRecord& record = files.record(i);
+      const auto rows = static_cast<double>(CountIn(record, live_));
+      double unused = static_cast<double>(record.num_rows) - rows;  // in rows
+      if (has_dropped_columns_) {
+        ARROW_ASSIGN_OR_RAISE(const FragmentFile* file, files.File(i));
+        unused += rows * static_cast<double>(file->DroppedBytes()) /
+                  static_cast<double>(record.file.size);
+      }
+      stale.push_back(unused > threshold_ * static_cast<double>(record.num_rows));
+    }
+    return stale;
+  }
+
+ private:
+  bool has_dropped_columns_;
+  RowSet live_;
+  double threshold_;
+};
+
 // Decides which fragments go, and which ranges of row ids are written anew.
 class CompactionPlan {
  public:
-  CompactionPlan(const FragmentSet& fragments, const RowSet& live, int64_t target, double threshold)
+  CompactionPlan(const FragmentSet& fragments, const RowSet& live, int64_t target,
+                 const std::vector<bool>& is_stale)
       : target_(target) {
     for (size_t i = 0; i < fragments.size(); ++i) {
       const FragmentRecord& fragment = fragments.record(i);
-      const int64_t rows = live.Rank(fragment.end_row_id) - live.Rank(fragment.first_row_id);
-      const bool stale = static_cast<double>(fragment.num_rows - rows) >
-                         threshold * static_cast<double>(fragment.num_rows);
+      const int64_t rows = CountIn(fragment, live);
+      const bool stale = is_stale[i];
       if (rows == 0) {
         removed.push_back(fragment.id);
       } else if (stale || rows < target) {
@@ -34,12 +66,12 @@ class CompactionPlan {
   }
 
   std::vector<int64_t> removed;
-  std::vector<std::pair<RowId, RowId>> ranges;
+  RowRanges ranges;
 
  private:
   struct Candidate {
     const FragmentRecord* fragment;
-    bool stale;  // has too many deleted rows
+    bool stale;
   };
 
   // Neighbours are joined only if that leaves fewer fragments.
@@ -74,8 +106,9 @@ Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions
   }
   ARROW_ASSIGN_OR_RAISE(const auto fragments, base->Fragments());
   ARROW_ASSIGN_OR_RAISE(const RowSet live, base->LiveRows());
-  const CompactionPlan plan(*fragments, live, target, threshold);
-  if (plan.removed.empty()) return Compacted{base, {}};
+  const Staleness staleness(base->manifest(), live, threshold);
+  ARROW_ASSIGN_OR_RAISE(const std::vector<bool> is_stale, staleness.Of(*fragments));
+  const CompactionPlan plan(*fragments, live, target, is_stale);
 
   NewFiles files(base->store());
   std::vector<FragmentRecord> added;
@@ -86,17 +119,27 @@ Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions
                           WriteFragments(*base, *reader, {target, rows}, files));
     added.insert(added.end(), written.begin(), written.end());
   }
+  Compacted done{base, {std::ssize(plan.removed), std::ssize(added)}};
+  std::vector<TrimmedGroup> groups;
+  for (size_t i = 0; i < fragments->groups().size(); ++i) {
+    ARROW_ASSIGN_OR_RAISE(const std::vector<bool> stale, staleness.Of(*fragments->groups()[i]));
+    ARROW_ASSIGN_OR_RAISE(auto group, TrimGroup(*base, i, plan.ranges, stale, files));
+    if (group) groups.push_back(std::move(*group));
+  }
+  if (plan.removed.empty() && groups.empty()) return done;
+
   const auto change = [&](Attempt& attempt) -> Result<bool> {
-    ARROW_RETURN_NOT_OK(CheckSameEpoch(*base, attempt.latest));
+    ARROW_RETURN_NOT_OK(CheckFilesStillFit(*base, attempt.latest));
     ARROW_RETURN_NOT_OK(ReplaceFragments(attempt, plan.removed, added));
+    for (const TrimmedGroup& group : groups) ARROW_RETURN_NOT_OK(ReplaceGroup(attempt, group));
     return true;
   };
-  Compacted done{nullptr, {std::ssize(plan.removed), std::ssize(added)}};
   ARROW_ASSIGN_OR_RAISE(done.snapshot, Commit(base, {"compact", change, &files}));
   for (const FragmentRecord& fragment : added) {
     done.report.rows_rewritten += fragment.num_rows;
     done.report.bytes_written += fragment.file.size;
   }
+  for (const TrimmedGroup& group : groups) done.report.bytes_written += group.bytes_written;
   return done;
 }
 

@@ -1,4 +1,5 @@
-// Joins small fragments and drops deleted rows. Row ids stay, so no index is touched.
+// Joins small fragments and drops deleted rows and dropped columns. Row ids stay, so no index is
+// touched.
 #pragma once
 
 #include "pilum/table_options.h"

@@ -12,6 +12,18 @@ namespace {
 constexpr int64_t kMaxRecentFragments = 16;
 constexpr int64_t kMaxListFragments = 1024;
 
+Status WriteLists(Attempt& attempt, std::span<const FragmentRecord> fragments,
+                  std::vector<FragmentList>& lists) {
+  while (!fragments.empty()) {
+    const auto some = fragments.first(std::min(std::ssize(fragments), kMaxListFragments));
+    ARROW_ASSIGN_OR_RAISE(FragmentList list, WriteFragmentList(*attempt.latest.store(), some));
+    attempt.files.Add(list.file);
+    lists.push_back(std::move(list));
+    fragments = fragments.subspan(some.size());
+  }
+  return Status::OK();
+}
+
 Status SpillRecentFragments(Attempt& attempt) {
   if (std::ssize(attempt.next.recent_fragments) <= kMaxRecentFragments) return Status::OK();
   const std::shared_ptr<Store>& store = attempt.latest.store();
@@ -28,16 +40,11 @@ Status SpillRecentFragments(Attempt& attempt) {
 
 }  // namespace
 
-Status WriteLists(Attempt& attempt, std::span<const FragmentRecord> fragments,
-                  std::vector<FragmentList>& lists) {
-  while (!fragments.empty()) {
-    const auto some = fragments.first(std::min(std::ssize(fragments), kMaxListFragments));
-    ARROW_ASSIGN_OR_RAISE(FragmentList list, WriteFragmentList(*attempt.latest.store(), some));
-    attempt.files.Add(list.file);
-    lists.push_back(std::move(list));
-    fragments = fragments.subspan(some.size());
-  }
-  return Status::OK();
+Status AddColumnGroup(Attempt& attempt, std::vector<int32_t> field_ids,
+                      std::span<const FragmentRecord> files) {
+  if (files.empty()) return Status::OK();
+  ColumnGroup& group = attempt.next.column_groups.emplace_back(ColumnGroup{std::move(field_ids)});
+  return WriteLists(attempt, files, group.lists);
 }
 
 Status AppendFragments(Attempt& attempt, std::vector<FragmentRecord> fragments) {

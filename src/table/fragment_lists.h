@@ -8,9 +8,9 @@
 
 namespace pilum {
 
-// Writes the records to new lists, which it appends to `lists`.
-Status WriteLists(Attempt& attempt, std::span<const FragmentRecord> fragments,
-                  std::vector<FragmentList>& lists);
+// Makes `files` those of the columns with these ids. Nothing happens if there are none.
+Status AddColumnGroup(Attempt& attempt, std::vector<int32_t> field_ids,
+                      std::span<const FragmentRecord> files);
 
 // Gives the fragments their ids and their rows the next row ids. The newest few stay in the
 // manifest; older ones move to a list, which absorbs the newest lists of up to its size.

@@ -1,6 +1,7 @@
 #include "table/fragment_set.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "table/versions.h"
 
@@ -122,6 +123,12 @@ Status FragmentSet::Open(std::span<const size_t> positions) const {
   std::sort(closed.begin(), closed.end(), std::less<>());
   closed.erase(std::unique(closed.begin(), closed.end()), closed.end());
   return ExplainMissingFile(*store_, version_, OpenFiles(closed));
+}
+
+Status FragmentSet::OpenAll() const {
+  std::vector<size_t> positions(size());
+  std::iota(positions.begin(), positions.end(), 0);
+  return Open(positions);
 }
 
 Status FragmentSet::OpenFiles(std::span<Fragment* const> fragments) const {

@@ -31,6 +31,7 @@ class FragmentSet {
   Result<const FragmentFile*> File(size_t i) const;
   // Opens those of these fragments that are not yet open, in one round trip.
   Status Open(std::span<const size_t> positions) const;
+  Status OpenAll() const;
 
   // Where the rows are, neighbours joined; ids that no fragment holds give nulls.
   // With a `group`, the rows that it has are found there.

@@ -35,6 +35,10 @@ struct FragmentRecord {
   bool operator==(const FragmentRecord&) const = default;
 };
 
+inline RowSet RangeOf(const FragmentRecord& fragment) {
+  return RowSet::Range(fragment.first_row_id, fragment.end_row_id);
+}
+
 // How many of `rows` are in the fragment's range.
 inline int64_t CountIn(const FragmentRecord& fragment, const RowSet& rows) {
   return rows.Rank(fragment.end_row_id) - rows.Rank(fragment.first_row_id);
