@@ -1,15 +1,24 @@
-// Opening a dataset, and its versions.
+// Opening a dataset, and its versions, tags and copies.
 #include "module.h"
 #include "options.h"
 
 namespace pilum::python {
 namespace {
 
+// A string is a tag.
+void ConvertVersion(nb::handle value, OpenOptions& options) {
+  if (PyUnicode_Check(value.ptr())) {
+    Convert("version", value, options.tag);
+  } else {
+    Convert("version", value, options.version);
+  }
+}
+
 Dataset OpenDataset(const nb::kwargs& given) {
   Arguments arguments(given);
   const std::string uri = arguments.RequirePath("uri");
   OpenOptions options;
-  arguments.Read("version", options.version);
+  if (const nb::handle version = arguments.Take("version")) ConvertVersion(version, options);
   arguments.Read("index_cache_size_bytes", options.index_cache_size_bytes);
   arguments.Read("storage_options", options.storage_options);
   arguments.Read("preload", options.preload);
@@ -37,8 +46,44 @@ nb::list ListVersions(const Dataset& dataset) {
 }
 
 Dataset CheckoutVersion(const Dataset& dataset, const nb::kwargs& given) {
-  const auto version = Arguments(given).Require<int64_t>("version");
-  return Run([&] { return dataset.CheckoutVersion(version); });
+  OpenOptions chosen;
+  ConvertVersion(Arguments(given).Require("version"), chosen);
+  return Run([&] {
+    return chosen.tag ? dataset.CheckoutTag(*chosen.tag)
+                      : dataset.CheckoutVersion(chosen.version.value_or(0));
+  });
+}
+
+template <Status (Dataset::*kSet)(const std::string&, int64_t)>
+void SetTag(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const auto tag = arguments.Require<std::string>("tag");
+  const auto version = arguments.Require<int64_t>("version");
+  Run([&] { return (dataset.*kSet)(tag, version); });
+}
+
+void DeleteTag(Dataset& dataset, const nb::kwargs& given) {
+  const auto tag = Arguments(given).Require<std::string>("tag");
+  Run([&] { return dataset.DeleteTag(tag); });
+}
+
+nb::list ListTags(const Dataset& dataset) {
+  nb::list tags;
+  for (const TagInfo& tag : Run([&] { return dataset.ListTags(); })) {
+    tags.append(nb::make_tuple(ToText(tag.name), tag.version));
+  }
+  return tags;
+}
+
+Dataset CopyTo(const Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const std::string uri = arguments.RequirePath("uri");
+  CopyOptions options;
+  arguments.Read("storage_options", options.storage_options);
+  options.progress_callback = ReadProgressCallback(arguments, call);
+  arguments.Finish();
+  return call.Run([&] { return dataset.CopyTo(uri, options); });
 }
 
 }  // namespace
@@ -50,7 +95,12 @@ void BindVersions(nb::module_& module, DatasetClass& dataset) {
            [](const Dataset& self) { return Run([&] { return self.LatestVersion(); }); })
       .def("versions", ListVersions)
       .def("checkout_latest", [](Dataset& self) { Run([&] { return self.CheckoutLatest(); }); })
-      .def("checkout_version", CheckoutVersion);
+      .def("checkout_version", CheckoutVersion)
+      .def("create_tag", SetTag<&Dataset::CreateTag>)
+      .def("update_tag", SetTag<&Dataset::UpdateTag>)
+      .def("delete_tag", DeleteTag)
+      .def("list_tags", ListTags)
+      .def("copy_to", CopyTo);
 }
 
 }  // namespace pilum::python

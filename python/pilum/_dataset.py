@@ -13,6 +13,7 @@ from pilum._editing import BadVectors, DatasetEditor, open_data
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
 from pilum._segment import IndexSegment, segment_cores
+from pilum._tags import Tags, refuse_old_tagged_versions
 from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
 from pilum.errors import NotFound
 
@@ -73,6 +74,10 @@ class Dataset(DatasetEditor):
     def latest_version(self) -> int:
         return self._core.latest_version()
 
+    @property
+    def tags(self) -> Tags:
+        return Tags(self._core)
+
     @public
     def versions(self) -> list[dict[str, Any]]:
         """The `version`, `timestamp` (in local time) and `operation` of each, oldest first."""
@@ -84,8 +89,8 @@ class Dataset(DatasetEditor):
         self._core.checkout_latest()
 
     @public
-    def checkout_version(self, version: int) -> "Dataset":
-        """Returns another handle, on `version`."""
+    def checkout_version(self, version: int | str) -> "Dataset":
+        """Returns another handle, on the version with this number or tag."""
         core = self._core.checkout_version(version=version)
         return Dataset(
             core, self._index_cache_size_bytes, self._storage_options, is_chosen_version=True
@@ -97,10 +102,36 @@ class Dataset(DatasetEditor):
         self._core.restore()
 
     @public
+    def copy_to(
+        self,
+        uri: Uri,
+        storage_options: StorageOptions | None = None,
+        *,
+        progress_callback: ProgressCallback | None = None,
+    ) -> "Dataset":
+        """Makes a new dataset of this version, with its row ids and indexes, and returns it.
+
+        Writes may go on meanwhile. From S3 to S3, `storage_options` default to this handle's.
+        """
+        core = self._core.copy_to(
+            uri=uri, storage_options=storage_options, progress_callback=progress_callback
+        )
+        if not storage_options and self.uri.startswith("s3://") and core.uri().startswith("s3://"):
+            storage_options = self._storage_options  # as the engine chose; pickles need them too
+        return Dataset(core, storage_options=storage_options)
+
+    @public
     def cleanup_old_versions(
-        self, older_than: timedelta | None = _DEFAULT_GRACE, *, delete_unverified: bool = False
+        self,
+        older_than: timedelta | None = _DEFAULT_GRACE,
+        *,
+        delete_unverified: bool = False,
+        error_if_tagged_old_versions: bool = False,
     ) -> dict[str, int]:
         """Removes the versions superseded more than `older_than` ago, and their files.
+
+        Tagged versions stay. With `error_if_tagged_old_versions`, one that is old is an error, and
+        nothing is removed.
 
         Files that were never committed may belong to a write at work, and stay for at least seven
         days. `delete_unverified` lifts that minimum, and is safe only while nothing writes.
@@ -108,6 +139,12 @@ class Dataset(DatasetEditor):
         grace = _DEFAULT_GRACE if older_than is None else older_than
         if not isinstance(grace, timedelta) or grace < timedelta(0):
             raise wrong_value("older_than", "a timedelta of zero or more", grace)
+        if not isinstance(error_if_tagged_old_versions, bool):
+            raise wrong_value(
+                "error_if_tagged_old_versions", "True or False", error_if_tagged_old_versions
+            )
+        if error_if_tagged_old_versions:
+            refuse_old_tagged_versions(self._core, grace)
         microseconds = min(grace, _FOREVER) // timedelta(microseconds=1)
         return self._core.cleanup_old_versions(
             microseconds=microseconds, delete_unverified=delete_unverified
@@ -272,11 +309,11 @@ class Dataset(DatasetEditor):
 @public
 def dataset(
     uri: Uri,
-    version: int | None = None,
+    version: int | str | None = None,
     index_cache_size_bytes: int | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
-    """Opens a dataset, at its latest version by default."""
+    """Opens a dataset, at the version with this number or tag; by default the latest."""
     core = _core.open_dataset(
         uri=uri,
         version=version,

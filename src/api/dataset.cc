@@ -4,19 +4,30 @@
 #include "api/handle.h"
 #include "api/preload.h"
 #include "table/fragment_set.h"
+#include "table/tags.h"
 #include "table/validate.h"
 #include "table/versions.h"
 
 namespace pilum {
+namespace {
+
+Result<SnapshotPtr> OpenChosenVersion(const std::shared_ptr<Store>& store,
+                                      const OpenOptions& options) {
+  if (options.version && options.tag) return InvalidInput("give a version or a tag, not both");
+  if (options.tag) return OpenTag(store, *options.tag, nullptr);
+  if (options.version) return OpenVersion(store, *options.version, nullptr);
+  return OpenLatest(store, nullptr);
+}
+
+}  // namespace
+
 Result<Dataset> Dataset::Open(const std::string& uri, const OpenOptions& options) {
   if (options.index_cache_size_bytes.value_or(0) < 0) {
     return InvalidInput("index_cache_size_bytes must not be negative");
   }
   ARROW_ASSIGN_OR_RAISE(const auto store,
                         OpenStore(uri, options.storage_options, options.index_cache_size_bytes));
-  ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, options.version
-                                                  ? OpenVersion(store, *options.version, nullptr)
-                                                  : OpenLatest(store, nullptr));
+  ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, OpenChosenVersion(store, options));
   if (options.preload) ARROW_RETURN_NOT_OK(Preload(*snapshot));
   return Dataset(std::make_shared<Handle>(std::move(snapshot)));
 }

@@ -1,57 +1,63 @@
 #include "maintain/cleanup.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <map>
+#include <set>
+#include <string>
 
 #include "base/interrupt.h"
 #include "store/posix_file.h"
 #include "store/record_file.h"
 #include "store/trailer.h"
 #include "table/commit.h"
-#include "table/restore.h"
+#include "table/pins.h"
+#include "table/tags.h"
+#include "table/version_files.h"
 #include "table/versions.h"
 
 namespace pilum {
 namespace {
 
-using PathSet = std::unordered_set<std::string>;
+constexpr char kCutoffKind[] = "cutoff";
 
-// A version or file that is damaged or gone, as against a store that is failing.
-bool IsLost(const Status& status) {
-  return KindOf(status) == ErrorKind::kCorrupt || KindOf(status) == ErrorKind::kNotFound;
-}
+// Lists come after fragments, so that a clean-up which is cut short can still be followed.
+constexpr const char* kOwnFolders[] = {kDataFolder,     kIndexFolder,  kDeletionFolder, kListFolder,
+                                       kManifestFolder, kCutoffFolder, kTagFolder};
 
-// Whether Pilum gave the file, and every folder between it and the top one, its name.
-bool IsOwnFile(std::string_view path) {
-  if (!HasRandomName(path)) return false;
-  path.remove_prefix(path.find('/') + 1);
-  for (size_t slash = path.find('/'); slash != path.npos; slash = path.find('/')) {
-    if (!HasRandomName(Concat(path.substr(0, slash), ".arrow"))) return false;
-    path.remove_prefix(slash + 1);
+Result<std::vector<ListedFile>> ListRandomlyNamedFiles(Store& store) {
+  std::vector<ListedFile> own;
+  for (const char* folder : kOwnFolders) {
+    ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(folder));
+    for (ListedFile& file : files) {
+      if (IsOwnFile(file.path)) own.push_back(std::move(file));
+    }
   }
-  return true;
+  return own;
 }
 
-Result<std::string> SerializeCutoff(int64_t version) {
-  RecordWriter record("cutoff");
-  record.PutInt("version", version);
-  return record.Serialize();
+Result<std::vector<ListedFile>> ListPins(Store& store) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(kPinFolder));
+  std::erase_if(files, [](const ListedFile& file) { return PinnedVersion(file.path) == 0; });
+  return files;
 }
 
 class Cleaner {
  public:
   Cleaner(std::shared_ptr<Store> store, std::chrono::microseconds older_than,
-          bool delete_unverified)
+          bool delete_unverified, std::span<const ListedFile> abandoned)
       : store_(std::move(store)),
         older_than_(older_than),
         abandoned_after_(delete_unverified
                              ? older_than
                              : std::max<std::chrono::microseconds>(older_than, kUncommittedGrace)) {
+    for (const ListedFile& file : abandoned) abandoned_.insert(file.path);
   }
 
   // Each step is safe to stop at, and a later clean-up finishes the work.
   Result<CleanupReport> Run() {
     ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, OpenLatest(store_, nullptr));
+    // The version of a damaged tag is unknown, so no cut-off may pass it.
+    ARROW_RETURN_NOT_OK(ListTags(*store_));
     ARROW_ASSIGN_OR_RAISE(const int64_t previous, ReadCutoff(*store_));
     ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, ChooseCutoff(previous, latest->version()));
     if (cutoff > previous) {
@@ -62,12 +68,15 @@ class Cleaner {
         created = CreateCutoff(cutoff);
       }
       ARROW_RETURN_NOT_OK(created);
-      report_.versions_removed = cutoff - previous;
     }
     ARROW_RETURN_NOT_OK(DeleteGarbage(cutoff));
+    report_.versions_removed =
+        cutoff - previous - std::distance(held_.lower_bound(previous), held_.lower_bound(cutoff));
     ARROW_RETURN_NOT_OK(RemoveCutoffsBelow(cutoff));
     // The disk may still be full, as while readers have the deleted files mapped.
-    Status written = WriteStubs();
+    Status written = ExemptHeldVersions(cutoff);
+    if (written.ok()) written = WriteStubs();
+    if (written.ok()) written = RemoveExemptions(previous, cutoff);
     if (written.ok()) written = FillCutoff(cutoff);
     if (!IsOutOfSpace(written)) ARROW_RETURN_NOT_OK(written);
     return report_;
@@ -75,12 +84,14 @@ class Cleaner {
 
  private:
   Status DeleteGarbage(int64_t cutoff) {
-    kept_.clear();
+    kept_ = {};
+    expired_ = {};
     unstubbed_.clear();
-    ARROW_ASSIGN_OR_RAISE(const int64_t first_kept, LowerToPins(cutoff));
-    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, ListOwnFiles());
-    ARROW_RETURN_NOT_OK(CollectKept(first_kept));
-    ARROW_RETURN_NOT_OK(CollectExpired(first_kept));
+    ARROW_RETURN_NOT_OK(FindHeldVersions());
+    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, ListRandomlyNamedFiles(*store_));
+    ARROW_RETURN_NOT_OK(CollectHeld());
+    ARROW_RETURN_NOT_OK(CollectKept(cutoff));
+    ARROW_RETURN_NOT_OK(CollectExpired(cutoff));
     for (const ListedFile& file : files) {
       ARROW_ASSIGN_OR_RAISE(const bool garbage, IsGarbage(file));
       if (!garbage) continue;
@@ -97,13 +108,14 @@ class Cleaner {
   }
 
   bool IsAbandoned(const ListedFile& file) const {
+    if (abandoned_.contains(file.path)) return true;
     const auto time = file.modified.time_since_epoch();
     return IsOlder(std::chrono::duration_cast<std::chrono::microseconds>(time), abandoned_after_);
   }
 
   Result<bool> IsGarbage(const ListedFile& file) {
-    if (kept_.contains(file.path)) return false;
-    if (expired_.contains(file.path)) return true;
+    if (kept_.by_path().contains(file.path)) return false;
+    if (expired_.by_path().contains(file.path)) return true;
     if (!IsAbandoned(file)) return false;
     // Other tools name their Arrow files by UUID too.
     const Result<bool> foreign = IsForeignArrowFile(*store_, file);
@@ -127,74 +139,64 @@ class Cleaner {
     return cutoff;
   }
 
-  // Only its name counts, so on a full disk it starts as an empty file, which takes no block.
   Status CreateCutoff(int64_t cutoff) {
-    const std::string path = VersionedPath(kCutoffFolder, cutoff);
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeCutoff(cutoff));
-    const Status status = store_->CreateIfAbsent(path, bytes).status();
-    return IsOutOfSpace(status) ? store_->CreateIfAbsent(path, "").status() : status;
+    return CreateMarker(*store_, VersionedPath(kCutoffFolder, cutoff),
+                        VersionRecord(kCutoffKind, cutoff));
   }
 
   Status FillCutoff(int64_t cutoff) {
     if (!is_cutoff_empty_) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeCutoff(cutoff));
+    ARROW_ASSIGN_OR_RAISE(const std::string bytes, VersionRecord(kCutoffKind, cutoff).Serialize());
     return store_->Replace(VersionedPath(kCutoffFolder, cutoff), bytes, Durability::kSynced);
   }
 
-  // The files of a version that is being restored must stay.
-  Result<int64_t> LowerToPins(int64_t cutoff) {
-    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> pins, store_->List(kPinFolder));
+  // The order of these reads is what makes it safe: see table/pins.h.
+  Status FindHeldVersions() {
+    held_.clear();
+    ARROW_ASSIGN_OR_RAISE(const auto earlier_exemptions, ListExemptions(*store_));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> pins, ListPins(*store_));
     for (const ListedFile& pin : pins) {
-      const int64_t version = PinnedVersion(pin.path);
-      if (version == 0) continue;
       if (IsAbandoned(pin)) {
         ARROW_RETURN_NOT_OK(store_->Delete(pin.path));
       } else {
-        cutoff = std::min(cutoff, version);
+        held_.try_emplace(PinnedVersion(pin.path));
       }
     }
-    return cutoff;
+    ARROW_ASSIGN_OR_RAISE(const std::vector<TagInfo> tags, ListTags(*store_));
+    for (const TagInfo& tag : tags) held_[tag.version] = tag.name;
+    ARROW_ASSIGN_OR_RAISE(exemptions_, ListExemptions(*store_));
+    for (const auto& [path, version] : exemptions_) {
+      if (!earlier_exemptions.contains(path)) held_.try_emplace(version);
+    }
+    return Status::OK();
   }
 
-  // Lists come after fragments, so that a clean-up which is cut short can still be followed.
-  Result<std::vector<ListedFile>> ListOwnFiles() {
-    std::vector<ListedFile> own;
-    for (const char* folder : {kDataFolder, kIndexFolder, kDeletionFolder, kListFolder,
-                               kManifestFolder, kCutoffFolder}) {
-      ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store_->List(folder));
-      for (ListedFile& file : files) {
-        if (IsOwnFile(file.path)) own.push_back(std::move(file));
+  // A pin may have come too late. Its version then needs no keeping, and is no longer held.
+  Status CollectHeld() {
+    std::vector<int64_t> gone;
+    for (const auto& [version, tag] : held_) {
+      ARROW_RETURN_NOT_OK(CheckInterrupt());
+      const Result<Manifest> manifest = ReadManifest(*store_, version);
+      if (manifest.ok() && IsStub(*manifest)) gone.push_back(version);
+      const Status status = manifest.ok() ? kept_.Add(store_, *manifest) : manifest.status();
+      if (KindOf(status) == ErrorKind::kCorrupt && !tag.empty()) {
+        return Corrupt(status.message(), ", so the files of tag '", tag,
+                       "' are unknown: update or delete that tag");
       }
+      if (!IsLost(status)) ARROW_RETURN_NOT_OK(status);
     }
-    return own;
-  }
-
-  // Adds what it can, and returns the first failure.
-  Status CollectFiles(const Manifest& manifest, PathSet& paths, PathSet& lists_read) {
-    for (FileRef& file : manifest.DirectFiles()) paths.insert(std::move(file.path));
-    Status status;
-    for (const FragmentList& list : manifest.fragment_lists) {
-      if (lists_read.contains(list.file.path)) continue;
-      const Result<std::vector<FragmentRecord>> fragments = ReadFragmentList(store_, list);
-      if (!IsLost(fragments.status())) ARROW_RETURN_NOT_OK(fragments);
-      status &= fragments.status();
-      if (!fragments.ok()) continue;
-      for (const FragmentRecord& fragment : *fragments) paths.insert(fragment.file.path);
-      lists_read.insert(list.file.path);
-    }
-    return status;
+    for (const int64_t version : gone) held_.erase(version);
+    return Status::OK();
   }
 
   // Another clean-up may take versions away meanwhile. That does no harm as long as the one that is
   // the latest at the end is read whole, since later ones can only add new files to it.
   Status CollectKept(int64_t version) {
-    PathSet lists_read;
     int64_t latest = version;
     for (;; ++version) {
       ARROW_RETURN_NOT_OK(CheckInterrupt());
       const Result<Manifest> manifest = ReadManifest(*store_, version);
-      Status status =
-          manifest.ok() ? CollectFiles(*manifest, kept_, lists_read) : manifest.status();
+      Status status = manifest.ok() ? kept_.Add(store_, *manifest) : manifest.status();
       if (!IsLost(status)) ARROW_RETURN_NOT_OK(status);
       if (version >= latest) {
         ARROW_ASSIGN_OR_RAISE(latest, FindLatestVersion(*store_, version));
@@ -205,29 +207,61 @@ class Cleaner {
     }
   }
 
-  // Stubs are written oldest first, so the first one met from above ends the search.
-  Status CollectExpired(int64_t first_kept) {
-    PathSet lists_read;
-    for (int64_t version = first_kept - 1; version > 0; --version) {
-      ARROW_RETURN_NOT_OK(CheckInterrupt());
-      const Result<Manifest> manifest = ReadManifest(*store_, version);
-      if (IsLost(manifest.status())) continue;
-      ARROW_RETURN_NOT_OK(manifest);
-      if (IsStub(*manifest)) break;
-      const Status status = CollectFiles(*manifest, expired_, lists_read);
-      if (!IsLost(status)) ARROW_RETURN_NOT_OK(status);
-      unstubbed_.emplace_back(version, manifest->commit_id);
+  // Stubs are written oldest first, so below the first one met from above, only exempt versions
+  // can be left.
+  Status CollectExpired(int64_t cutoff) {
+    int64_t version = cutoff - 1;
+    for (; version > 0; --version) {
+      ARROW_ASSIGN_OR_RAISE(const bool is_stub, Expire(version));
+      if (is_stub) break;
+    }
+    for (const auto& [path, exempt] : exemptions_) {
+      if (exempt < version) ARROW_RETURN_NOT_OK(Expire(exempt));
     }
     return Status::OK();
   }
 
-  // They need no sync: nothing below the cut-off is opened, so only the name must last.
+  // Notes the version and its files for removal, unless it is held. True if it is a stub already.
+  Result<bool> Expire(int64_t version) {
+    if (held_.contains(version) || unstubbed_.contains(version)) return false;
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    const Result<Manifest> manifest = ReadManifest(*store_, version);
+    if (IsLost(manifest.status())) return false;
+    ARROW_RETURN_NOT_OK(manifest);
+    if (IsStub(*manifest)) return true;
+    const Status status = expired_.Add(store_, *manifest);
+    if (!IsLost(status)) ARROW_RETURN_NOT_OK(status);
+    unstubbed_[version] = manifest->commit_id;
+    return false;
+  }
+
+  // This comes before the stubs, which would hide those versions from later clean-ups.
+  Status ExemptHeldVersions(int64_t cutoff) {
+    std::set<int64_t> exempt;
+    for (const auto& [path, version] : exemptions_) exempt.insert(version);
+    for (const auto& [version, tag] : held_) {
+      if (version >= cutoff || exempt.contains(version)) continue;
+      ARROW_RETURN_NOT_OK(CreateExemption(*store_, version));
+    }
+    return Status::OK();
+  }
+
+  // They need no sync: nothing untagged below the cut-off is opened, so only the name must last.
   Status WriteStubs() {
-    for (; !unstubbed_.empty(); unstubbed_.pop_back()) {
-      const auto& [version, commit_id] = unstubbed_.back();
+    for (const auto& [version, commit_id] : unstubbed_) {
       ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeStub({version, commit_id}));
       ARROW_RETURN_NOT_OK(
           store_->Replace(VersionedPath(kManifestFolder, version), bytes, Durability::kUnsynced));
+    }
+    return Status::OK();
+  }
+
+  // The clean-up that passed over such a version did not count it, so this one does.
+  Status RemoveExemptions(int64_t previous, int64_t cutoff) {
+    for (const auto& [path, version] : exemptions_) {
+      if (version >= cutoff || held_.contains(version)) continue;
+      ARROW_RETURN_NOT_OK(store_->Delete(path));
+      if (unstubbed_.erase(version) > 0 && version < previous) ++report_.versions_removed;
     }
     return Status::OK();
   }
@@ -246,19 +280,42 @@ class Cleaner {
   std::chrono::microseconds now_{NowMicroseconds()};
   std::chrono::microseconds older_than_;
   std::chrono::microseconds abandoned_after_;
-  PathSet kept_;
-  PathSet expired_;
-  std::vector<std::pair<int64_t, std::string>> unstubbed_;  // version and commit id, newest first
+  std::set<std::string> abandoned_;      // whatever their age
+  std::map<int64_t, std::string> held_;  // versions with a pin or a tag, and the tag's name
+  std::map<std::string, int64_t> exemptions_;
+  VersionFiles kept_;
+  VersionFiles expired_;
+  std::map<int64_t, std::string> unstubbed_;  // expired versions, and their commit ids
   bool is_cutoff_empty_ = false;
   CleanupReport report_;
 };
 
 }  // namespace
 
+bool IsOwnFile(std::string_view path) {
+  const size_t top = path.find('/');
+  const auto is_top = [&](const char* folder) { return path.substr(0, top) == folder; };
+  if (!HasRandomName(path) || std::ranges::none_of(kOwnFolders, is_top)) return false;
+  path.remove_prefix(top + 1);
+  for (size_t slash = path.find('/'); slash != path.npos; slash = path.find('/')) {
+    if (!HasRandomName(Concat(path.substr(0, slash), ".arrow"))) return false;
+    path.remove_prefix(slash + 1);
+  }
+  return true;
+}
+
+Result<std::vector<ListedFile>> ListOwnFiles(Store& store) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, ListRandomlyNamedFiles(store));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> pins, ListPins(store));
+  files.insert(files.end(), pins.begin(), pins.end());
+  return files;
+}
+
 Result<CleanupReport> CleanUp(const std::shared_ptr<Store>& store,
-                              std::chrono::microseconds older_than, bool delete_unverified) {
+                              std::chrono::microseconds older_than, bool delete_unverified,
+                              std::span<const ListedFile> abandoned) {
   if (older_than.count() < 0) return InvalidInput("older_than must not be negative");
-  return Cleaner(store, older_than, delete_unverified).Run();
+  return Cleaner(store, older_than, delete_unverified, abandoned).Run();
 }
 
 }  // namespace pilum

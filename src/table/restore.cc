@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
-#include "store/record_file.h"
 #include "store/trailer.h"
 #include "table/commit.h"
 #include "table/deletions.h"
 #include "table/fragment_set.h"
+#include "table/pins.h"
 #include "table/versions.h"
 
 namespace pilum {
 namespace {
-
-constexpr size_t kPinSuffixSize = 33;  // a dash and a random name
 
 // What the last word of a fragment file's layout says, unverified; 0 if that is no plausible count.
 Result<int64_t> ClaimedRows(Store& store, const ListedFile& file) {
@@ -54,46 +53,34 @@ Result<SnapshotPtr> OpenLatestOrSalvage(const SnapshotPtr& known) {
   return OpenLatest(known->store(), known);
 }
 
-// A handle may outlive its version, or its whole dataset.
-Status CheckRestorable(const Snapshot& source) {
-  ARROW_ASSIGN_OR_RAISE(const auto stored, OpenVersion(source.store(), source.version(), nullptr));
-  if (stored->manifest().commit_id == source.manifest().commit_id) return Status::OK();
-  return CommitConflict("'", source.store()->uri(), "' is no longer the dataset that was opened");
-}
-
 }  // namespace
 
-int64_t PinnedVersion(std::string_view path) {
-  return VersionInPath(kPinFolder, path, kPinSuffixSize);
+void StartEpochWith(Manifest& next, const Manifest& contents) {
+  const Manifest own = std::exchange(next, contents);
+  next.version = own.version;
+  next.epoch = next.commit_id = own.commit_id;
+  next.timestamp_us = own.timestamp_us;
+  next.operation = own.operation;
 }
 
 Result<SnapshotPtr> RestoreVersion(const SnapshotPtr& source) {
-  RecordWriter record("pin");
-  record.PutInt("version", source->version());
-  const std::string path = VersionedPath(kPinFolder, source->version(), Concat("-", RandomName()));
-  NewFiles pin(source->store());
-  pin.Add({path});
-  ARROW_RETURN_NOT_OK(record.Write(*source->store(), path));
-  ARROW_RETURN_NOT_OK(CheckRestorable(*source));
+  Pin pin(source);
+  ARROW_RETURN_NOT_OK(pin.Take());
 
   const auto change = [&](Attempt& attempt) -> Result<bool> {
     Manifest& next = attempt.next;
-    const Manifest newest = std::exchange(next, source->manifest());
-    next.version = newest.version;
-    next.epoch = next.commit_id = newest.commit_id;
-    next.timestamp_us = newest.timestamp_us;
-    next.operation = newest.operation;
+    const Manifest& newest = attempt.latest.manifest();
+    StartEpochWith(next, source->manifest());
     next.next_row_id = newest.next_row_id;
     next.next_fragment_id = newest.next_fragment_id;
     ARROW_RETURN_NOT_OK(
         AddDeletions(attempt, RowSet::Range(source->next_row_id(), next.next_row_id)));
-    ARROW_RETURN_NOT_OK(CheckStillThere(*source->store(), path));
+    ARROW_RETURN_NOT_OK(pin.CheckHeld());
     return true;
   };
   Result<SnapshotPtr> restored = Commit(
       source, {.operation = "restore", .change = change, .open_latest = OpenLatestOrSalvage});
-  // A commit that may yet land keeps its pin.
-  if (!restored.ok()) pin.Settle(restored.status());
+  pin.KeepIfUnknown(restored.status());
   return restored;
 }
 

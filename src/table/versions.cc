@@ -4,7 +4,8 @@
 #include <charconv>
 
 #include "base/interrupt.h"
-#include "store/record_file.h"
+#include "store/posix_file.h"
+#include "table/tags.h"
 
 namespace pilum {
 namespace {
@@ -51,11 +52,17 @@ Result<int64_t> SearchUpwards(Store& store, int64_t present) {
   return present;
 }
 
-Status NoDataset(const Store& store) { return NotFound("no dataset at '", store.uri(), "'"); }
-
 Status DamagedLatest(Store& store, int64_t version, const Status& damage) {
   ARROW_ASSIGN_OR_RAISE(const Manifest good, LastGoodManifest(store, version));
-  if (IsStub(good)) return Corrupt(damage.message(), ", and no earlier version is left");
+  if (IsStub(good)) {
+    ARROW_ASSIGN_OR_RAISE(TaggedVersions tagged, ReadTaggedVersions(store));
+    tagged.certain.erase(version);
+    if (tagged.certain.empty())
+      return Corrupt(damage.message(), ", and no earlier version is left");
+    return Corrupt(damage.message(), ". Only tagged versions are left: to go on from the last, ",
+                   "open the dataset with version=", *tagged.certain.rbegin(),
+                   " and call copy_to()");
+  }
   return Corrupt(damage.message(), ". The last good version is ", good.version,
                  ": to go on from it, open the dataset with version=", good.version,
                  " and call restore()");
@@ -78,6 +85,24 @@ int64_t VersionInPath(std::string_view folder, std::string_view path, size_t suf
   return version > 0 && path == VersionedPath(folder, version, suffix) ? version : 0;
 }
 
+RecordWriter VersionRecord(std::string kind, int64_t version) {
+  RecordWriter record(std::move(kind));
+  record.PutInt("version", version);
+  return record;
+}
+
+Status CreateMarker(Store& store, const std::string& path, const RecordWriter& record) {
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.Serialize());
+  const Status status = store.CreateIfAbsent(path, bytes).status();
+  return IsOutOfSpace(status) ? store.CreateIfAbsent(path, "").status() : status;
+}
+
+Status NoDataset(const Store& store) { return NotFound("no dataset at '", store.uri(), "'"); }
+
+Status RemovedByCleanUp(const Store& store, int64_t version) {
+  return NotFound("version ", version, " of '", store.uri(), "' was removed by clean-up");
+}
+
 Result<int64_t> FindLatestVersion(Store& store, int64_t known) {
   ARROW_ASSIGN_OR_RAISE(bool found, HasManifest(store, known));
   if (!found) {
@@ -91,9 +116,7 @@ void NoteLatestVersion(Store& store, int64_t version) {
   // A folder takes a block, which a clean-up on a full disk could not get.
   static_cast<void>(store.ReserveFolder(kCutoffFolder));
   if (version % kVersionsPerHint != 0) return;
-  RecordWriter record(kHintKind);
-  record.PutInt("version", version);
-  const Result<std::string> bytes = record.Serialize();
+  const Result<std::string> bytes = VersionRecord(kHintKind, version).Serialize();
   if (bytes.ok()) static_cast<void>(store.Replace(kHintPath, *bytes, Durability::kUnsynced));
 }
 
@@ -125,8 +148,10 @@ Result<int64_t> ReadCutoff(Store& store) {
 Status CheckNotCleanedUp(Store& store, int64_t version) {
   ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, ReadCutoff(store));
   if (version >= cutoff) return Status::OK();
-  return NotFound("version ", version, " of '", store.uri(),
-                  "' was removed by clean-up; the oldest is now version ", cutoff);
+  ARROW_ASSIGN_OR_RAISE(const TaggedVersions tagged, ReadTaggedVersions(store));
+  if (tagged.all.contains(version)) return Status::OK();
+  return NotFound(RemovedByCleanUp(store, version).message(), "; the oldest ",
+                  tagged.all.empty() ? "" : "that needs no tag ", "is now version ", cutoff);
 }
 
 Status ExplainMissingFile(Store& store, int64_t version, const Status& status) {
@@ -173,17 +198,18 @@ Result<SnapshotPtr> OpenVersion(const std::shared_ptr<Store>& store, int64_t ver
   Result<Manifest> manifest = ReadManifest(*store, version);
   ARROW_RETURN_NOT_OK(CheckNotCleanedUp(*store, version));
   ARROW_RETURN_NOT_OK(manifest);
-  if (IsStub(*manifest)) {
-    return NotFound("version ", version, " of '", store->uri(), "' was removed by clean-up");
-  }
+  if (IsStub(*manifest)) return RemovedByCleanUp(*store, version);
   return std::make_shared<Snapshot>(store, std::move(*manifest), relative.get());
 }
 
 Result<std::vector<VersionInfo>> ListVersions(Store& store, int64_t known) {
   ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, ReadCutoff(store));
   ARROW_ASSIGN_OR_RAISE(const int64_t latest, FindLatestVersion(store, known));
+  ARROW_ASSIGN_OR_RAISE(const TaggedVersions tagged, ReadTaggedVersions(store));
+  std::vector<int64_t> numbers(tagged.all.begin(), tagged.all.lower_bound(cutoff));
+  for (int64_t version = cutoff; version <= latest; ++version) numbers.push_back(version);
   std::vector<VersionInfo> versions;
-  for (int64_t version = cutoff; version <= latest; ++version) {
+  for (const int64_t version : numbers) {
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     const Result<Manifest> manifest = ReadManifest(store, version);
     if (KindOf(manifest.status()) == ErrorKind::kCorrupt) continue;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "pilum/table_options.h"
+#include "store/record_file.h"
 #include "table/manifest.h"
 #include "table/snapshot.h"
 
@@ -19,6 +20,14 @@ inline constexpr char kCutoffFolder[] = "cutoffs";
 std::string VersionedPath(std::string_view folder, int64_t version, std::string_view suffix = "");
 int64_t VersionInPath(std::string_view folder, std::string_view path, size_t suffix_size = 0);
 
+// A record that holds only a version.
+RecordWriter VersionRecord(std::string kind, int64_t version);
+// Creates a file of which only the name counts. On a full disk it is empty, which takes no block.
+Status CreateMarker(Store& store, const std::string& path, const RecordWriter& record);
+
+Status NoDataset(const Store& store);                          // NotFound
+Status RemovedByCleanUp(const Store& store, int64_t version);  // NotFound
+
 // The newest version that has a manifest, or 0. `known` is one that was seen to exist, or 0. It
 // takes a few probes, however many versions there are.
 Result<int64_t> FindLatestVersion(Store& store, int64_t known);
@@ -30,7 +39,7 @@ Result<Manifest> ReadManifest(Store& store, int64_t version);  // may be a stub
 // The newest sound version below `version`, which is a stub if there is none.
 Result<Manifest> LastGoodManifest(Store& store, int64_t version);
 
-// Clean-up has removed, or is removing, the versions below this one.
+// Clean-up has removed, or is removing, the versions below this one that have no tag.
 Result<int64_t> ReadCutoff(Store& store);
 Status CheckNotCleanedUp(Store& store, int64_t version);  // NotFound if it is
 

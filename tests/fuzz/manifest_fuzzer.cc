@@ -1,4 +1,4 @@
-// Random bytes would never pass the checksums. So an input is a list of edits to a valid manifest,
+// Random bytes would never pass the checksums. So an input is a list of edits to a valid record,
 // each a 16-bit position and a byte, and the checksums are made right again afterwards.
 #include <arrow/type.h>
 
@@ -9,6 +9,7 @@
 #include "kernels/crc32c.h"
 #include "store/trailer.h"
 #include "table/manifest.h"
+#include "table/tags.h"
 
 namespace pilum::fuzz {
 namespace {
@@ -42,19 +43,38 @@ void Reseal(std::string& bytes, Trailer trailer) {
   bytes.replace(bytes.size() - kTrailerBytes, kTrailerBytes, SerializeTrailer(trailer));
 }
 
-}  // namespace
-
-void FuzzManifest(std::string_view edits) {
-  static const std::string valid = ValidManifest();
-  static const Trailer trailer =
-      *CheckWholeFile({reinterpret_cast<const uint8_t*>(valid.data()), valid.size()}, "manifest");
-  std::string bytes = valid;
+std::string Edited(std::string bytes, std::string_view edits) {
+  const Trailer trailer = *CheckWholeFile(AsBytes(bytes), "record");
   for (size_t i = 0; i + 2 < edits.size(); i += 3) {
     uint16_t position = 0;
     std::memcpy(&position, &edits[i], sizeof(position));
     bytes[static_cast<size_t>(position % trailer.content_size)] = edits[i + 2];
   }
   Reseal(bytes, trailer);
+  return bytes;
+}
+
+}  // namespace
+
+// The input is tried as a tag's name too.
+void FuzzTag(std::string_view edits) {
+  static const std::string valid = *SerializeTag({{"release-1.0", 3}, "write"});
+  const std::string bytes = Edited(valid, edits);
+  const auto record = ParseTag(bytes, "tag");
+  Require(record.ok() || bytes != valid, "the tag parses when it is not edited");
+  RequireOkOr(ErrorKind::kCorrupt, record.status());
+  Require(!record.ok() || (record->tag.version > 0 && TagPath(record->tag.name).ok()),
+          "a tag has a version and a valid name");
+
+  const auto path = TagPath(edits);
+  RequireOkOr(ErrorKind::kInvalidInput, path.status());
+  Require(!path.ok() || (IsContainedPath(*path) && path->rfind('/') == std::strlen(kTagFolder)),
+          "a tag's file lies in the folder of tags");
+}
+
+void FuzzManifest(std::string_view edits) {
+  static const std::string valid = ValidManifest();
+  const std::string bytes = Edited(valid, edits);
   const auto manifest = ParseManifest(bytes, "manifest");
   Require(manifest.ok() || bytes != valid, "the manifest parses when it is not edited");
   RequireOkOr(ErrorKind::kCorrupt, manifest.status());

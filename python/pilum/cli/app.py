@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import pilum
-from pilum.cli import demo, history, indexing, info, output, rows, search, segments
+from pilum.cli import demo, history, indexing, info, keeping, output, rows, search, segments
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("import")(rows.import_files)
@@ -24,6 +24,8 @@ app.command()(history.compact)
 app.command()(history.cleanup)
 app.command()(history.restore)
 app.command()(history.versions)
+app.add_typer(keeping.app, name="tag")
+app.command()(keeping.copy)
 app.command()(info.verify)
 app.command()(demo.demo)
 

@@ -11,32 +11,41 @@ from pilum.cli import options, output
 def versions(
     uri: options.DatasetUri, storage: options.Storage = None, as_json: options.Json = False
 ) -> None:
-    """List the versions of a dataset."""
-    rows = options.open_dataset(uri, storage).versions()
+    """List the versions of a dataset, with their tags."""
+    ds = options.open_dataset(uri, storage)
+    rows = ds.versions()
+    tags: dict[int, list[str]] = {}
+    for name, tag in ds.tags.list().items():
+        tags.setdefault(tag["version"], []).append(name)
     for row in rows:
+        row["tags"] = tags.get(row["version"], [])
         moment = row["timestamp"].astimezone()
         row["timestamp"] = moment if as_json else moment.replace(microsecond=0)
     if as_json:
         output.print_json(rows)
     else:
-        output.print_table(["version", "timestamp", "operation"], rows)
+        columns = ["version", "timestamp", "operation", *(["tags"] if tags else [])]
+        output.print_table(columns, [row | {"tags": ", ".join(row["tags"])} for row in rows])
 
 
 def restore(
     uri: options.DatasetUri,
-    number: Annotated[int | None, Argument(metavar="VERSION", help="What to go back to.")] = None,
-    version: Annotated[int | None, Option("--version", help="The version, as an option.")] = None,
+    earlier: Annotated[
+        str | None, Argument(metavar="VERSION", help="The number or tag to go back to.")
+    ] = None,
+    version: options.VersionAsOption = None,
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
     """Commit an earlier version again, as the latest."""
-    given = [value for value in (number, version) if value is not None]
-    if len(given) != 1:
+    given = options.one_version(earlier, version)
+    if given is None:
         raise typer.BadParameter("give one version to restore")
-    ds = options.open_dataset(uri, storage, given[0])
+    ds = options.open_dataset(uri, storage, given)
+    restored = ds.version
     ds.restore()
-    result = {"restored": given[0], "version": ds.version}
-    output.report(as_json, result, f"Restored version {given[0]} as version {ds.version}")
+    result = {"restored": restored, "version": ds.version}
+    output.report(as_json, result, f"Restored version {restored} as version {ds.version}")
 
 
 def compact(
@@ -74,7 +83,7 @@ def cleanup(
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Remove old versions and the files that only they use."""
+    """Remove old versions that have no tag, and the files that only they use."""
     grace = options.parse_duration(older_than)
     ds = options.open_dataset(uri, storage)
     report = ds.cleanup_old_versions(grace, delete_unverified=delete_unverified)

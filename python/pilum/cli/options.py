@@ -17,7 +17,13 @@ _NUMBER = r"(\d{1,15}(?:\.\d+)?) *"
 
 DatasetUri = Annotated[str, Argument(metavar="DATASET", help="The dataset's folder or URI.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Version = Annotated[int | None, Option("--version", help="Read this version, not the latest.")]
+Version = Annotated[
+    str | None,
+    Option("--version", metavar="VERSION", help="Read this version or tag, not the latest."),
+]
+VersionAsOption = Annotated[
+    str | None, Option("--version", metavar="VERSION", help="The version, as an option.")
+]
 Storage = Annotated[
     list[str] | None,
     Option("--storage-option", metavar="KEY=VALUE", help="A setting of the object store."),
@@ -66,8 +72,22 @@ def storage_options(pairs: list[str] | None) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs or ())
 
 
-def open_dataset(uri: str, storage: list[str] | None, version: int | None = None) -> pilum.Dataset:
-    return pilum.dataset(uri, version, storage_options=storage_options(storage))
+def open_dataset(uri: str, storage: list[str] | None, version: str | None = None) -> pilum.Dataset:
+    return pilum.dataset(uri, _parse_version(version), storage_options=storage_options(storage))
+
+
+def _parse_version(text: str | None) -> int | str | None:
+    """A number is a version, and other text a tag. `tag:2024` is the tag of that name."""
+    if text is None:
+        return None
+    return int(text) if re.fullmatch(r"[+-]?[0-9]{1,30}", text) else text.removeprefix("tag:")
+
+
+def one_version(argument: str | None, option: str | None) -> str | None:
+    """For a command that takes the version either way."""
+    if argument is not None and option is not None:
+        raise typer.BadParameter("give one version")
+    return option if argument is None else argument
 
 
 def executor(ray_address: str | None) -> str | None:
