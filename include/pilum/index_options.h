@@ -31,6 +31,10 @@ struct IndexOptions {
   uint64_t seed = 0;
   // How many partitions hold each row, from 1 to 4. AUTO measures what pays; otherwise it is 1.
   std::optional<int> partitions_per_row;
+  // The k-means of the partitions trains on this many rows for each, by default at most 256.
+  std::optional<int> sample_rate;
+  // It moves a centroid at most this many times, and stops sooner once the rows have settled.
+  std::optional<int> max_iters;
 };
 
 // Keeps results with lower <= distance < upper.

@@ -27,6 +27,8 @@ IndexOptions ReadIndexOptions(Arguments& arguments) {
   arguments.Read("num_bits", options.num_bits);
   arguments.Read("m", options.m);
   arguments.Read("ef_construction", options.ef_construction);
+  arguments.Read("sample_rate", options.sample_rate);
+  arguments.Read("max_iters", options.max_iters);
   ReadFloats(arguments, "ivf_centroids", options.ivf_centroids);
   arguments.Read("warm_start", options.warm_start);
   ReadFloats(arguments, "pq_codebook", options.pq_codebook);

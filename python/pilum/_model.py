@@ -25,6 +25,8 @@ _TRAINING_OPTIONS = (
     "pq_codebook",
     "m",
     "ef_construction",
+    "sample_rate",
+    "max_iters",
 )
 
 

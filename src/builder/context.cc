@@ -27,11 +27,12 @@ MemoryNeeds NeedsOf(const IndexSpec& spec, size_t entries, size_t partitions) {
   const auto quantizer = spec.quantizer_kind->Make(spec.quantizer, std::vector<float>(dimension),
                                                    std::vector<float>(training.state_size));
   const auto sub_index = spec.sub_index_kind->Make(spec.sub_index, *quantizer);
-  const size_t sample =
-      std::min(entries, std::max(KMeansSampleSize(partitions), training.sample_rows));
-  // One flat k-means works on int16 copies of up to 256 rows for each of its centroids.
+  const size_t for_centroids =
+      spec.kmeans.sample_rate ? spec.CentroidSampleSize(partitions) : KMeansSampleSize(partitions);
+  const size_t sample = std::min(entries, std::max(for_centroids, training.sample_rows));
+  // One flat k-means works on int16 copies of its rows.
   const auto flat_centroids = std::min<size_t>(partitions, std::max(64.0, std::sqrt(partitions)));
-  const size_t flat_rows = std::min(sample, 256 * flat_centroids);
+  const size_t flat_rows = std::min(sample, spec.kmeans.MostRowsPerCentroid() * flat_centroids);
   const size_t batch = AssignChunkRows(dimension);
   const std::vector<IndexSpec> choices = spec.Choices(static_cast<int64_t>(entries));
   const size_t per_row = choices.back().partitions_per_row;

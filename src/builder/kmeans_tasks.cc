@@ -28,6 +28,12 @@ Result<KMeansOptions> GetKMeansOptions(const Task& task) {
   KMeansOptions options = {.threads = task.context().threads};
   ARROW_ASSIGN_OR_RAISE(options.k, task.input().GetInt("k"));
   ARROW_ASSIGN_OR_RAISE(options.seed, task.input().GetInt("seed"));
+  for (const auto& [name, value] : {std::pair("sample_rate", &options.effort.sample_rate),
+                                    std::pair("max_iters", &options.effort.max_iters)}) {
+    if (!task.input().Has(name)) continue;
+    ARROW_ASSIGN_OR_RAISE(*value, task.input().GetInt(name));
+    ARROW_RETURN_NOT_OK(CheckRecord(task.input(), *value > 0));
+  }
   return options;
 }
 
@@ -72,7 +78,7 @@ Status RunSubtreesTask(Task& task) {
       task.input(), shares.size() == members.size() && AllBelow(shares, options.k + 1)));
   std::vector<Matrix> subtrees(shares.size());
   ARROW_RETURN_NOT_OK(ParallelFor(options.threads, std::ssize(shares), [&](int64_t c) {
-    return TrainSubtree(members[c], task.dimension(), shares[c], first + c, options.seed)
+    return TrainSubtree(members[c], task.dimension(), shares[c], first + c, options)
         .Value(&subtrees[c]);
   }));
   Matrix centroids(0, task.dimension());
@@ -130,7 +136,7 @@ class StepsOnWorkers final : public KMeansSteps {
     Clustering centres;
     const auto describe = [&](size_t, RecordWriter& input) {
       PutOptions(input);
-      sample_.PutRows(0, std::min(sample_.size(), CentresSampleSize(options_.k)), input);
+      sample_.PutRows(0, std::min(sample_.size(), CentresSampleSize(options_)), input);
       return Status::OK();
     };
     const auto collect = [&](size_t, const Record& result) {
@@ -208,6 +214,8 @@ class StepsOnWorkers final : public KMeansSteps {
   void PutOptions(RecordWriter& input) const {
     input.PutInt("k", static_cast<int64_t>(options_.k));
     input.PutInt("seed", static_cast<int64_t>(options_.seed));
+    if (options_.effort.sample_rate) input.PutInt("sample_rate", *options_.effort.sample_rate);
+    if (options_.effort.max_iters) input.PutInt("max_iters", *options_.effort.max_iters);
   }
 
   void PutBuckets(const Buckets& buckets, size_t begin, size_t end, RecordWriter& input) const {

@@ -63,7 +63,8 @@ Result<Clustering> TrainCentroids(const BuildContext& context, const TrainingSam
       .threads = context.threads,
       .warm_start = start.clustering && k > 1 ? &*start.clustering : nullptr,
       .held_out = sample.held_out(),
-      .progress = &progress};
+      .progress = &progress,
+      .effort = spec.kmeans};
   ARROW_ASSIGN_OR_RAISE(Clustering clustering, sample.Cluster(count, options));
   progress.Finish();
   return clustering;

@@ -19,8 +19,13 @@ constexpr size_t kMaxRowsPerCentroid = 256;
 constexpr int kRefinementPasses = 2;
 constexpr int kSubtreeIterations = 5;
 
-Rows FirstRowsFor(Rows rows, size_t k) {
-  return rows.first(std::min(rows.size(), k * kMaxRowsPerCentroid));
+Rows FirstRowsFor(Rows rows, size_t k, const KMeansEffort& effort) {
+  return rows.first(std::min(rows.size(), k * effort.MostRowsPerCentroid()));
+}
+
+// These passes count towards max_iters, and leave at least half of it to the subtrees.
+int MostRefinementPasses(const KMeansEffort& effort) {
+  return effort.max_iters ? std::min(kRefinementPasses, *effort.max_iters / 2) : kRefinementPasses;
 }
 
 Clustering OneGroup(Matrix centroids) {
@@ -83,7 +88,7 @@ class StepsOnThreads final : public KMeansSteps {
     std::vector<Matrix> subtrees(shares.size());
     ARROW_RETURN_NOT_OK(ParallelFor(options_.threads, std::ssize(shares), [&](int64_t c) -> Status {
       ARROW_ASSIGN_OR_RAISE(subtrees[c], TrainSubtree(Gather(sample_, members[c]), dimension_,
-                                                      shares[c], c, options_.seed));
+                                                      shares[c], c, options_));
       Advance(options_, members[c].size());
       return Status::OK();
     }));
@@ -117,6 +122,10 @@ class StepsOnThreads final : public KMeansSteps {
 };
 
 }  // namespace
+
+size_t KMeansEffort::MostRowsPerCentroid() const {
+  return std::max<size_t>(kMaxRowsPerCentroid, sample_rate.value_or(0));
+}
 
 size_t KMeansSampleSize(size_t k) {
   constexpr size_t kRowsPerCentroid = 64;
@@ -158,7 +167,8 @@ Result<Clustering> KMeans(KMeansSteps& steps, const KMeansOptions& options) {
     num_shards = *highest + 1;
   }
   const Buckets shards(labels, num_shards);
-  const int passes = options.warm_start != nullptr ? WarmPasses(sizes, shares) : kRefinementPasses;
+  int passes = MostRefinementPasses(options.effort);
+  if (options.warm_start != nullptr) passes = std::min(passes, WarmPasses(sizes, shares));
   for (int i = 0; i < passes; ++i) {
     LloydPass pass(clustering.centroids);
     ARROW_RETURN_NOT_OK(steps.Sum(shards, num_shards, clustering, pass));
@@ -202,16 +212,20 @@ size_t MoveOutliersLast(Clustering& clustering) {
 
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options) {
   const size_t count = NumCentres(options.k);
-  if (count == 1) {
-    return OneGroup(Matrix(MeanWithoutOutliers(FirstRowsFor(sample, 1), dimension), dimension));
+  const Rows rows = FirstRowsFor(sample, count, options.effort);
+  if (count == 1) return OneGroup(Matrix(MeanWithoutOutliers(rows, dimension), dimension));
+  LloydOptions lloyd = {.k = count, .seed = options.seed, .threads = options.threads};
+  if (options.effort.max_iters) {
+    lloyd.iterations = *options.effort.max_iters;
+    lloyd.stop_when_settled = true;
   }
-  ARROW_ASSIGN_OR_RAISE(Matrix centres,
-                        Lloyd(FirstRowsFor(sample, count), dimension,
-                              {.k = count, .seed = options.seed, .threads = options.threads}));
+  ARROW_ASSIGN_OR_RAISE(Matrix centres, Lloyd(rows, dimension, lloyd));
   return OneGroup(std::move(centres));
 }
 
-size_t CentresSampleSize(size_t k) { return NumCentres(k) * kMaxRowsPerCentroid; }
+size_t CentresSampleSize(const KMeansOptions& options) {
+  return NumCentres(options.k) * options.effort.MostRowsPerCentroid();
+}
 
 std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k, bool warm) {
   // Highest averages: a centre earns its first centroid at a quarter of the mean partition size,
@@ -236,10 +250,16 @@ std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k, bool
   return shares;
 }
 
-Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre, uint64_t seed) {
+Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre,
+                            const KMeansOptions& options) {
   if (k == 0) return Matrix(0, dimension);
-  return Lloyd(FirstRowsFor(rows, k), dimension,
-               {.k = k, .iterations = kSubtreeIterations, .seed = Hash(seed, centre)});
+  LloydOptions lloyd = {
+      .k = k, .iterations = kSubtreeIterations, .seed = Hash(options.seed, centre)};
+  if (options.effort.max_iters) {
+    lloyd.iterations = *options.effort.max_iters - MostRefinementPasses(options.effort);
+    lloyd.stop_when_settled = true;
+  }
+  return Lloyd(FirstRowsFor(rows, k, options.effort), dimension, lloyd);
 }
 
 PartialSums SumShard(Rows shard, const Matrix& centroids, const CentroidTree& tree) {

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,15 @@ struct Clustering {
   CentroidTree Tree() const { return {centroids.rows(), groups, centroids.dimension(), breadth}; }
 };
 
+// How much a caller wants spent on training, where the defaults do not suit.
+struct KMeansEffort {
+  std::optional<int> sample_rate;  // rows for each centroid
+  std::optional<int> max_iters;    // how often a centroid may move
+
+  // The most rows that one flat k-means reads for each of its centroids.
+  size_t MostRowsPerCentroid() const;
+};
+
 struct KMeansOptions {
   size_t k = 1;
   uint64_t seed = 0;
@@ -36,6 +46,7 @@ struct KMeansOptions {
   const Clustering* warm_start = nullptr;
   Rows held_out;                      // a few rows beside the sample, which decide the breadth
   ProgressStage* progress = nullptr;  // advanced by KMeansWork in all
+  KMeansEffort effort;
 };
 
 // How many rows are worth sampling for k centroids.
@@ -55,14 +66,15 @@ size_t MoveOutliersLast(Clustering& clustering);
 
 // Cold start: the coarse centres, from the first rows of the sample.
 Result<Clustering> TrainCentres(Rows sample, size_t dimension, const KMeansOptions& options);
-size_t CentresSampleSize(size_t k);  // how many it reads
+size_t CentresSampleSize(const KMeansOptions& options);  // how many it reads
 
 // How many of k centroids each centre gets, given its number of rows. In a warm start, small
 // centres yield to those that have the rows for more.
 std::vector<size_t> ShareCentroids(std::span<const size_t> sizes, size_t k, bool warm);
 
 // The centroids for one centre's rows.
-Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre, uint64_t seed);
+Result<Matrix> TrainSubtree(Rows rows, size_t dimension, size_t k, size_t centre,
+                            const KMeansOptions& options);
 
 // What one shard of the sample adds to a Lloyd pass, for the centroids that it touches.
 struct PartialSums {

@@ -59,6 +59,13 @@ class LloydRun {
     });
   }
 
+  // Whether the last Assign moved at most one row in a thousand.
+  bool IsSettled() const {
+    size_t moved = 0;
+    for (size_t i = 0; i < labels_.size(); ++i) moved += labels_[i] != previous_[i] ? 1 : 0;
+    return 1000 * moved <= labels_.size();
+  }
+
   // Moves each centroid with fewer than `min_rows` rows into one of the largest clusters, and
   // returns those that have rows or were moved.
   Matrix Reseed(size_t min_rows) {
@@ -136,6 +143,7 @@ Result<Matrix> Lloyd(Rows rows, size_t dimension, const LloydOptions& options) {
   for (int left = options.iterations; left > 0; --left) {
     ARROW_RETURN_NOT_OK(run.Assign());
     ARROW_RETURN_NOT_OK(run.Update());
+    if (options.stop_when_settled && run.IsSettled()) left = 1;
     // A centroid with next to no rows is wasted. The last iterations leave it be, to settle.
     centroids = run.Reseed(left <= 2 ? 1 : std::max<size_t>(small, 1));
   }

@@ -12,7 +12,8 @@ struct LloydOptions {
   size_t k = 1;
   int iterations = 10;
   uint64_t seed = 0;
-  int threads = 1;  // does not change the result
+  int threads = 1;                 // does not change the result
+  bool stop_when_settled = false;  // before `iterations`, once next to no row changes its centroid
 };
 
 // At most k centroids; fewer if the rows have fewer distinct values.

@@ -53,6 +53,8 @@ Result<IndexSpec> GetSpec(const Record& record) {
   ARROW_RETURN_NOT_OK(GetOptional(record, "num_bits", options.num_bits));
   ARROW_RETURN_NOT_OK(GetOptional(record, "m", options.m));
   ARROW_RETURN_NOT_OK(GetOptional(record, "ef_construction", options.ef_construction));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "sample_rate", options.sample_rate));
+  ARROW_RETURN_NOT_OK(GetOptional(record, "max_iters", options.max_iters));
   ARROW_ASSIGN_OR_RAISE(const int64_t value_type, record.GetInt("value_type"));
   ARROW_ASSIGN_OR_RAISE(const int64_t dimension, record.GetInt("dimension"));
   ARROW_ASSIGN_OR_RAISE(const int64_t multi, record.GetInt("multi_vector"));

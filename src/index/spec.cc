@@ -67,6 +67,7 @@ Status CheckGivenValues(const std::vector<float>& values, std::string_view optio
 }
 
 Status CheckPartitionOptions(const IndexOptions& options, size_t dimension) {
+  constexpr int kMaxSampleRate = 1 << 16;  // the bytes of any sample then fit 64 bits
   if (options.num_partitions && options.target_partition_size) {
     return InvalidInput("give num_partitions or target_partition_size, not both");
   }
@@ -77,6 +78,12 @@ Status CheckPartitionOptions(const IndexOptions& options, size_t dimension) {
   if (options.target_partition_size.value_or(1) < 1) {
     return InvalidInput("target_partition_size must be positive, not ",
                         *options.target_partition_size);
+  }
+  if (const int rate = options.sample_rate.value_or(1); rate < 1 || rate > kMaxSampleRate) {
+    return InvalidInput("sample_rate must be 1 to ", kMaxSampleRate, ", not ", rate);
+  }
+  if (options.max_iters.value_or(1) < 1) {
+    return InvalidInput("max_iters must be positive, not ", *options.max_iters);
   }
   if (options.ivf_centroids.empty()) {
     return options.warm_start ? InvalidInput("warm_start needs ivf_centroids") : Status::OK();
@@ -139,7 +146,8 @@ Result<IndexSpec> IndexSpec::Resolve(const IndexOptions& options, VectorType typ
   IndexSpec spec = {.num_partitions = options.num_partitions,
                     .target_partition_size = options.target_partition_size,
                     .seed = options.seed,
-                    .partitions_per_row = options.partitions_per_row.value_or(1)};
+                    .partitions_per_row = options.partitions_per_row.value_or(1),
+                    .kmeans = {options.sample_rate, options.max_iters}};
   ARROW_ASSIGN_OR_RAISE(const Metric metric, ParseMetric(options.metric));
   ARROW_ASSIGN_OR_RAISE(spec.space, VectorSpace::Make(type, metric, column));
   if (ToLower(options.index_type) == "auto") return ResolveAuto(options, spec.space, column);
@@ -169,6 +177,8 @@ std::vector<std::pair<std::string, int64_t>> IndexSpec::Parameters() const {
   add("num_bits", quantizer.num_bits);
   add("m", sub_index.m);
   add("ef_construction", sub_index.ef_construction);
+  add("sample_rate", kmeans.sample_rate);
+  add("max_iters", kmeans.max_iters);
   return parameters;
 }
 
@@ -185,8 +195,9 @@ int64_t IndexSpec::MostPartitionsFor(int64_t entries) const {
   return Choices(entries).back().PartitionsFor(entries);
 }
 
-// Guests make up for borders that lie a little off.
 size_t IndexSpec::CentroidSampleSize(size_t partitions) const {
+  if (kmeans.sample_rate) return partitions * *kmeans.sample_rate;
+  // Guests make up for borders that lie a little off.
   return KMeansSampleSize(CeilDiv(2 * partitions, partitions_per_row + 1));
 }
 

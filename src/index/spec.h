@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "cluster/kmeans.h"
 #include "index/space.h"
 #include "pilum/index_options.h"
 #include "quantize/quantizer.h"
@@ -34,6 +35,7 @@ struct IndexSpec {
   uint64_t seed = 0;
   int partitions_per_row = 1;  // its home, and those in which it is a guest
   Latitude latitude;
+  KMeansEffort kmeans;
 
   static Result<IndexSpec> Resolve(const IndexOptions& options, VectorType type,
                                    std::string_view column);
