@@ -6,6 +6,8 @@
 #include "capsules.h"
 #include "module.h"
 #include "options.h"
+#include "read_options.h"
+#include "table/ordered_rows.h"
 
 namespace pilum::python {
 namespace {
@@ -99,15 +101,22 @@ nb::object SearchTable(const Dataset& dataset, bool paged, const nb::kwargs& giv
   SearchOptions options = ReadSearchOptions(arguments);
   options.paged = paged;
   const Filter filter = ReadFilter(arguments);
-  Projection projection = ReadProjection(arguments);
+  Projection projection = ReadColumns(arguments);
   if (projection.columns) std::erase(*projection.columns, "_distance");  // it is always there
+  const std::vector<SortKey> order = ReadOrder(arguments);
   arguments.Finish();
   const ArrayView<const float> array = ToFloats("the query", query);
   std::optional<Searcher> searcher;
   auto table = Run([&]() -> Result<std::shared_ptr<arrow::Table>> {
     ARROW_ASSIGN_OR_RAISE(searcher, dataset.MakeSearcher(options, filter));
     ARROW_ASSIGN_OR_RAISE(const Queries queries, ShapeQueries(array, *searcher));
-    return searcher->SearchTable(queries, projection, IsBatch(array, *searcher));
+    if (!order.empty()) {
+      ARROW_ASSIGN_OR_RAISE(projection, WithSortColumns(*dataset.schema(), projection, order));
+    }
+    ARROW_ASSIGN_OR_RAISE(auto found,
+                          searcher->SearchTable(queries, projection, IsBatch(array, *searcher)));
+    if (order.empty()) return found;
+    return SortByColumns(std::move(found), order);
   });
   IssueWarnings(*searcher);
   return ToPython(std::move(table));

@@ -1,16 +1,31 @@
 """The half of Dataset that reads rows and searches."""
 
+import random
 from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from pilum import _core
 from pilum._checks import integer_from, public, wrong_value
 from pilum._core import Searcher, Stream
-from pilum._types import Columns, Filter, Fragment, Params
+from pilum._scanner import (
+    RowScanner,
+    Scanner,
+    SearchScanner,
+    as_orderings,
+    check_lance_options,
+    read_all,
+    read_batches,
+)
+from pilum._types import Columns, Filter, Fragment, OrderBy, Params
+from pilum._values import as_row_ids
 from pilum.errors import InvalidInput
+
+_FLAG_TYPES = (int, np.bool_, np.integer)
+_Handle = _core.Dataset  # within the class, `_core` is its attribute
 
 
 class DatasetReader:
@@ -19,8 +34,33 @@ class DatasetReader:
     _core: _core.Dataset
     _chosen_version: int | None = None  # if the caller asked for one by its number
 
-    def _scan(self, **options: Any) -> Stream:
-        return self._core.scan(chosen_version=self._chosen_version, **options)
+    def _stream_options(
+        self, batch_size: int | None = None, strict_batch_size: bool = False
+    ) -> dict[str, Any]:
+        return {
+            "chosen_version": self._chosen_version,
+            "batch_size": batch_size,
+            "strict_batch_size": strict_batch_size,
+        }
+
+    def _scan(self) -> Stream:
+        return self._core.scan(**self._stream_options())
+
+    def _fixed_core(self) -> _Handle:
+        """A handle on this version, which writes through this one do not move."""
+        return self._core.checkout_version(version=self._core.version())
+
+    def __len__(self) -> int:
+        return self._core.count_rows()
+
+    def __bool__(self) -> bool:
+        """A handle is true, also if it has no rows."""
+        return True
+
+    @property
+    def has_index(self) -> bool:
+        """Whether there is a vector or scalar index."""
+        return bool(self._core.list_indices())
 
     @property
     def schema(self) -> pa.Schema:
@@ -42,6 +82,98 @@ class DatasetReader:
         return self._core.take_rows(row_ids=row_ids, columns=columns, with_row_id=with_row_id)
 
     @public
+    def take(
+        self,
+        indices: Any,
+        columns: Columns | None = None,
+        *,
+        with_row_id: bool = False,
+        **lance_options: Any,
+    ) -> pa.Table:
+        """The rows at these positions among the live rows, in the order given."""
+        check_lance_options(lance_options, self.take)
+        try:
+            positions = as_row_ids(indices)
+        except InvalidInput:
+            raise wrong_value("indices", "a list of 64-bit integers", indices) from None
+        return self._core.take(positions=positions, columns=columns, with_row_id=with_row_id)
+
+    @public
+    def head(self, num_rows: int, **options: Any) -> pa.Table:
+        """The first rows of `to_table(**options)`."""
+        options["limit"] = integer_from(0, "num_rows", num_rows)
+        return self.to_table(**options)
+
+    @public
+    def sample(
+        self,
+        num_rows: int,
+        columns: Columns | None = None,
+        randomize_order: bool = True,
+        *,
+        seed: int | None = None,
+        filter: Filter | None = None,
+        params: Params | None = None,
+        with_row_id: bool = False,
+        **lance_options: Any,
+    ) -> pa.Table:
+        """Distinct rows, each of those that match `filter` being as likely as any other.
+
+        Without a `seed` it draws from the `random` module. Without `randomize_order` the rows come
+        in the order of their ids.
+        """
+        check_lance_options(lance_options, self.sample)
+        _check_flag("randomize_order", randomize_order)
+        count = integer_from(0, "num_rows", num_rows)
+        source = random if seed is None else random.Random(integer_from(0, "seed", seed))
+        core = self._fixed_core()
+
+        def draw(total: int) -> list[int]:
+            if count > total:
+                raise InvalidInput(f"cannot sample {count} rows out of {total}")
+            positions: list[int] = source.sample(range(total), count)
+            return positions if randomize_order else sorted(positions)
+
+        shared = dict(columns=columns, with_row_id=with_row_id)
+        if filter is None and not params:
+            return core.take(positions=draw(core.count_rows()), **shared)
+        ids = read_all(core.scan(columns=["_rowid"], filter=filter, params=params))["_rowid"]
+        return core.take_rows(row_ids=ids.to_numpy()[draw(len(ids))], **shared)
+
+    @public
+    def scanner(
+        self,
+        columns: Columns | None = None,
+        filter: Filter | None = None,
+        limit: int | None = None,
+        offset: int | None = None,
+        nearest: Mapping[str, Any] | None = None,
+        batch_size: int | None = None,
+        *,
+        prefilter: bool = True,
+        with_row_id: bool = False,
+        fast_search: bool | None = None,
+        strict_batch_size: bool = False,
+        order_by: OrderBy | None = None,
+        params: Params | None = None,
+        **lance_options: Any,
+    ) -> Scanner:
+        """What `to_table` would read now, as an object that keeps this version.
+
+        A search is run at once; other rows are read at each use.
+        """
+        check_lance_options(lance_options, self.scanner)
+        read = _read_options(columns, filter, params, with_row_id, order_by, prefilter, fast_search)
+        stream = self._stream_options(batch_size, strict_batch_size)
+        if nearest is None:
+            return RowScanner(
+                self._fixed_core(), dict(limit=limit, offset=offset, **read, **stream)
+            )
+        stream["version"] = self._core.version()
+        found = _search_page(self._core, nearest, fast_search, read, limit, offset)
+        return SearchScanner(self._core, found, stream)
+
+    @public
     def to_batches(
         self,
         columns: Columns | None = None,
@@ -52,21 +184,25 @@ class DatasetReader:
         with_row_id: bool = False,
         params: Params | None = None,
         batch_size: int | None = None,
+        nearest: Mapping[str, Any] | None = None,
+        prefilter: bool = True,
+        fast_search: bool | None = None,
+        strict_batch_size: bool = False,
+        order_by: OrderBy | None = None,
+        **lance_options: Any,
     ) -> Iterator[pa.RecordBatch]:
-        """Streams rows in the order of their ids, at most `batch_size` at a time."""
-        stream = self._scan(
-            columns=columns,
-            filter=filter,
-            params=params,
-            limit=limit,
-            offset=offset,
-            with_row_id=with_row_id,
-        )
-        # A generator refuses a second thread, which the stream itself would not survive.
-        if batch_size is None:
-            return (batch for batch in stream)
-        size = integer_from(1, "batch_size", batch_size)
-        return (batch.slice(i, size) for batch in stream for i in range(0, len(batch), size))
+        """Streams the rows of `to_table`, at most `batch_size` at a time.
+
+        With `strict_batch_size`, only the last batch has fewer.
+        """
+        check_lance_options(lance_options, self.to_batches)
+        read = _read_options(columns, filter, params, with_row_id, order_by, prefilter, fast_search)
+        stream = self._stream_options(batch_size, strict_batch_size)
+        if nearest is None:
+            return read_batches(self._core.scan(limit=limit, offset=offset, **read, **stream))
+        stream["version"] = self._core.version()
+        found = _search_page(self._core, nearest, fast_search, read, limit, offset)
+        return read_batches(self._core.stream_table(table=found, **stream))
 
     @public
     def to_table(
@@ -80,29 +216,29 @@ class DatasetReader:
         nearest: Mapping[str, Any] | None = None,
         *,
         params: Params | None = None,
+        batch_size: int | None = None,
+        fast_search: bool | None = None,
+        order_by: OrderBy | None = None,
+        **lance_options: Any,
     ) -> pa.Table:
         """Reads rows in the order of their ids, or with `nearest` the result of a search.
 
         `nearest` holds `q` and any options of `search`. The filter always applies before the top
-        k, whatever `prefilter` says. The pages that `limit` and `offset` cut from one search
-        share no row.
+        k, whatever `prefilter` says. `order_by` sorts the rows before `limit` and `offset` cut
+        them. The pages that those cut from one search share no row.
         """
-        if prefilter not in (True, False, None):
-            raise wrong_value("prefilter", "True or False", prefilter)
-        shared = dict(columns=columns, filter=filter, params=params, with_row_id=with_row_id)
+        check_lance_options(lance_options, self.to_table)
+        read = _read_options(columns, filter, params, with_row_id, order_by, prefilter, fast_search)
         if nearest is None:
-            stream = self._scan(limit=limit, offset=offset, **shared)
-            return pa.Table.from_batches(list(stream), stream.schema)
-        offset = 0 if offset is None else integer_from(0, "offset", offset)
-        limit = None if limit is None else integer_from(0, "limit", limit)
-        options = _search_options(nearest, shared)
-        k = options.get("k", None if limit else 10)
-        is_whole = not offset and (not limit or (isinstance(k, Integral) and k <= limit))
-        if limit and k is None:
-            k = min(offset + limit, _core.EVERY_ROW)
-        options["k"] = _rows_wanted(k, options)
-        table = self._core.search(not is_whole, **options)
-        return table.slice(offset, limit) if offset or limit is not None else table
+            stream = self._stream_options(batch_size)
+            return read_all(self._core.scan(limit=limit, offset=offset, **read, **stream))
+        found = _search_page(self._core, nearest, fast_search, read, limit, offset)
+        if batch_size is None:
+            return found
+        stream = self._stream_options(batch_size)
+        return read_all(
+            self._core.stream_table(table=found, version=self._core.version(), **stream)
+        )
 
     @public
     def search(
@@ -120,9 +256,11 @@ class DatasetReader:
 
         For a batch of queries the result starts with a `query_index` column. The `options` are
         recall, adapt, nprobes, minimum_nprobes, maximum_nprobes, refine_factor, ef, metric,
-        distance_range, use_index, fast_search and num_threads. With a `distance_range`, `k=None`
-        asks for every row in it.
+        distance_range, use_index, fast_search, num_threads and order_by. With a `distance_range`,
+        `k=None` asks for every row in it.
         """
+        if "order_by" in options:
+            options["order_by"] = as_orderings(options["order_by"])
         return self._core.search(
             False,
             q=q,
@@ -169,3 +307,52 @@ def _search_options(nearest: Any, shared: dict[str, Any]) -> dict[str, Any]:
     if misplaced := nearest.keys() & shared.keys():
         raise InvalidInput(f"{min(misplaced)} is an argument of to_table, not a key of nearest")
     return {**nearest, **shared}
+
+
+def _check_flag(name: str, value: object) -> None:
+    if value is not None and (not isinstance(value, _FLAG_TYPES) or value not in (True, False)):
+        raise wrong_value(name, "True or False", value)
+
+
+def _read_options(
+    columns: Columns | None,
+    filter: Filter | None,
+    params: Params | None,
+    with_row_id: bool,
+    order_by: OrderBy | None,
+    prefilter: bool,
+    fast_search: bool | None,
+) -> dict[str, Any]:
+    """The arguments that a scan and a search have in common. The last two are only checked."""
+    _check_flag("prefilter", prefilter)
+    _check_flag("fast_search", fast_search)
+    return {
+        "columns": columns,
+        "filter": filter,
+        "params": params,
+        "with_row_id": with_row_id,
+        "order_by": as_orderings(order_by),
+    }
+
+
+def _search_page(
+    core: _core.Dataset,
+    nearest: Any,
+    fast_search: bool | None,
+    shared: dict[str, Any],
+    limit: int | None,
+    offset: int | None,
+) -> pa.Table:
+    offset = 0 if offset is None else integer_from(0, "offset", offset)
+    limit = None if limit is None else integer_from(0, "limit", limit)
+    options = _search_options(nearest, shared)
+    if fast_search is not None:
+        options["fast_search"] = fast_search
+    follows_limit = limit and not shared["order_by"]  # sorted pages are cut from the same k rows
+    k = options.get("k", None if follows_limit else 10)
+    is_whole = not offset and (not limit or (isinstance(k, Integral) and k <= limit))
+    if limit and follows_limit and k is None:
+        k = min(offset + limit, _core.EVERY_ROW)
+    options["k"] = _rows_wanted(k, options)
+    table = core.search(not is_whole, **options)
+    return table.slice(offset, limit) if offset or limit is not None else table

@@ -25,9 +25,18 @@ class Fragment(NamedTuple):
 
 
 BadVectors: TypeAlias = Literal["error", "drop", "null"]
+class ColumnOrdering(NamedTuple):
+    """One key of `order_by`: a column, a path into one, or the name of a computed column."""
+
+    column_name: str
+    ascending: bool = True
+    nulls_first: bool = False
+
+
 Uri: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str]
 Filter: TypeAlias = Union[str, "pyarrow.compute.Expression"]
 Params: TypeAlias = list[Any] | tuple[Any, ...] | dict[str, Any]
-Columns: TypeAlias = Sequence[str]
+Columns: TypeAlias = Sequence[str] | Mapping[str, str]
+OrderBy: TypeAlias = str | ColumnOrdering | Sequence[str | tuple[Any, ...]]
 ProgressCallback: TypeAlias = Callable[[Progress], object]

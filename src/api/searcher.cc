@@ -5,6 +5,7 @@
 #include <arrow/table.h>
 
 #include "search/plan.h"
+#include "table/computed_columns.h"
 #include "table/take.h"
 
 namespace pilum {
@@ -28,6 +29,22 @@ Projection StoredColumns(Projection projection, bool& with_row_id) {
     with_row_id = std::erase(*projection.columns, kRowIdColumn) > 0 || with_row_id;
   }
   return projection;
+}
+
+// The projected columns of the rows that were found. SQL may read their distances.
+Result<std::shared_ptr<arrow::Table>> ReadFoundRows(const Snapshot& snapshot,
+                                                    std::span<const RowId> rows,
+                                                    const std::vector<float>& distances,
+                                                    const Projection& projection) {
+  if (!ComputedColumns::AreNeeded(snapshot, projection))
+    return TakeRows(snapshot, rows, projection);
+  const auto distance = arrow::field(kDistanceColumn, arrow::float32(), false);
+  ARROW_ASSIGN_OR_RAISE(const auto columns,
+                        ComputedColumns::Make(snapshot, projection, {distance}));
+  ARROW_ASSIGN_OR_RAISE(auto stored, TakeRows(snapshot, rows, columns.stored()));
+  ARROW_ASSIGN_OR_RAISE(stored,
+                        stored->AddColumn(0, distance, MakeColumn<arrow::FloatArray>(distances)));
+  return columns.Compute(*stored);
 }
 
 }  // namespace
@@ -72,8 +89,8 @@ Result<std::shared_ptr<arrow::Table>> Searcher::SearchTable(const Queries& queri
   }
 
   bool with_row_id = false;
-  ARROW_ASSIGN_OR_RAISE(const auto stored,
-                        TakeRows(plan_->snapshot(), rows, StoredColumns(projection, with_row_id)));
+  ARROW_ASSIGN_OR_RAISE(const auto stored, ReadFoundRows(plan_->snapshot(), rows, distances,
+                                                         StoredColumns(projection, with_row_id)));
   arrow::FieldVector fields = stored->schema()->fields();
   arrow::ChunkedArrayVector columns = stored->columns();
   if (with_query_index) {

@@ -12,7 +12,7 @@ from typer import Option
 import pilum
 from pilum import _core, _files
 from pilum._values import vector_columns
-from pilum.cli import options, output
+from pilum.cli import options, output, reading
 
 
 def read_queries(text: str, column: str | None) -> Any:
@@ -68,9 +68,7 @@ def search(
         bool, Option("--all", help="Every row within the distances, in place of -k.")
     ] = False,
     column: Annotated[str | None, Option(help="Default: the only vector column.")] = None,
-    columns: Annotated[
-        list[str] | None, Option(metavar="A,B", help="What to print. Default: all but vectors.")
-    ] = None,
+    columns: reading.Columns = None,
     filter: Annotated[str | None, Option("--filter", help='Such as "year >= 2020".')] = None,
     params: options.Params = None,
     recall: Annotated[float | None, Option(help="The recall to aim for. Default: 0.95.")] = None,
@@ -95,10 +93,6 @@ def search(
 ) -> None:
     """Find the rows nearest to one or more queries."""
     ds = options.open_dataset(uri, storage, version)
-    names = options.split_names(columns)
-    if names is None:
-        vectors = vector_columns(ds.schema)
-        names = [name for name in ds.schema.names if name not in vectors]
     bounded = min_distance is not None or max_distance is not None
     if every_row and not bounded:
         raise typer.BadParameter("--all needs --min-distance or --max-distance")
@@ -106,7 +100,7 @@ def search(
         read_queries(query, column),
         None if every_row else k,
         column,
-        names,
+        reading.chosen_columns(ds, columns),
         filter,
         options.parse_params(params),
         with_row_id=True,
