@@ -48,10 +48,9 @@ Result<std::vector<std::string>> ResultNames(const arrow::Schema& schema,
 }
 
 // SQL may repeat a column that the engine fills, but not take its name for something else.
-Status CheckComputedNames(const Projection& projection, const arrow::FieldVector& filled) {
+Status CheckComputedNames(const Projection& projection, const arrow::Schema& filled) {
   for (const auto& [name, sql] : projection.computed) {
-    const auto has_name = [&](const auto& field) { return field->name() == name; };
-    if (std::ranges::any_of(filled, has_name)) {
+    if (filled.GetFieldIndex(name) >= 0) {
       if (sql != name) return InvalidInput("a computed column cannot be named '", name, "'");
     } else if (!projection.columns || std::ranges::count(*projection.columns, name) == 0) {
       return InvalidInput("the computed column '", name, "' is not among the columns");
@@ -135,7 +134,7 @@ Result<ComputedColumns> ComputedColumns::Make(const Snapshot& snapshot,
   const arrow::Schema& stored = *snapshot.schema();
   arrow::FieldVector known = supplied;
   known.push_back(arrow::field(kRowIdColumn, arrow::int64()));
-  ARROW_RETURN_NOT_OK(CheckComputedNames(projection, known));
+  ARROW_RETURN_NOT_OK(CheckComputedNames(projection, arrow::Schema(known)));
   known.insert(known.begin(), stored.fields().begin(), stored.fields().end());
   const arrow::Schema readable(std::move(known));
 
