@@ -71,6 +71,7 @@ class Dataset {
   arrow::Result<std::vector<VersionInfo>> Versions() const;
   arrow::Status CheckoutLatest();                                 // moves this handle
   arrow::Result<Dataset> CheckoutVersion(int64_t version) const;  // makes another handle
+  Dataset Fixed() const;    // another handle on this version, which writes do not move
   arrow::Status Restore();  // commits this handle's version again, as the latest
 
   // Tags name versions, which clean-up then keeps. Changing one makes no version.
@@ -190,6 +191,10 @@ class Dataset {
   // seven days; `delete_unverified` lifts that minimum, and is safe only while nothing writes.
   arrow::Result<CleanupReport> CleanupOldVersions(
       std::chrono::microseconds older_than = std::chrono::days(7), bool delete_unverified = false);
+  // Leaves no byte of a deleted row or a dropped column in any file, or fails. It removes all old
+  // versions, and is InvalidInput if a tag keeps one that has such bytes. Others may write
+  // meanwhile, but an index build or a new column that is under way is CommitConflict.
+  arrow::Result<CleanupReport> EraseDeleted(const Resources& resources = {});
 
  private:
   std::shared_ptr<Handle> handle_;

@@ -62,12 +62,7 @@ nb::dict CompactFiles(Dataset& dataset, const nb::kwargs& given) {
   return result;
 }
 
-nb::dict CleanupOldVersions(Dataset& dataset, const nb::kwargs& given) {
-  Arguments arguments(given);
-  const std::chrono::microseconds older_than(arguments.Require<int64_t>("microseconds"));
-  const bool delete_unverified = arguments.Require<bool>("delete_unverified");
-  const CleanupReport report =
-      Run([&] { return dataset.CleanupOldVersions(older_than, delete_unverified); });
+nb::dict DescribeCleanup(const CleanupReport& report) {
   nb::dict result;
   result["old_versions"] = report.versions_removed;
   result["files_removed"] = report.files_removed;
@@ -75,12 +70,29 @@ nb::dict CleanupOldVersions(Dataset& dataset, const nb::kwargs& given) {
   return result;
 }
 
+nb::dict CleanupOldVersions(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const std::chrono::microseconds older_than(arguments.Require<int64_t>("microseconds"));
+  const bool delete_unverified = arguments.Require<bool>("delete_unverified");
+  return DescribeCleanup(
+      Run([&] { return dataset.CleanupOldVersions(older_than, delete_unverified); }));
+}
+
+nb::dict EraseDeleted(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  const Resources resources = ReadResources(arguments, call);
+  arguments.Finish();
+  return DescribeCleanup(call.Run([&] { return dataset.EraseDeleted(resources); }));
+}
+
 }  // namespace
 
 void BindMaintenance(DatasetClass& dataset) {
   dataset.def("optimize_indices", OptimizeIndices)
       .def("compact_files", CompactFiles)
-      .def("cleanup_old_versions", CleanupOldVersions);
+      .def("cleanup_old_versions", CleanupOldVersions)
+      .def("erase_deleted", EraseDeleted);
 }
 
 }  // namespace pilum::python

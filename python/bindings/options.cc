@@ -63,16 +63,6 @@ Filter ReadFilter(Arguments& arguments, std::string_view name) {
   return filter;
 }
 
-Projection ReadProjection(Arguments& arguments) {
-  Projection projection;
-  arguments.Read("columns", projection.columns);
-  arguments.Read("with_row_id", projection.with_row_id);
-  if (projection.columns && std::erase(*projection.columns, "_rowid") > 0) {
-    projection.with_row_id = true;
-  }
-  return projection;
-}
-
 Assignments ReadAssignments(Arguments& arguments) {
   Assignments assignments;
   for (const auto& [column, sql] : nb::cast<nb::dict>(arguments.Require("assignments"))) {

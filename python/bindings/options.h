@@ -16,9 +16,6 @@ Filter ReadFilter(Arguments& arguments, std::string_view name = "filter");
 // The same where other SQL may use the parameters too.
 Filter ReadFilterAndParameters(Arguments& arguments, std::string_view name);
 
-// `columns` and `with_row_id`. Naming `_rowid` among the columns asks for it too.
-Projection ReadProjection(Arguments& arguments);
-
 // `assignments`, a dict from column names to SQL.
 Assignments ReadAssignments(Arguments& arguments);
 

@@ -95,6 +95,8 @@ void BindVersions(nb::module_& module, DatasetClass& dataset) {
            [](const Dataset& self) { return Run([&] { return self.LatestVersion(); }); })
       .def("versions", ListVersions)
       .def("checkout_latest", [](Dataset& self) { Run([&] { return self.CheckoutLatest(); }); })
+      .def("fixed",
+           [](const Dataset& self) { return Run([&] { return Result<Dataset>(self.Fixed()); }); })
       .def("checkout_version", CheckoutVersion)
       .def("create_tag", SetTag<&Dataset::CreateTag>)
       .def("update_tag", SetTag<&Dataset::UpdateTag>)

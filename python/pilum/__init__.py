@@ -5,11 +5,14 @@ from pilum._dataset import Dataset, dataset, write_dataset
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._merge_insert import MergeInsertBuilder
 from pilum._model import IndexModel, load_model
+from pilum._scanner import Scanner
 from pilum._segment import IndexSegment, load_segment
-from pilum._types import Fragment, Progress
+from pilum._tags import Tags
+from pilum._types import ColumnOrdering, Fragment, Progress
 from pilum.errors import CommitConflict, CommitUnknown, Corrupt, InvalidInput, NotFound, PilumError
 
 __all__ = [
+    "ColumnOrdering",
     "CommitConflict",
     "CommitUnknown",
     "Corrupt",
@@ -24,7 +27,9 @@ __all__ = [
     "NotFound",
     "PilumError",
     "Progress",
+    "Scanner",
     "Searcher",
+    "Tags",
     "__version__",
     "dataset",
     "instruction_set",

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from pilum import _core, _secrets
 from pilum._checks import public, wrong_value
-from pilum._editing import BadVectors, DatasetEditor, open_data
+from pilum._editing import DatasetEditor, as_schema, open_data
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._model import IndexModel, build_options
 from pilum._segment import IndexSegment, segment_cores
 from pilum._tags import Tags, refuse_old_tagged_versions
-from pilum._types import Filter, Params, ProgressCallback, StorageOptions, Uri
+from pilum._types import BadVectors, Filter, Params, ProgressCallback, StorageOptions, Uri
 from pilum.errors import NotFound
 
 _DEFAULT_GRACE = timedelta(days=7)
@@ -151,6 +151,15 @@ class Dataset(DatasetEditor):
         )
 
     @public
+    def erase_deleted(self, **resources: Any) -> dict[str, int]:
+        """Leaves no byte of a deleted row or a dropped column in any file, or raises.
+
+        It removes all old versions, and refuses if a tag keeps one that has such bytes. The
+        `resources` are those of `create_index`, for rewriting the indexes.
+        """
+        return self._core.erase_deleted(**resources)
+
+    @public
     def validate(self) -> None:
         """Checks every checksum and invariant of this version. Raises Corrupt if one fails."""
         self._core.validate()
@@ -179,6 +188,8 @@ class Dataset(DatasetEditor):
         *,
         warm_start: bool = False,
         partitions_per_row: int | None = None,
+        sample_rate: int | None = None,
+        max_iters: int | None = None,
         **resources: Any,
     ) -> Self:
         """Builds a vector index, named `<column>_idx` by default, and returns this handle.
@@ -207,6 +218,8 @@ class Dataset(DatasetEditor):
             accelerator=accelerator,
             seed=seed,
             warm_start=warm_start,
+            sample_rate=sample_rate,
+            max_iters=max_iters,
             **resources,
         )
         self._core.create_index(**options)
@@ -346,10 +359,7 @@ def write_dataset(
 
     An overwrite raises CommitConflict if another writer changes the rows while it runs.
     """
-    if schema is not None and not isinstance(schema, pa.Schema):
-        if not hasattr(schema, "__arrow_c_schema__"):
-            raise wrong_value("schema", "an Arrow schema", schema)
-        schema = pa.schema(schema)
+    schema = as_schema(schema)
     target = schema
     if str(mode).lower() == "append":
         with contextlib.suppress(NotFound):

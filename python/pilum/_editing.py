@@ -9,6 +9,7 @@ from pilum._checks import public, wrong_value
 from pilum._fill import Workers
 from pilum._merge_insert import MergeInsertBuilder
 from pilum._reading import DatasetReader
+from pilum._scanner import Scanner
 from pilum._sources import Source, open_source
 from pilum._types import BadVectors, Filter, Params, ProgressCallback, StorageOptions
 from pilum.errors import InvalidInput
@@ -264,6 +265,8 @@ def open_data(
 ) -> Source:
     if isinstance(data, DatasetReader):
         data = data._scan()  # unlike an exported stream, it keeps the kind of an error
+    elif isinstance(data, Scanner):
+        data = data._stream()
     return open_source(
         data,
         target,

@@ -25,7 +25,6 @@ from pilum._values import as_row_ids
 from pilum.errors import InvalidInput
 
 _FLAG_TYPES = (int, np.bool_, np.integer)
-_Handle = _core.Dataset  # within the class, `_core` is its attribute
 
 
 class DatasetReader:
@@ -45,10 +44,6 @@ class DatasetReader:
 
     def _scan(self) -> Stream:
         return self._core.scan(**self._stream_options())
-
-    def _fixed_core(self) -> _Handle:
-        """A handle on this version, which writes through this one do not move."""
-        return self._core.checkout_version(version=self._core.version())
 
     def __len__(self) -> int:
         return self._core.count_rows()
@@ -126,7 +121,7 @@ class DatasetReader:
         _check_flag("randomize_order", randomize_order)
         count = integer_from(0, "num_rows", num_rows)
         source = random if seed is None else random.Random(integer_from(0, "seed", seed))
-        core = self._fixed_core()
+        core = self._core.fixed()
 
         def draw(total: int) -> list[int]:
             if count > total:
@@ -167,7 +162,7 @@ class DatasetReader:
         stream = self._stream_options(batch_size, strict_batch_size)
         if nearest is None:
             return RowScanner(
-                self._fixed_core(), dict(limit=limit, offset=offset, **read, **stream)
+                self._core.fixed(), dict(limit=limit, offset=offset, **read, **stream)
             )
         stream["version"] = self._core.version()
         found = _search_page(self._core, nearest, fast_search, read, limit, offset)

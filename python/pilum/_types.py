@@ -24,7 +24,6 @@ class Fragment(NamedTuple):
     num_deleted_rows: int
 
 
-BadVectors: TypeAlias = Literal["error", "drop", "null"]
 class ColumnOrdering(NamedTuple):
     """One key of `order_by`: a column, a path into one, or the name of a computed column."""
 
@@ -33,6 +32,7 @@ class ColumnOrdering(NamedTuple):
     nulls_first: bool = False
 
 
+BadVectors: TypeAlias = Literal["error", "drop", "null"]
 Uri: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, str]
 Filter: TypeAlias = Union[str, "pyarrow.compute.Expression"]

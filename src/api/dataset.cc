@@ -59,6 +59,8 @@ Result<Dataset> Dataset::CheckoutVersion(int64_t version) const {
   return Dataset(std::make_shared<Handle>(std::move(snapshot)));
 }
 
+Dataset Dataset::Fixed() const { return Dataset(std::make_shared<Handle>(handle_->snapshot())); }
+
 std::shared_ptr<arrow::Schema> Dataset::schema() const { return handle_->snapshot()->schema(); }
 
 Result<std::vector<FragmentInfo>> Dataset::Fragments() const {

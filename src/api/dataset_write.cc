@@ -8,6 +8,7 @@
 #include "ingest/conform.h"
 #include "maintain/cleanup.h"
 #include "maintain/compact.h"
+#include "maintain/erase.h"
 #include "table/index_commit.h"
 #include "table/noted_reads.h"
 #include "table/restore.h"
@@ -105,6 +106,15 @@ Result<CleanupReport> Dataset::CleanupOldVersions(std::chrono::microseconds olde
   if (!CheckNotCleanedUp(*current->store(), current->version()).ok()) {
     ARROW_RETURN_NOT_OK(CheckoutLatest());
   }
+  return report;
+}
+
+Result<CleanupReport> Dataset::EraseDeleted(const Resources& resources) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  Result<CleanupReport> report = pilum::EraseDeleted(base, resources);
+  // Even if it failed, the handle's version may be gone.
+  const Result<SnapshotPtr> latest = handle_->LatestToWrite();
+  if (latest.ok()) handle_->Advance(*latest);
   return report;
 }
 

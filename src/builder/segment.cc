@@ -1,5 +1,7 @@
 #include "builder/segment.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -23,9 +25,19 @@ std::string NameOf(const Segment& segment) {
   return Concat("segment ", segment.name, " (", list, ids.size() > kShown ? ", ...)" : ")");
 }
 
+Status CheckSameColumn(const Snapshot& snapshot, const Segment& segment) {
+  const int column = snapshot.schema()->GetFieldIndex(segment.column);
+  if (column < 0 || snapshot.manifest().field_ids[column] != segment.field_id.value_or(column)) {
+    return CommitConflict("the column '", segment.column, "' is not the one that ", NameOf(segment),
+                          " was built on: build it again");
+  }
+  if (segment.erasures == snapshot.manifest().erasures) return Status::OK();
+  return CommitConflict(NameOf(segment), " may hold rows that were erased since: build it again");
+}
+
 Status CheckOrigin(const Snapshot& snapshot, const Segment& segment) {
   const std::string& uri = snapshot.store()->uri();
-  if (segment.epoch == snapshot.manifest().epoch) return Status::OK();
+  if (segment.epoch == snapshot.manifest().epoch) return CheckSameColumn(snapshot, segment);
   if (segment.dataset_uri != uri) {
     return InvalidInput(NameOf(segment), " belongs to another dataset, '", segment.dataset_uri,
                         "', and not to '", uri, "'");
@@ -101,13 +113,15 @@ std::string PurposeOf(const Model& model, const RowSet& rows) {
   return HexDigest(model.Fingerprint()) + rows.Serialize();
 }
 
-SegmentPtr KeepSegment(const Snapshot& snapshot, std::string column, const std::set<int64_t>& ids,
-                       PartitionTable table, NewFiles& new_files) {
+SegmentPtr KeepSegment(const Snapshot& snapshot, const std::string& column,
+                       const std::set<int64_t>& ids, PartitionTable table, NewFiles& new_files) {
   new_files.Settle(Status::OK());
   return std::make_shared<const Segment>(Segment{.name = RandomName().substr(0, 16),
                                                  .dataset_uri = snapshot.store()->uri(),
                                                  .epoch = snapshot.manifest().epoch,
-                                                 .column = std::move(column),
+                                                 .erasures = snapshot.manifest().erasures,
+                                                 .column = column,
+                                                 .field_id = snapshot.FieldId(column).ValueOr(-1),
                                                  .fragment_ids = {ids.begin(), ids.end()},
                                                  .table = std::move(table)});
 }
@@ -120,6 +134,10 @@ Result<Segment> Segment::FromRecord(const Record& record) {
   ARROW_ASSIGN_OR_RAISE(segment.dataset_uri, record.GetString("dataset_uri"));
   ARROW_ASSIGN_OR_RAISE(segment.epoch, record.GetString("epoch"));
   ARROW_ASSIGN_OR_RAISE(segment.column, record.GetString("column"));
+  if (record.Has("field_id")) {
+    ARROW_ASSIGN_OR_RAISE(segment.field_id, record.GetInt("field_id"));
+    ARROW_ASSIGN_OR_RAISE(segment.erasures, record.GetInt("erasures"));
+  }
   ARROW_ASSIGN_OR_RAISE(const auto ids, record.Get<int64_t>("fragment_ids"));
   segment.fragment_ids.assign(ids.begin(), ids.end());
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, record.GetString("model"));
@@ -139,6 +157,8 @@ Result<RecordWriter> Segment::ToRecord() const {
   record.PutString("dataset_uri", dataset_uri);
   record.PutString("epoch", epoch);
   record.PutString("column", column);
+  if (field_id) record.PutInt("field_id", *field_id);
+  record.PutInt("erasures", erasures);
   record.Put<int64_t>("fragment_ids", fragment_ids);
   ARROW_ASSIGN_OR_RAISE(const std::string model, table.model->ToRecord().Serialize());
   record.PutString("model", model);

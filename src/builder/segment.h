@@ -19,8 +19,10 @@ struct Segment {
 
   std::string name;
   std::string dataset_uri;
-  std::string epoch;  // of the dataset; row ids mean the same rows only within one
+  std::string epoch;     // of the dataset; row ids mean the same rows only within one
+  int64_t erasures = 0;  // likewise
   std::string column;
+  std::optional<int64_t> field_id;  // of the column; before columns could change, its position
   std::vector<int64_t> fragment_ids;
   PartitionTable table;  // it covers exactly the rows that were read
 

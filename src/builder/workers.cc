@@ -29,10 +29,12 @@ Result<std::shared_ptr<Workers>> Workers::Make(const Snapshot& snapshot, Job job
   job.uri = snapshot.store()->uri();
   job.version = snapshot.version();
   job.commit_id = snapshot.manifest().commit_id;
-  // The version is left out: within an epoch, a row id always stands for the same vector.
+  // The version is left out: within an epoch, a field id and a row id stand for one vector.
   RecordWriter key("job");
   key.PutString("epoch", snapshot.manifest().epoch);
-  key.PutString("column", job.column);
+  key.PutInt("erasures", snapshot.manifest().erasures);
+  ARROW_ASSIGN_OR_RAISE(const int32_t field_id, snapshot.FieldId(job.column));
+  key.PutInt("field_id", field_id);
   key.PutString("purpose", purpose);
   PutSpec(job.spec, key);
   ARROW_ASSIGN_OR_RAISE(const std::string bytes, key.Serialize());

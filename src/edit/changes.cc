@@ -27,6 +27,7 @@ void ClearTable(Manifest& next, const Manifest& table) {
   next.recent_fragments.clear();
   next.deletion_files.clear();
   next.recent_deletions = RowSet::Range(0, next.next_row_id).Serialize();
+  next.erased_rows = next.next_row_id;
   next.indexes.clear();
 }
 

@@ -14,6 +14,7 @@
 #include "edit/add_columns.h"
 #include "edit/fill_resume.h"
 #include "table/scan.h"
+#include "table/versions.h"
 
 namespace pilum {
 namespace {
@@ -46,6 +47,7 @@ class ColumnFill {
  public:
   ColumnFill(const SnapshotPtr& base, ColumnWorkers& function, const FillOptions& options)
       : base_(base),
+        newest_(base),
         store_(base->store()),
         function_(function),
         options_(options),
@@ -60,10 +62,14 @@ class ColumnFill {
     }
     ARROW_RETURN_NOT_OK(Resume());
     const auto cover = [&](const Snapshot& latest) { return Cover(latest); };
-    ARROW_ASSIGN_OR_RAISE(
-        SnapshotPtr made,
-        CommitColumns(base_, {.read_columns = columns_, .cover = cover, .files = &files_}));
-    RemoveWork();
+    Result<SnapshotPtr> made =
+        CommitColumns(base_, {.read_columns = columns_, .cover = cover, .files = &files_});
+    if (made.ok()) {
+      RemoveWork(/*committed=*/true);
+    } else if (KindOf(made.status()) == ErrorKind::kCommitConflict &&
+               KindOf(CheckStillWanted()) == ErrorKind::kCommitConflict) {
+      RemoveWork(/*committed=*/false);  // no run can resume it, and it may hold erased rows
+    }
     return made;
   }
 
@@ -78,6 +84,12 @@ class ColumnFill {
     widenings_ = WidestPiece(pieces).widenings;
     for (FillPiece& piece : pieces) pieces_.emplace(piece.record.first_row_id, std::move(piece));
     return Status::OK();
+  }
+
+  // A fill can take days, so it should not learn only at its commit that it must fail.
+  Status CheckStillWanted() {
+    ARROW_ASSIGN_OR_RAISE(newest_, OpenLatest(store_, newest_));
+    return CheckFilesStillFit(*base_, *newest_);
   }
 
   Result<ReaderPtr> CallOnce(const Snapshot& table, const RowSet& rows) {
@@ -154,6 +166,7 @@ class ColumnFill {
     ARROW_ASSIGN_OR_RAISE(const ColumnWorkers::Finished finished, function_.Wait());
     const auto batch = under_way_.extract(finished.number);
     if (batch.empty()) return InvalidInput("no batch ", finished.number, " is under way");
+    ARROW_RETURN_NOT_OK(CheckStillWanted());
     const RowSet& rows = batch.mapped();
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr values, ConformResult(finished.columns, rows.count()));
     NewFiles files(store_);
@@ -203,17 +216,21 @@ class ColumnFill {
     return Status::OK();
   }
 
-  // Also that of other runs for the same columns, which can no longer commit. What cannot be
-  // removed now is left to clean-up.
-  void RemoveWork() {
-    std::set<std::string> committed;
-    for (const FileRef& file : kept_) committed.insert(file.path);
+  // Also that of other runs for the same columns, which can no longer commit. A file stays if a
+  // version has it, or may have it through a run that shared it; clean-up knows.
+  void RemoveWork(bool committed) {
+    if (schema_ == nullptr) return;
+    const int64_t next_field_id = committed ? next_field_id_ : newest_->manifest().next_field_id;
+    std::set<std::string> in_use;
+    for (const FileRef& file : kept_) {
+      if (committed) in_use.insert(file.path);
+    }
     std::set<std::string> paths;
     const auto add = [&](const FillPiece& piece) {
       paths.insert(piece.note_path);
       const bool in_no_version =
-          piece.record.num_rows < kLeastRowsOfKeptPiece || piece.next_field_id == next_field_id_;
-      if (in_no_version && !committed.contains(piece.record.file.path)) {
+          piece.record.num_rows < kLeastRowsOfKeptPiece || piece.next_field_id == next_field_id;
+      if (in_no_version && !in_use.contains(piece.record.file.path)) {
         paths.insert(piece.record.file.path);
       }
     };
@@ -227,6 +244,7 @@ class ColumnFill {
   }
 
   SnapshotPtr base_;
+  SnapshotPtr newest_;  // that has been seen
   std::shared_ptr<Store> store_;
   ColumnWorkers& function_;
   const FillOptions& options_;

@@ -24,17 +24,6 @@ constexpr char kCutoffKind[] = "cutoff";
 constexpr const char* kOwnFolders[] = {kDataFolder,     kIndexFolder,  kDeletionFolder, kListFolder,
                                        kManifestFolder, kCutoffFolder, kTagFolder};
 
-Result<std::vector<ListedFile>> ListRandomlyNamedFiles(Store& store) {
-  std::vector<ListedFile> own;
-  for (const char* folder : kOwnFolders) {
-    ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(folder));
-    for (ListedFile& file : files) {
-      if (IsOwnFile(file.path)) own.push_back(std::move(file));
-    }
-  }
-  return own;
-}
-
 Result<std::vector<ListedFile>> ListPins(Store& store) {
   ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(kPinFolder));
   std::erase_if(files, [](const ListedFile& file) { return PinnedVersion(file.path) == 0; });
@@ -88,7 +77,7 @@ class Cleaner {
     expired_ = {};
     unstubbed_.clear();
     ARROW_RETURN_NOT_OK(FindHeldVersions());
-    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, ListRandomlyNamedFiles(*store_));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, ListOwnFiles(*store_));
     ARROW_RETURN_NOT_OK(CollectHeld());
     ARROW_RETURN_NOT_OK(CollectKept(cutoff));
     ARROW_RETURN_NOT_OK(CollectExpired(cutoff));
@@ -305,10 +294,14 @@ bool IsOwnFile(std::string_view path) {
 }
 
 Result<std::vector<ListedFile>> ListOwnFiles(Store& store) {
-  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, ListRandomlyNamedFiles(store));
-  ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> pins, ListPins(store));
-  files.insert(files.end(), pins.begin(), pins.end());
-  return files;
+  std::vector<ListedFile> own;
+  for (const char* folder : kOwnFolders) {
+    ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(folder));
+    for (ListedFile& file : files) {
+      if (IsOwnFile(file.path)) own.push_back(std::move(file));
+    }
+  }
+  return own;
 }
 
 Result<CleanupReport> CleanUp(const std::shared_ptr<Store>& store,

@@ -19,14 +19,14 @@ inline constexpr std::chrono::days kUncommittedGrace{7};
 // every folder between the two. That leaves out manifests, cut-offs, pins and tags.
 bool IsOwnFile(std::string_view path);
 
-// Those files, committed or not, and the pins.
+// Those files, committed or not.
 Result<std::vector<ListedFile>> ListOwnFiles(Store& store);
 
 // See Dataset::CleanupOldVersions. It makes no version, and is safe beside other writers and other
 // clean-ups unless `delete_unverified` is set. Corrupt, with nothing removed, if a tag is damaged.
 //
-// `abandoned` is an earlier result of ListOwnFiles. Its pins, and those of its files that no kept
-// version names, are deleted whatever their age. The caller must see to it that no write which made
+// `abandoned` is an earlier result of ListOwnFiles. Those of its files that no kept version names
+// are deleted whatever their age. The caller must see to it that no write which made
 // one of them can still commit.
 Result<CleanupReport> CleanUp(const std::shared_ptr<Store>& store,
                               std::chrono::microseconds older_than, bool delete_unverified,

@@ -282,6 +282,7 @@ Result<std::string> SerializeManifest(const Manifest& manifest) {
   PutGroups(record, manifest.column_groups);
   PutUnless(-1, record, "searched_field_id", manifest.searched_field_id);
   PutUnless(0, record, "erasures", manifest.erasures);
+  PutUnless(0, record, "erased_rows", manifest.erased_rows);
   PutUnless(0, record, "turn_us", manifest.turn_us);
   record.Require(manifest.Features());
   return record.Serialize();
@@ -308,6 +309,7 @@ Result<Manifest> ParseManifest(std::string_view bytes, const std::string& source
   ARROW_ASSIGN_OR_RAISE(m.column_groups, GetGroups(record));
   ARROW_RETURN_NOT_OK(GetIfPresent(record, "searched_field_id", m.searched_field_id));
   ARROW_RETURN_NOT_OK(GetIfPresent(record, "erasures", m.erasures));
+  ARROW_RETURN_NOT_OK(GetIfPresent(record, "erased_rows", m.erased_rows));
   ARROW_RETURN_NOT_OK(GetIfPresent(record, "turn_us", m.turn_us));
   return m;
 }

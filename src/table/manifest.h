@@ -89,7 +89,8 @@ struct Manifest {
   std::vector<IndexRecord> indexes;
 
   int64_t erasures = 0;  // how many have begun; files from before one may not be committed after it
-  int64_t turn_us = 0;   // how long other writers should wait for the next commit of this one's
+  int64_t erased_rows = 0;  // if just this many ids are not live, no index has a trace of them
+  int64_t turn_us = 0;      // how long other writers should wait for the next commit of this one's
 
   // Every file it names itself, which leaves out the fragments of its lists.
   std::vector<FileRef> DirectFiles() const;

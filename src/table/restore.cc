@@ -61,6 +61,8 @@ void StartEpochWith(Manifest& next, const Manifest& contents) {
   next.epoch = next.commit_id = own.commit_id;
   next.timestamp_us = own.timestamp_us;
   next.operation = own.operation;
+  next.erasures = own.erasures;
+  next.turn_us = 0;
 }
 
 Result<SnapshotPtr> RestoreVersion(const SnapshotPtr& source) {
@@ -71,6 +73,8 @@ Result<SnapshotPtr> RestoreVersion(const SnapshotPtr& source) {
     Manifest& next = attempt.next;
     const Manifest& newest = attempt.latest.manifest();
     StartEpochWith(next, source->manifest());
+    next.next_field_id = std::max(next.next_field_id, newest.next_field_id);
+    next.erased_rows += newest.next_row_id - next.next_row_id;
     next.next_row_id = newest.next_row_id;
     next.next_fragment_id = newest.next_fragment_id;
     ARROW_RETURN_NOT_OK(

@@ -6,8 +6,8 @@
 
 namespace pilum {
 
-// Gives `next` all that `contents` holds, in a new epoch. It keeps its own version, commit id, time
-// and operation.
+// Gives `next` all that `contents` holds, in a new epoch. It keeps its own version, commit id,
+// time, operation and count of erasures.
 void StartEpochWith(Manifest& next, const Manifest& contents);
 
 // The new version has the rows and indexes of `source`. It works even if the latest manifest is

@@ -58,7 +58,7 @@ MISTAKES = [
     (lambda ds: ds.optimize.optimize_indices(retrain="yes"), "'auto', True or False"),
     (lambda ds: ds.cleanup_old_versions(7), "older_than must be a timedelta"),
     (lambda ds: ds.cleanup_old_versions(timedelta(-1)), "older_than must be a timedelta"),
-    (lambda ds: ds.checkout_version("1"), "version must be an integer"),
+    (lambda ds: ds.checkout_version(1.5), "version must be an integer"),
     (lambda ds: ds.insert(None), "data must be a table"),
     (lambda ds: ds.insert(ROW, on_bad_vectors="skip"), "one of 'error', 'drop', 'null'"),
     (lambda ds: pilum.write_dataset(ROW, ds.uri, mode="replace"), "mode must be one of"),

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 import pilum
-from pilum.cli import demo, history, indexing, info, keeping, output, rows, search, segments
+from pilum.cli import (
+    columns,
+    demo,
+    history,
+    indexing,
+    info,
+    keeping,
+    output,
+    reading,
+    rows,
+    search,
+    segments,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("import")(rows.import_files)
@@ -18,10 +30,15 @@ app.command()(indexing.optimize)
 app.command()(segments.train)
 app.add_typer(segments.app, name="segment")
 app.command()(info.info)
+app.command()(reading.rows)
 app.command()(rows.delete)
 app.command()(rows.upsert)
+app.command()(rows.merge_insert)
+app.command()(rows.update)
+app.add_typer(columns.app, name="column")
 app.command()(history.compact)
 app.command()(history.cleanup)
+app.command()(history.erase)
 app.command()(history.restore)
 app.command()(history.versions)
 app.add_typer(keeping.app, name="tag")

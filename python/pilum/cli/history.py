@@ -1,4 +1,4 @@
-"""The commands on versions and their files: versions, restore, compact and cleanup."""
+"""The commands on versions and their files: versions, restore, compact, cleanup and erase."""
 
 from typing import Annotated
 
@@ -87,6 +87,28 @@ def cleanup(
     grace = options.parse_duration(older_than)
     ds = options.open_dataset(uri, storage)
     report = ds.cleanup_old_versions(grace, delete_unverified=delete_unverified)
+    _report_removed(report, as_json)
+
+
+def erase(
+    uri: options.DatasetUri,
+    num_threads: options.Threads = None,
+    memory_limit: options.MemoryLimit = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove every byte of deleted rows and dropped columns, and all old versions."""
+    ds = options.open_dataset(uri, storage)
+    with output.progress_bars() as progress:
+        report = ds.erase_deleted(
+            num_threads=num_threads,
+            memory_limit=options.parse_size(memory_limit),
+            progress_callback=progress,
+        )
+    _report_removed(report, as_json)
+
+
+def _report_removed(report: dict[str, int], as_json: bool) -> None:
     summary = (
         f"Removed {output.count(report['old_versions'], 'version')} and "
         f"{output.count(report['files_removed'], 'file')} ({output.size(report['bytes_removed'])})"

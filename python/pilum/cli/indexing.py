@@ -11,9 +11,6 @@ import pilum
 from pilum._values import vector_columns
 from pilum.cli import options, output
 
-SampleRate = Annotated[int | None, Option(help="Training rows per partition.")]
-MaxIters = Annotated[int | None, Option(help="The most iterations of k-means.")]
-
 
 def only_vector_column(ds: pilum.Dataset) -> str:
     names = vector_columns(ds.schema)
@@ -56,8 +53,8 @@ def index(
     num_bits: options.NumBits = None,
     m: options.Links = None,
     ef_construction: options.EfConstruction = None,
-    sample_rate: SampleRate = None,
-    max_iters: MaxIters = None,
+    sample_rate: options.SampleRate = None,
+    max_iters: options.MaxIters = None,
     model: Annotated[str | None, Option(metavar="URI", help="A saved model to use.")] = None,
     seed: options.Seed = 0,
     num_threads: options.Threads = None,

@@ -36,6 +36,9 @@ Params = Annotated[
         help="The value of the filter's next `?`: a JSON number, list or string, or else text.",
     ),
 ]
+Assignments = Annotated[
+    list[str], Argument(metavar="NAME=SQL...", help="""Such as 'rank=rank + 1' or "tag='new'".""")
+]
 Threads = Annotated[
     int | None, Option("--num-threads", help="Default: every core, or 1 for each Ray task.")
 ]
@@ -63,6 +66,8 @@ NumSubVectors = Annotated[int | None, Option(help="PQ: sub-vectors; RVQ: stages.
 NumBits = Annotated[int | None, Option(help="PQ and RVQ: 4 or 8; RQ: 1 to 9.")]
 Links = Annotated[int | None, Option("--m", help="HNSW: links per node.")]
 EfConstruction = Annotated[int | None, Option(help="HNSW: beam width while linking.")]
+SampleRate = Annotated[int | None, Option(help="Training rows per partition.")]
+MaxIters = Annotated[int | None, Option(help="The most iterations of k-means.")]
 Seed = Annotated[int, Option(help="The same seed gives the same index.")]
 
 
@@ -108,6 +113,14 @@ def parse_params(texts: list[str] | None) -> list[Any]:
             return text
 
     return [parse(text) for text in texts or ()]
+
+
+def parse_assignments(texts: list[str]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    assignments = {name.strip(): value for name, sign, value in pairs if sign}
+    if len(assignments) != len(texts):
+        raise typer.BadParameter("give each column once, as NAME=VALUE")
+    return assignments
 
 
 def parse_size(text: str | None) -> int | None:

@@ -1,9 +1,10 @@
-"""The commands that change rows: import, upsert and delete."""
+"""The commands that change rows: import, upsert, merge-insert, update and delete."""
 
 import contextlib
+import functools
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -24,6 +25,10 @@ Files = Annotated[
 OnBadVectors = Annotated[
     Literal["error", "drop", "null"],
     Option(help="For a vector with the wrong length or a missing element."),
+]
+Keys = Annotated[list[str] | None, Option(metavar="A,B", help="The key columns. Default: id.")]
+DeleteMissing = Annotated[
+    str | None, Option(metavar="FILTER", help="Delete matching rows whose key is not given.")
 ]
 
 _MOST_NOTES_SHOWN = 20
@@ -67,7 +72,7 @@ def _warn_if_no_vectors(schema: pa.Schema) -> None:
         )
 
 
-def _say_skipped(skipped: list[str]) -> None:
+def say_skipped(skipped: list[str]) -> None:
     for note in skipped[:_MOST_NOTES_SHOWN]:
         output.say(f"Skipped {note}")
     if len(skipped) > _MOST_NOTES_SHOWN:
@@ -122,7 +127,7 @@ def import_files(
     columns = [{"name": x.name, "type": str(x.type)} for x in reading.schema]
     if not as_json:
         output.print_table(["name", "type"], columns)
-        _say_skipped(reading.skipped)
+        say_skipped(reading.skipped)
     found = {"num_imported_rows": reading.num_rows, "columns": columns, "skipped": reading.skipped}
     output.report(as_json, result | found, summary)
 
@@ -131,12 +136,8 @@ def import_files(
 def upsert(
     files: Files,
     uri: options.DatasetUri,
-    on: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The key columns. Default: id.")
-    ] = None,
-    delete_missing: Annotated[
-        str | None, Option(metavar="FILTER", help="Delete matching rows whose key is not given.")
-    ] = None,
+    on: Keys = None,
+    delete_missing: DeleteMissing = None,
     params: options.Params = None,
     on_bad_vectors: OnBadVectors = "error",
     storage: options.Storage = None,
@@ -145,25 +146,96 @@ def upsert(
 ) -> None:
     """Update the rows that have the same keys, and insert the others."""
     ds = options.open_dataset(uri, storage)
+    write = functools.partial(
+        ds.upsert, on=_keys(on), delete_missing=delete_missing, params=options.parse_params(params)
+    )
+    _write_by_key(ds, write, files, file_options, on_bad_vectors, storage, as_json)
+
+
+@with_file_options
+def merge_insert(
+    files: Files,
+    uri: options.DatasetUri,
+    on: Keys = None,
+    when_matched: Annotated[
+        Literal["update", "delete", "fail", "keep"], Option(help="For a key that is stored.")
+    ] = "update",
+    condition: Annotated[
+        str | None, Option(metavar="SQL", help='Update only if, say, "source.time > target.time".')
+    ] = None,
+    when_not_matched: Annotated[
+        Literal["insert", "skip"], Option(help="For a new key.")
+    ] = "insert",
+    delete_missing: DeleteMissing = None,
+    params: options.Params = None,
+    on_bad_vectors: OnBadVectors = "error",
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+    **file_options: Any,
+) -> None:
+    """Match rows by key, and say what happens in each case."""
+    if condition is not None and when_matched != "update":
+        raise typer.BadParameter("--condition needs --when-matched update")
+    if params and delete_missing is None:
+        raise typer.BadParameter("--param serves --delete-missing")
+    ds = options.open_dataset(uri, storage)
+    merge = ds.merge_insert(_keys(on))
+    if when_matched == "update":
+        merge.when_matched_update_all(condition)
+    elif when_matched == "delete":
+        merge.when_matched_delete()
+    elif when_matched == "fail":
+        merge.when_matched_fail()
+    if when_not_matched == "insert":
+        merge.when_not_matched_insert_all()
+    if delete_missing is not None:
+        merge.when_not_matched_by_source_delete(delete_missing, options.parse_params(params))
+    _write_by_key(ds, merge.execute, files, file_options, on_bad_vectors, storage, as_json)
+
+
+def _keys(on: list[str] | None) -> list[str]:
+    return options.split_names(on or ["id"]) or []
+
+
+def _write_by_key(
+    ds: pilum.Dataset,
+    write: Callable[..., dict[str, int]],
+    files: list[str],
+    file_options: dict[str, Any],
+    on_bad_vectors: str,
+    storage: list[str] | None,
+    as_json: bool,
+) -> None:
     file_options |= {"on_bad_vectors": on_bad_vectors, "mark_absent": True}
     storage_options = options.storage_options(storage)
     rows, skipped = _files.open_files(files, ds.schema, file_options, storage_options)
     with output.progress_bars() as progress:
-        counts = ds.upsert(
-            rows,
-            on=options.split_names(on or ["id"]) or [],
-            delete_missing=delete_missing,
-            params=options.parse_params(params),
-            on_bad_vectors=on_bad_vectors,
-            progress_callback=progress,
-        )
+        counts = write(rows, on_bad_vectors=on_bad_vectors, progress_callback=progress)
     if not as_json:
-        _say_skipped(skipped)
+        say_skipped(skipped)
     summary = (
         f"Inserted {output.count(counts['num_inserted_rows'], 'row')}, updated "
         f"{counts['num_updated_rows']:,} and deleted {counts['num_deleted_rows']:,}; "
         f"now at version {ds.version}"
     )
+    output.report(as_json, {**counts, "version": ds.version}, summary)
+
+
+def update(
+    uri: options.DatasetUri,
+    assignments: options.Assignments,
+    filter: Annotated[
+        str, Option("--filter", "--where", help='Which rows to change; "true" for all.')
+    ],
+    params: options.Params = None,
+    storage: options.Storage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Set columns to SQL values in the rows that match a filter."""
+    ds = options.open_dataset(uri, storage)
+    counts = ds.update(options.parse_assignments(assignments), filter, options.parse_params(params))
+    updated = output.count(counts["num_updated_rows"], "row")
+    summary = f"Updated {updated}; now at version {ds.version}"
     output.report(as_json, {**counts, "version": ds.version}, summary)
 
 

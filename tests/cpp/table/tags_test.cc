@@ -221,18 +221,15 @@ TEST(AbandonedFiles, GoAtOnceWhileLaterOnesStay) {
     return path;
   };
   const std::string early = leave_file();
-  Pin early_pin(*OpenVersion(store, 1, nullptr));
-  ASSERT_OK(early_pin.Take());
+  Pin pin(*OpenVersion(store, 2, nullptr));
+  ASSERT_OK(pin.Take());
   ASSERT_OK_AND_ASSIGN(const std::vector<ListedFile> listed, ListOwnFiles(*store));
   const std::string late = leave_file();
-  Pin late_pin(*OpenVersion(store, 2, nullptr));
-  ASSERT_OK(late_pin.Take());
 
   ASSERT_OK(CleanUp(store, kAtOnce, false, listed));
   EXPECT_FALSE(*store->Exists(early));
   EXPECT_TRUE(*store->Exists(late));
-  EXPECT_ERROR(early_pin.CheckHeld(), kCommitConflict, "removed");
-  ASSERT_OK(late_pin.CheckHeld());
+  ASSERT_OK(pin.CheckHeld());
   EXPECT_EQ(PathsIn(*store, kDataFolder).size(), 3U);  // versions 2 and 4, and the late file
   ASSERT_OK(CheckVersion(store, 4));
 }
