@@ -9,8 +9,6 @@ import contextlib
 import datetime
 import decimal
 import itertools
-import json
-import sys
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -20,10 +18,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pilum import _dicts
 from pilum._values import CONVERSION_ERRORS, is_list_type
 from pilum.errors import InvalidInput
-
-_LIST = (list, tuple, set, frozenset, np.ndarray)
 
 # The values that pyarrow may join in one array, since it refuses to if that would change one. A
 # class counts under the first entry that it fits.
@@ -39,8 +36,23 @@ _KINDS: list[tuple[Any, str]] = [
     (datetime.time, "time"),
     (uuid.UUID, "uuid"),
     (Mapping, "dict"),
-    (_LIST, "list"),
+    (_dicts.LISTS, "list"),
 ]
+
+
+def to_column(cells: list[Any], column_type: pa.DataType | None) -> Any:
+    """As `to_array`, but dicts whose keys vary too much for a struct become JSON."""
+    classes = {type(_dicts.first_item(cells)), *map(type, cells)}
+    if not any(issubclass(cls, Mapping) for cls in classes):
+        return to_array(cells, column_type)
+    keys = _dicts.KeyCount()
+    keys.add(cells, column_type)
+    if keys.needs_json:
+        return _json(cells)
+    if keys.is_sparse:
+        with contextlib.suppress(*CONVERSION_ERRORS):  # a struct also holds bytes and NaN
+            return _json(cells)
+    return to_array(cells, column_type)
 
 
 def to_array(cells: list[Any], column_type: pa.DataType | None = None) -> Any:
@@ -145,15 +157,10 @@ def _kind(cls: type) -> object:
     return next((kind for base, kind in _KINDS if issubclass(cls, base)), cls)
 
 
-def _is_pandas_null(cls: type) -> bool:
-    pandas = sys.modules.get("pandas")
-    return any(
-        cls is type(getattr(pandas, name)) for name in ("NA", "NaT") if hasattr(pandas, name)
-    )
-
-
 def _needs_unwrapping(cls: type) -> bool:
-    return _is_pandas_null(cls) or (hasattr(cls, "__array__") and not issubclass(cls, np.generic))
+    return _dicts.is_pandas_null(cls) or (
+        hasattr(cls, "__array__") and not issubclass(cls, np.generic)
+    )
 
 
 def _unwrap(cell: Any) -> Any:
@@ -170,10 +177,10 @@ def _unwrap(cell: Any) -> Any:
 
 def _spell_for(column_type: pa.DataType, cell: Any) -> Any:
     """A dict or a list as JSON text, or as the entries of a map."""
-    if not isinstance(cell, (Mapping, *_LIST)):
+    if not isinstance(cell, (Mapping, *_dicts.LISTS)):
         return cell
     if isinstance(column_type, pa.JsonType):
-        return json.dumps(cell, ensure_ascii=False, allow_nan=False, default=_json_value)
+        return _dicts.to_json(cell)
     names = column_type.key_field.name, column_type.item_field.name
     pairs = cell.items() if isinstance(cell, Mapping) else cell
     return [
@@ -184,10 +191,11 @@ def _spell_for(column_type: pa.DataType, cell: Any) -> Any:
     ]
 
 
-def _json_value(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "mM":
-        return value.tolist()
-    raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
+def _json(cells: list[Any]) -> pa.Array:
+    if any(isinstance(cell, str) for cell in cells):  # it may be JSON already, or not
+        raise TypeError("it has both text and dicts; give a schema with pa.json_() for it")
+    texts = [None if cell is None else _dicts.to_json(cell) for cell in cells]
+    return pa.array([None if text == "null" else text for text in texts], pa.json_())
 
 
 def _union(
@@ -241,20 +249,13 @@ def _times(cells: list[Any]) -> Any:
     return array
 
 
-def _first_item(cell: Any) -> Any:
-    """The first value in it that is no list, or None."""
-    if not isinstance(cell, _LIST):
-        return cell
-    return next((item for item in map(_first_item, cell) if item is not None), None)
-
-
 def _innermost(data_type: pa.DataType) -> pa.DataType:
     return _innermost(data_type.value_type) if is_list_type(data_type) else data_type
 
 
 def _lists(cells: list[Any], classes: set[type], column_type: pa.DataType | None) -> Any:
     """Vectors skip the look at each item: pyarrow changes no number that it makes a float."""
-    first, are_arrays = _first_item(cells), classes == {np.ndarray}
+    first, are_arrays = _dicts.first_item(cells), classes == {np.ndarray}
     if first is None or isinstance(first, np.number if are_arrays else float | np.floating):
         with contextlib.suppress(*CONVERSION_ERRORS):
             array = pa.array(cells)
@@ -276,8 +277,7 @@ def _structs(cells: list[Any], column_type: pa.DataType | None) -> Any:
     names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
     if not names:
         return pa.array([None if cell is None else {} for cell in cells])
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError("a dict whose keys are not strings needs a schema with a map type for it")
+    _dicts.check_keys(names)
     types = {f.name: f.type for f in column_type} if isinstance(column_type, pa.StructType) else {}
     fields = [_whole(to_array([row.get(name) for row in rows], types.get(name))) for name in names]
     return pa.StructArray.from_arrays(fields, names, mask=_null_mask(cells))

@@ -16,6 +16,8 @@ from pilum.errors import InvalidInput
 
 # Bounds the copy that is made of an array which is not already laid out as Arrow needs.
 SLICE_BYTES = 16 << 20
+# As kMaxOptionalColumns in src/ingest/json_keys.h. Every row takes room in every column.
+_MAX_OPTIONAL_COLUMNS = 1024
 
 
 def is_from(value: object, library: str, class_name: str) -> bool:
@@ -59,12 +61,18 @@ def frame_columns(frame: Any) -> dict[str, Any]:
     return {str(name): frame.index.get_level_values(name).to_series() for name in levels} | columns
 
 
-def row_columns(rows: Sequence[Any], mark_absent: bool = False) -> dict[str, Any]:
+def row_columns(rows: Sequence[Any], target: pa.Schema | None, mark_absent: bool) -> dict[str, Any]:
     """Rows given as dicts, as columns. A key that a row lacks is null there, and may be marked."""
     for row in rows:
         if not isinstance(row, Mapping):
             raise wrong_value("every row of data", "a dict", row)
     names = dict.fromkeys(name for row in rows for name in row)
+    if len(names) > max(len(target or ()), *map(len, rows)) + _MAX_OPTIONAL_COLUMNS:
+        raise InvalidInput(
+            f"each key of a row is a column, and the rows have over {_MAX_OPTIONAL_COLUMNS} more "
+            "keys than any one of them; put keys that vary under one, as in "
+            '{"id": 1, "metadata": {...}}'
+        )
     columns = {name: [row.get(name) for row in rows] for name in names}
     if mark_absent and any(len(row) < len(names) for row in rows):
         for name in names:
@@ -113,12 +121,12 @@ def _prepare(name: Any, values: Any, target: pa.Schema | None) -> Any:
         if is_pandas(values, "Series") or is_pandas(values, "Index"):
             return _from_pandas(values, column_type)
         if holds_polars_objects(values):
-            return _cells.to_array(values.to_list(), column_type)
+            return _cells.to_column(values.to_list(), column_type)
         if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
             return pa.chunked_array(values)
         if is_array(values) and np.asarray(values[:0]).dtype.kind != "O":
             return values
-        return _cells.to_array(list(values), column_type)
+        return _cells.to_column(list(values), column_type)
     except CONVERSION_ERRORS as error:
         if is_from(values, "polars", "Series"):
             refuse_wide_integers({name: values.dtype})
@@ -130,7 +138,7 @@ def _from_pandas(series: Any, column_type: pa.DataType | None) -> Any:
         return pa.array(series)
     # To pandas a cell that is NaN is missing, but NaN inside a vector is a value.
     cells = zip(series, np.asarray(series.isna()), strict=True)
-    return _cells.to_array([None if missing else cell for cell, missing in cells], column_type)
+    return _cells.to_column([None if missing else cell for cell, missing in cells], column_type)
 
 
 def _slice(name: str, values: Any, start: int, stop: int) -> Any:

@@ -59,6 +59,8 @@ def _is_one_value(values: Any, column_type: pa.DataType) -> bool | None:
     """Whether a sequence is one value of the type or a column of them. None if it can be either."""
     if isinstance(column_type, pa.BaseExtensionType):
         column_type = column_type.storage_type
+    if pa.types.is_null(column_type):
+        return None
     is_map = isinstance(column_type, pa.MapType)
     if not is_map and not is_list_type(column_type):
         return False
@@ -71,6 +73,8 @@ def _is_one_value(values: Any, column_type: pa.DataType) -> bool | None:
         return not _is_scalar(first) and len(first) > 0 and _is_scalar(next(iter(first)))
     if _is_scalar(first):
         return True
+    if pa.types.is_null(column_type.value_type):
+        return False
     return _is_one_value(first, column_type.value_type)
 
 

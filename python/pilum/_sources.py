@@ -138,7 +138,7 @@ def _iterable_batches(
     while rows := list(itertools.islice(items, size)):
         is_dict = isinstance(first, Mapping)
         columns = (
-            _columns.row_columns(rows, mark_absent)
+            _columns.row_columns(rows, target, mark_absent)
             if is_dict
             else {default_vector_name(target): rows}
         )

@@ -6,15 +6,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pilum import _core
 from pilum._checks import wrong_value
 from pilum.errors import InvalidInput
 
 # What NumPy and Arrow raise for a value that they cannot convert.
-CONVERSION_ERRORS = (ValueError, TypeError, OverflowError, pa.ArrowException)
+CONVERSION_ERRORS = (ValueError, TypeError, OverflowError, RecursionError, pa.ArrowException)
 
 
 def is_list_type(data_type: pa.DataType) -> bool:
     return isinstance(data_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_untyped(data_type: pa.DataType) -> bool:
+    """Whether nothing is known of a column's values yet: the null type, or lists of it."""
+    if is_list_type(data_type):
+        return is_untyped(data_type.value_type)
+    return bool(pa.types.is_null(data_type))
 
 
 def vector_dimension(data_type: pa.DataType) -> int | None:
@@ -34,7 +42,13 @@ def vector_columns(schema: pa.Schema) -> list[str]:
 
 def default_vector_name(target: pa.Schema | None) -> str:
     """The name for vectors that have none: that of the dataset's only vector column, if any."""
-    names = [] if target is None else vector_columns(target)
+    if target is None:
+        return "vector"
+    names = vector_columns(target) or [
+        field.name
+        for field in target
+        if is_untyped(field.type) and _core.is_vector_name(field.name)
+    ]
     return names[0] if len(names) == 1 else "vector"
 
 

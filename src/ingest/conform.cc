@@ -142,6 +142,32 @@ Result<SchemaPtr> InferFromLeadingBatches(arrow::RecordBatchReader& data,
   return InferSchema(*views, seen);
 }
 
+// A new dataset keeps the structs that it is given, unless one key has values of several types or
+// there are very many keys. Then the first batch decides, as it would for a column of nulls.
+Result<SchemaPtr> WithStructsByTheirValues(const arrow::Schema& schema,
+                                           arrow::RecordBatchReader& data,
+                                           std::deque<BatchPtr>& leading) {
+  arrow::FieldVector fields = schema.fields();
+  for (auto& field : fields) {
+    const int64_t num_fields = CountStructFields(*field->type());
+    if (num_fields == 0) continue;
+    if (num_fields <= kMaxDenseFields && PlainType(field->type(), field->name()).ok()) continue;
+    if (leading.empty()) {
+      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, data.Next());
+      if (batch == nullptr) break;
+      leading.push_back(std::move(batch));
+    }
+    const ArrayPtr values = leading.front()->GetColumnByName(field->name());
+    if (values == nullptr) continue;
+    SeenValues seen;
+    ARROW_RETURN_NOT_OK(seen.Add(values));
+    ARROW_ASSIGN_OR_RAISE(const TypePtr type,
+                          WidenedType(*field->WithType(arrow::null()), values, seen, false));
+    field = field->WithType(type);
+  }
+  return arrow::schema(std::move(fields), schema.metadata());
+}
+
 // Bounds the memory that converting one huge batch would take.
 int64_t SliceRows(const arrow::Schema& schema) {
   int64_t row_bytes = 1;
@@ -176,13 +202,12 @@ bool IsFlagged(const std::vector<bool>& flags, int64_t row) { return !flags.empt
 struct Conformer {
   ReaderPtr data;
   std::deque<BatchPtr> pending;
-  SchemaPtr schema;
+  WideningSchema types;
   BadVectors on_bad_vectors;
-  bool inferred = false;
   bool is_upsert = false;
+  SchemaPtr schema = types.current();
   SchemaPtr checked = nullptr;  // the last schema that was found to match
-  int64_t slice_rows = SliceRows(*schema);
-  int64_t first_row = 0;  // of the next slice, counted over the whole input
+  int64_t first_row = 0;        // of the next slice, counted over the whole input
 
   Status Check(const SchemaPtr& given) {
     if (checked && checked->Equals(*given)) return Status::OK();
@@ -200,7 +225,13 @@ struct Conformer {
     BatchPtr slice = std::move(pending.front());
     pending.pop_front();
     ARROW_RETURN_NOT_OK(Check(slice->schema()));
-    if (const int64_t count = RowsToConvertAtOnce(*slice); count < slice->num_rows()) {
+    int64_t count = RowsToConvertAtOnce(*slice);
+    ARROW_RETURN_NOT_OK(types.Fit(count < slice->num_rows() ? *slice->Slice(0, count) : *slice));
+    if (types.current() != schema) {
+      schema = types.current();
+      count = std::min(count, RowsToConvertAtOnce(*slice));
+    }
+    if (count < slice->num_rows()) {
       pending.push_front(slice->Slice(count));
       slice = slice->Slice(0, count);
     }
@@ -211,7 +242,7 @@ struct Conformer {
 
   // Long or repeated strings could otherwise outgrow memory, or the 2 GiB of one array.
   int64_t RowsToConvertAtOnce(const arrow::RecordBatch& batch) const {
-    int64_t count = std::min(batch.num_rows(), slice_rows);
+    int64_t count = std::min(batch.num_rows(), SliceRows(*schema));
     for (const auto& field : schema->fields()) {
       const ArrayPtr given = batch.GetColumnByName(field->name());
       if (!given || given->type()->Equals(*field->type()) || VectorTypeOf(*field->type())) continue;
@@ -226,8 +257,7 @@ struct Conformer {
     arrow::ArrayVector columns;
     std::vector<bool> dropped;
     for (int i = 0; i < schema->num_fields(); ++i) {
-      ARROW_ASSIGN_OR_RAISE(ArrayPtr column,
-                            ConvertColumn(batch, *schema->field(i), result.absent[i], dropped));
+      ARROW_ASSIGN_OR_RAISE(ArrayPtr column, ConvertColumn(batch, i, result.absent[i], dropped));
       if (column == nullptr) continue;
       fields.push_back(schema->field(i));
       columns.push_back(std::move(column));
@@ -252,8 +282,9 @@ struct Conformer {
   }
 
   // Null for a column that an upsert's batch lacks.
-  Result<ArrayPtr> ConvertColumn(const arrow::RecordBatch& batch, const arrow::Field& field,
+  Result<ArrayPtr> ConvertColumn(const arrow::RecordBatch& batch, int index,
                                  std::vector<bool>& absent, std::vector<bool>& dropped) const {
+    const arrow::Field& field = *schema->field(index);
     const int64_t num_rows = batch.num_rows();
     const ArrayPtr given = batch.GetColumnByName(field.name());
     if (given == nullptr && !is_upsert) return arrow::MakeArrayOfNull(field.type(), num_rows);
@@ -264,7 +295,7 @@ struct Conformer {
     if (is_upsert) ReadAbsentMarks(batch, field, absent);
     const auto type = VectorTypeOf(*field.type());
     if (!type) return ConvertValues(given, field, first_row);
-    const VectorTarget target{field.name(), *type, on_bad_vectors, inferred};
+    const VectorTarget target{field.name(), *type, on_bad_vectors, types.IsInferred(index)};
     ARROW_ASSIGN_OR_RAISE(auto converted, ConvertVectors(given, target, first_row));
     for (const int64_t row : converted.bad_rows) {
       if (on_bad_vectors == BadVectors::kDrop) {
@@ -305,7 +336,8 @@ struct Conformer {
 
 }  // namespace
 
-Result<ReaderPtr> Conform(ReaderPtr data, SchemaPtr target, BadVectors on_bad_vectors) {
+Result<ReaderPtr> Conform(ReaderPtr data, SchemaPtr target, BadVectors on_bad_vectors,
+                          WidenOptions widening) {
   if (data == nullptr) return InvalidInput("there is no data to write");
   ARROW_RETURN_NOT_OK(CheckGivenColumns(*data->schema()));
   data = CheckedStream(data);
@@ -313,11 +345,12 @@ Result<ReaderPtr> Conform(ReaderPtr data, SchemaPtr target, BadVectors on_bad_ve
   const bool inferred = target == nullptr;
   if (inferred) {
     ARROW_ASSIGN_OR_RAISE(target, InferFromLeadingBatches(*data, leading));
+    ARROW_ASSIGN_OR_RAISE(target, WithStructsByTheirValues(*target, *data, leading));
   }
   ARROW_RETURN_NOT_OK(CheckGivenColumns(*target));
   ARROW_ASSIGN_OR_RAISE(const SchemaPtr schema,
                         StoredSchema(*target, inferred && on_bad_vectors == BadVectors::kNull));
-  Conformer next{data, std::move(leading), schema, on_bad_vectors, inferred};
+  Conformer next{data, std::move(leading), {schema, inferred, std::move(widening)}, on_bad_vectors};
   ARROW_RETURN_NOT_OK(next.Check(data->schema()));
   return MakeBatchStream(schema, [next = std::move(next)]() mutable -> Result<BatchPtr> {
     ARROW_ASSIGN_OR_RAISE(UpsertBatch batch, next());
@@ -325,11 +358,12 @@ Result<ReaderPtr> Conform(ReaderPtr data, SchemaPtr target, BadVectors on_bad_ve
   });
 }
 
-Result<UpsertStream> ConformUpsert(ReaderPtr data, SchemaPtr stored, BadVectors on_bad_vectors) {
+Result<UpsertStream> ConformUpsert(ReaderPtr data, SchemaPtr stored, BadVectors on_bad_vectors,
+                                   WidenOptions widening) {
   if (data == nullptr) return InvalidInput("there is no data to write");
   data = CheckedStream(data);
   Conformer next{.data = data,
-                 .schema = std::move(stored),
+                 .types = {std::move(stored), false, std::move(widening)},
                  .on_bad_vectors = on_bad_vectors,
                  .is_upsert = true};
   ARROW_RETURN_NOT_OK(next.Check(data->schema()));

@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "ingest/upsert_batch.h"
+#include "ingest/widening_schema.h"
 #include "pilum/table_options.h"
 
 namespace pilum {
@@ -25,14 +26,17 @@ inline constexpr std::string_view kAbsentPrefix = "_absent:";
 // Otherwise columns match the target's by name, and the result has the target's schema, except
 // that types which cannot be stored are replaced by those that can. Each batch is matched by
 // its own schema, which need not be that of `data`.
+//
+// A batch may have wider types than the result's schema and the batches before it, by the rule in
+// widen.h. The names and order of the columns stay, and no type ever narrows.
 Result<std::shared_ptr<arrow::RecordBatchReader>> Conform(
     std::shared_ptr<arrow::RecordBatchReader> data, std::shared_ptr<arrow::Schema> target,
-    BadVectors on_bad_vectors);
+    BadVectors on_bad_vectors, WidenOptions widening = {});
 
 // The same for an upsert into a dataset with the schema `stored`. What the data lacks is marked as
 // absent instead of being made null, and so is a bad vector under BadVectors::kNull.
 Result<UpsertStream> ConformUpsert(std::shared_ptr<arrow::RecordBatchReader> data,
-                                   std::shared_ptr<arrow::Schema> stored,
-                                   BadVectors on_bad_vectors);
+                                   std::shared_ptr<arrow::Schema> stored, BadVectors on_bad_vectors,
+                                   WidenOptions widening = {});
 
 }  // namespace pilum

@@ -1,14 +1,11 @@
 #include "ingest/convert_values.h"
 
 #include <arrow/array/array_nested.h>
-#include <arrow/array/builder_primitive.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
-#include <arrow/compute/api_vector.h>
 #include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
-#include <functional>
 #include <limits>
 #include <string>
 #include <vector>
@@ -16,21 +13,12 @@
 #include "filter/extension_types.h"
 #include "ingest/convert_scalars.h"
 #include "ingest/list_rows.h"
+#include "ingest/nested_arrays.h"
+#include "ingest/text.h"
+#include "ingest/to_json.h"
 
 namespace pilum {
 namespace {
-
-// The row of the input that a position in an array belongs to.
-using RowOfPosition = std::function<int64_t(int64_t)>;
-
-// Positions of -1 give nulls.
-Result<ArrayPtr> TakePositions(const arrow::Array& values, const std::vector<int64_t>& positions) {
-  arrow::Int64Builder indices;
-  ARROW_RETURN_NOT_OK(indices.Reserve(std::ssize(positions)));
-  for (const int64_t at : positions) at < 0 ? indices.UnsafeAppendNull() : indices.UnsafeAppend(at);
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr built, indices.Finish());
-  return arrow::compute::Take(values, *built);
-}
 
 // An array of `type` with the length and the nulls of `like`, and as yet no values.
 Result<std::shared_ptr<arrow::ArrayData>> WithNullsOf(const arrow::Array& like, TypePtr type) {
@@ -41,37 +29,6 @@ Result<std::shared_ptr<arrow::ArrayData>> WithNullsOf(const arrow::Array& like, 
                                               like.offset(), like.length()));
   }
   return arrow::ArrayData::Make(std::move(type), like.length(), {validity}, like.null_count());
-}
-
-// The items of the rows that are not null, side by side.
-struct FlatLists {
-  ArrayPtr items;
-  std::vector<int64_t> offsets{0};
-};
-
-Result<FlatLists> FlattenLists(const arrow::ArrayData& lists) {
-  const ListRows rows(lists);
-  FlatLists flat;
-  std::vector<ListRows::Range> runs = {{0, 0}};
-  for (int64_t row = 0; row < rows.size(); ++row) {
-    const ListRows::Range range = rows.IsNull(row) ? ListRows::Range{0, 0} : rows[row];
-    flat.offsets.push_back(flat.offsets.back() + range.size);
-    if (range.size == 0) continue;
-    if (runs.back().size == 0) runs.back().begin = range.begin;
-    if (runs.back().begin + runs.back().size != range.begin) runs.push_back({range.begin, 0});
-    runs.back().size += range.size;
-  }
-  arrow::ArrayVector pieces;
-  pieces.reserve(runs.size());
-  for (const auto& run : runs) {
-    pieces.push_back(arrow::MakeArray(rows.items().Slice(run.begin, run.size)));
-  }
-  if (pieces.size() == 1) {
-    flat.items = pieces[0];
-  } else {
-    ARROW_ASSIGN_OR_RAISE(flat.items, arrow::Concatenate(pieces));
-  }
-  return flat;
 }
 
 // A map is laid out as a list of its entries. These get the names that `target` has for them.
@@ -87,6 +44,24 @@ ArrayPtr MapAsList(const arrow::Array& map, const arrow::DataType& target) {
   return arrow::MakeArray(list);
 }
 
+// Such lists were stored before the column had a vector, and so a dimension.
+bool HasOnlyEmptyLists(const arrow::Array& values) {
+  if (!IsAnyList(*values.type()) || ItemType(*values.type()).id() != arrow::Type::NA) return false;
+  const auto flat = FlattenLists(*values.data());
+  return flat.ok() && flat->items->length() == 0;
+}
+
+// The first field of the struct `given` that the struct `type` has no place for, or null.
+const arrow::Field* ExtraField(const arrow::DataType& given, const arrow::DataType& type) {
+  for (const auto& field : given.fields()) {
+    if (static_cast<const arrow::StructType&>(type).GetFieldIndex(field->name()) < 0 ||
+        static_cast<const arrow::StructType&>(given).GetFieldIndex(field->name()) < 0) {
+      return field.get();
+    }
+  }
+  return nullptr;
+}
+
 class ValueConverter {
  public:
   explicit ValueConverter(const arrow::Field& column) : column_(column) {}
@@ -100,31 +75,30 @@ class ValueConverter {
       return arrow::MakeArrayOfNull(type, values->length());
     }
     const arrow::Type::type from = values->type_id();
-    if (arrow::is_union(from)) {
-      return FromUnion(static_cast<const arrow::UnionArray&>(*values), type, row_of);
+    if (arrow::is_union(from)) return FromUnion(*values, type, row_of);
+    const RefuseValueAt refuse = [&](int64_t position, std::string_view cause) {
+      return Refuse(row_of(position), cause);
+    };
+    // Text is taken to be JSON already.
+    if (IsJson(*type) && !ScalarsConvert(*values->type(), *type)) {
+      ARROW_ASSIGN_OR_RAISE(values, ToJson(values, refuse));
+      return ConvertScalars(values, type, refuse);
+    }
+    if (HasOnlyEmptyLists(*values) && VectorTypeOf(*type) && !VectorTypeOf(*type)->multi) {
+      return arrow::MakeArrayOfNull(type, values->length());
     }
     if (arrow::is_list_like(type->id())) {
       if (from == arrow::Type::MAP) values = MapAsList(*values, *type);
       if (IsAnyList(*values->type())) return FromLists(*values, type, row_of);
     }
-    if (from == arrow::Type::STRUCT && HasAllFields(*type, *values->type())) {
+    if (from == arrow::Type::STRUCT && type->id() == from && !ExtraField(*values->type(), *type)) {
       return FromStructs(static_cast<const arrow::StructArray&>(*values), type, row_of);
     }
     if (!ScalarsConvert(*values->type(), *type)) return Mismatch(*values, *type, row_of);
-    return ConvertScalars(values, type, [&](int64_t position, std::string_view cause) {
-      return Refuse(row_of(position), cause);
-    });
+    return ConvertScalars(values, type, refuse);
   }
 
  private:
-  static bool HasAllFields(const arrow::DataType& type, const arrow::DataType& given) {
-    if (type.id() != arrow::Type::STRUCT) return false;
-    return std::ranges::all_of(given.fields(), [&](const auto& field) {
-      return static_cast<const arrow::StructType&>(type).GetFieldIndex(field->name()) >= 0 &&
-             static_cast<const arrow::StructType&>(given).GetFieldIndex(field->name()) >= 0;
-    });
-  }
-
   Status Refuse(int64_t row, std::string_view cause) const {
     return InvalidInput("column '", column_.name(), "', row ", row, ": ", cause);
   }
@@ -134,9 +108,22 @@ class ValueConverter {
     int64_t first = 0;
     while (values.IsNull(first)) ++first;
     const bool is_part = &type != column_.type().get();
+    std::string found =
+        TypeName(*values.type()) + (is_part ? " in place of " + TypeName(type) : "");
+    bool keys_vary = IsJson(*values.type()) && arrow::is_nested(type.id());
+    if (type.id() == arrow::Type::STRUCT && values.type_id() == type.id()) {
+      const std::string& key = ExtraField(*values.type(), type)->name();
+      const auto& structs = static_cast<const arrow::StructArray&>(values);
+      const ArrayPtr given = structs.GetFieldByName(key);
+      for (int64_t i = values.length() - 1; given != nullptr && i >= 0; --i) {
+        if (values.IsValid(i) && given->IsValid(i)) first = i;
+      }
+      found = Concat("the key ", Quoted(key), given == nullptr ? " twice" : "");
+      keys_vary = given != nullptr;
+    }
     return InvalidInput("column '", column_.name(), "' has type ", TypeName(*column_.type()),
-                        ", but the data has ", TypeName(*values.type()),
-                        is_part ? " in place of " + TypeName(type) : "", " in row ", row_of(first));
+                        ", but the data has ", found, " in row ", row_of(first),
+                        keys_vary ? "; for keys that vary, declare pa.json_() or a map" : "");
   }
 
   // `parent` is the struct that `values` are a field of, if any. Where it is null, they may be.
@@ -155,9 +142,7 @@ class ValueConverter {
                              const RowOfPosition& row_of) const {
     ARROW_ASSIGN_OR_RAISE(const FlatLists flat, FlattenLists(*lists.data()));
     const std::vector<int64_t>& offsets = flat.offsets;
-    const auto row_of_item = [&](int64_t item) {
-      return row_of(std::ranges::upper_bound(offsets, item) - offsets.begin() - 1);
-    };
+    const auto row_of_item = [&](int64_t item) { return row_of(flat.ListOf(item)); };
     ARROW_ASSIGN_OR_RAISE(ArrayPtr items,
                           ConvertPart(flat.items, *type->field(0), row_of_item, nullptr));
     ARROW_ASSIGN_OR_RAISE(const auto result, WithNullsOf(lists, type));
@@ -200,11 +185,7 @@ class ValueConverter {
     for (const auto& field : type->fields()) {
       ArrayPtr given = std::make_shared<arrow::NullArray>(structs.length());
       if (const int index = structs.struct_type()->GetFieldIndex(field->name()); index >= 0) {
-        // What lies behind a null struct is no value, and must not be refused.
-        given = structs.field(index);
-        if (!arrow::is_union(given->type_id())) {
-          ARROW_ASSIGN_OR_RAISE(given, structs.GetFlattenedField(index));
-        }
+        ARROW_ASSIGN_OR_RAISE(given, FieldValues(structs, index));
       }
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr part, ConvertPart(given, *field, row_of, &structs));
       result->child_data.push_back(part->data());
@@ -212,25 +193,16 @@ class ValueConverter {
     return arrow::MakeArray(result);
   }
 
-  Result<ArrayPtr> FromUnion(const arrow::UnionArray& mixed, const TypePtr& type,
+  Result<ArrayPtr> FromUnion(const arrow::Array& mixed, const TypePtr& type,
                              const RowOfPosition& row_of) const {
-    const bool dense = mixed.mode() == arrow::UnionMode::DENSE;
+    ARROW_ASSIGN_OR_RAISE(const std::vector<UnionMember> given, SplitUnion(mixed));
     arrow::ArrayVector members;
     std::vector<int64_t> places(mixed.length());  // of each value, among all members' in turn
     int64_t count = 0;
-    for (int member = 0; member < mixed.num_fields(); ++member) {
-      std::vector<int64_t> positions;
-      std::vector<int64_t> offsets;
-      for (int64_t i = 0; i < mixed.length(); ++i) {
-        if (mixed.child_id(i) != member) continue;
-        positions.push_back(i);
-        offsets.push_back(dense ? static_cast<const arrow::DenseUnionArray&>(mixed).value_offset(i)
-                                : i);
-        places[i] = count++;
-      }
-      ARROW_ASSIGN_OR_RAISE(const ArrayPtr given, TakePositions(*mixed.field(member), offsets));
-      ARROW_ASSIGN_OR_RAISE(members.emplace_back(),
-                            Convert(given, type, [&](int64_t i) { return row_of(positions[i]); }));
+    for (const UnionMember& member : given) {
+      for (const int64_t position : member.positions) places[position] = count++;
+      const auto row_of_value = [&](int64_t i) { return row_of(member.positions[i]); };
+      ARROW_ASSIGN_OR_RAISE(members.emplace_back(), Convert(member.values, type, row_of_value));
     }
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, arrow::Concatenate(members));
     return TakePositions(*all, places);

@@ -45,8 +45,7 @@ class CsvPlanner {
     if (!has_vectors_ && !labels) PlanVectorCells(/*integers_too=*/true);
     if (!has_vectors_ && !labels) ARROW_RETURN_NOT_OK(PlanOtherDimensions());
     for (const int column : FreeColumns([](int) { return true; })) {
-      if (Unnamed(column) && options_.schema && dialect_.num_columns > 1 &&
-          !StoredType(options_, NameOf(column))) {
+      if (Unnamed(column) && dialect_.num_columns > 1 && LacksColumn(options_, NameOf(column))) {
         return InvalidInput("the dataset has no column '", NameOf(column),
                             "'; give the file a header, ", "or name its columns in column_names");
       }

@@ -12,7 +12,9 @@
 
 #include "base/interrupt.h"
 #include "ingest/file_formats.h"
+#include "ingest/infer_schema.h"
 #include "ingest/text.h"
+#include "ingest/widen.h"
 
 namespace pilum {
 namespace {
@@ -117,9 +119,12 @@ Result<FileSurvey> SurveyFile(const InputFile& file, const ImportOptions& option
 std::string DefaultVectorName(const ImportOptions& options) {
   if (options.vector_column) return *options.vector_column;
   std::vector<std::string> names;
+  std::vector<std::string> awaiting;  // their first vector
   for (const auto& field : StoredFields(options)) {
     if (VectorTypeOf(*field->type())) names.push_back(field->name());
+    if (AwaitsVectors(*field)) awaiting.push_back(field->name());
   }
+  if (names.empty()) names = std::move(awaiting);
   return names.size() == 1 ? names[0] : "vector";
 }
 
@@ -133,9 +138,13 @@ bool IsKeptAsText(const ImportOptions& options, const std::string& name) {
   return std::find(kept.begin(), kept.end(), name) != kept.end();
 }
 
+bool LacksColumn(const ImportOptions& options, const std::string& name) {
+  return options.schema && options.schema->GetFieldByName(name) == nullptr;
+}
+
 TypePtr StoredType(const ImportOptions& options, const std::string& name) {
   const auto field = options.schema ? options.schema->GetFieldByName(name) : nullptr;
-  return field ? field->type() : nullptr;
+  return field && !IsUntyped(*field->type()) ? field->type() : nullptr;
 }
 
 }  // namespace pilum

@@ -69,7 +69,10 @@ const arrow::FieldVector& StoredFields(const ImportOptions& options);
 
 bool IsKeptAsText(const ImportOptions& options, const std::string& name);
 
-// The type of the dataset's column of this name, or null.
+// Whether there is a dataset, and it has no column of this name.
+bool LacksColumn(const ImportOptions& options, const std::string& name);
+
+// The type of the dataset's column of this name. Null if there is none, or it has had no value.
 TypePtr StoredType(const ImportOptions& options, const std::string& name);
 
 }  // namespace pilum

@@ -116,7 +116,7 @@ Status MoveNestedVectors(FileSurvey& survey, const NestedPath& path, bool is_jso
                          const ImportOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const TypePtr found, path.TypeIn(*survey.schema));
   std::string name = path.last_name();
-  if (survey.schema->GetFieldByName(name) || (options.schema && !StoredType(options, name))) {
+  if (survey.schema->GetFieldByName(name) || LacksColumn(options, name)) {
     name = DefaultVectorName({.schema = options.schema});
   }
   const TypePtr stored = StoredType(options, name);
@@ -169,7 +169,7 @@ Status UncoverVectors(FileSurvey& survey, bool is_json, const ImportOptions& opt
   const auto& stored = StoredFields(options);
   const bool wants_vectors =
       !options.schema || std::any_of(stored.begin(), stored.end(), [](const auto& field) {
-        return VectorTypeOf(*field->type()).has_value();
+        return VectorTypeOf(*field->type()) || AwaitsVectors(*field);
       });
   if (!is_json || has_vectors() || !wants_vectors) return Status::OK();
   const std::optional<NestedPath> path = NestedPath::ToOnlyVectors(*survey.schema);

@@ -145,7 +145,7 @@ void MarkAbsentColumns(std::vector<SurveyedFile>& files, const arrow::Schema& jo
   }
 }
 
-// Reads the files in turn, each converted to `schema`.
+// Reads the files in turn, each converted to `schema` or, if its values need that, to a wider one.
 struct FileSequence {
   std::shared_ptr<const std::vector<SurveyedFile>> files;
   std::shared_ptr<arrow::Schema> schema;

@@ -14,6 +14,7 @@
 #include "ingest/spark_vectors.h"
 #include "ingest/stored_types.h"
 #include "ingest/text.h"
+#include "ingest/widen.h"
 
 namespace pilum {
 namespace {
@@ -74,6 +75,17 @@ void SampleSparkLengths(const arrow::Array& vectors, Candidate& candidate) {
   }
 }
 
+Status SampleColumn(const ArrayPtr& column, Candidate& candidate) {
+  if (!candidate.wants_rows()) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr lists, Unwrap(column));
+  if (IsAnyList(*lists->type())) {
+    SampleLengths(ListRows(*lists->data()), {0, lists->length()}, candidate.multi, candidate);
+  } else {
+    SampleSparkLengths(*lists, candidate);
+  }
+  return Status::OK();
+}
+
 Status LookAhead(arrow::RecordBatchReader& data, std::vector<Candidate>& candidates,
                  std::deque<BatchPtr>& leading) {
   const auto wants_rows = [](const Candidate& candidate) { return candidate.wants_rows(); };
@@ -87,13 +99,7 @@ Status LookAhead(arrow::RecordBatchReader& data, std::vector<Candidate>& candida
     const auto referenced = arrow::util::ReferencedBufferSize(*batch);
     bytes += kBatchOverheadBytes + referenced.ValueOr(arrow::util::TotalBufferSize(*batch));
     for (Candidate& candidate : candidates) {
-      if (!candidate.wants_rows()) continue;
-      ARROW_ASSIGN_OR_RAISE(const ArrayPtr lists, Unwrap(batch->column(candidate.column)));
-      if (IsAnyList(*lists->type())) {
-        SampleLengths(ListRows(*lists->data()), {0, lists->length()}, candidate.multi, candidate);
-      } else {
-        SampleSparkLengths(*lists, candidate);
-      }
+      ARROW_RETURN_NOT_OK(SampleColumn(batch->column(candidate.column), candidate));
     }
   }
   return Status::OK();
@@ -113,6 +119,25 @@ std::optional<int64_t> DimensionOf(const Candidate& candidate) {
   return commonest;
 }
 
+// Null if the lists are not vectors.
+Result<TypePtr> VectorTypeFor(const Candidate& candidate, const arrow::Field& field,
+                              bool has_vectors) {
+  if (!candidate.value_type && !candidate.named && has_vectors) return nullptr;
+  const auto dimension = DimensionOf(candidate);
+  if (!dimension && candidate.named) {
+    return InvalidInput("column '", field.name(), "' has no vector in its leading rows, so its ",
+                        "dimension is unknown; give a schema with a fixed-size list for it");
+  }
+  if (!dimension) return nullptr;
+  if (*dimension > kMaxDimension) {
+    return InvalidInput("column '", field.name(), "' has dimension ", *dimension,
+                        ", and the limit is ", kMaxDimension);
+  }
+  return ArrowVectorType(
+      {candidate.value_type.value_or(candidate.booleans ? ValueType::kUInt8 : ValueType::kFloat32),
+       static_cast<int>(*dimension), candidate.multi});
+}
+
 }  // namespace
 
 bool IsVectorName(std::string_view name) {
@@ -122,6 +147,10 @@ bool IsVectorName(std::string_view name) {
     if (last_word == word || last_word == std::string(word) + "s") return true;
   }
   return false;
+}
+
+bool AwaitsVectors(const arrow::Field& field) {
+  return IsUntyped(*field.type()) && IsVectorName(field.name());
 }
 
 bool MayHoldVectors(const arrow::Field& field) {
@@ -144,24 +173,27 @@ Result<std::shared_ptr<arrow::Schema>> InferSchema(arrow::RecordBatchReader& dat
     return (c.value_type || c.named) && DimensionOf(c);
   });
   for (const Candidate& candidate : candidates) {
-    if (!candidate.value_type && !candidate.named && has_vectors) continue;
     auto& field = fields[static_cast<size_t>(candidate.column)];
-    const auto dimension = DimensionOf(candidate);
-    if (!dimension && candidate.named) {
-      return InvalidInput("column '", field->name(), "' has no vector in its leading rows, so its ",
-                          "dimension is unknown; give a schema with a fixed-size list for it");
+    const auto is_all_null = [&](const BatchPtr& batch) {
+      return batch->column(candidate.column)->ComputeLogicalNullCount() == batch->num_rows();
+    };
+    if (candidate.named && !leading.empty() && !DimensionOf(candidate) &&
+        std::ranges::all_of(leading, is_all_null)) {
+      field = field->WithType(arrow::null())->WithNullable(true);
+      continue;
     }
-    if (!dimension) continue;
-    if (*dimension > kMaxDimension) {
-      return InvalidInput("column '", field->name(), "' has dimension ", *dimension,
-                          ", and the limit is ", kMaxDimension);
-    }
-    const VectorType type{
-        candidate.value_type.value_or(candidate.booleans ? ValueType::kUInt8 : ValueType::kFloat32),
-        static_cast<int>(*dimension), candidate.multi};
-    field = field->WithType(ArrowVectorType(type));
+    ARROW_ASSIGN_OR_RAISE(const TypePtr type, VectorTypeFor(candidate, *field, has_vectors));
+    if (type != nullptr) field = field->WithType(type);
   }
   return arrow::schema(std::move(fields), data.schema()->metadata());
+}
+
+Result<TypePtr> InferVectorType(const std::string& name, const ArrayPtr& values, bool has_vectors) {
+  const arrow::Field field(name, values->type());
+  std::optional<Candidate> candidate = CandidateOf(field, 0);
+  if (!candidate || values->ComputeLogicalNullCount() == values->length()) return nullptr;
+  ARROW_RETURN_NOT_OK(SampleColumn(values, *candidate));
+  return VectorTypeFor(*candidate, field, has_vectors);
 }
 
 }  // namespace pilum

@@ -3,9 +3,11 @@
 
 #include <deque>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "ingest/batch_stream.h"
+#include "ingest/stored_types.h"
 
 namespace pilum {
 
@@ -16,8 +18,16 @@ bool IsVectorName(std::string_view name);
 // type.
 bool MayHoldVectors(const arrow::Field& field);
 
+// Whether a column has a vector name, but has had no value yet.
+bool AwaitsVectors(const arrow::Field& field);
+
 // Reads as few batches as it needs, and a bounded number of bytes, and leaves them in `leading`.
+// A column with a vector name whose leading rows are all null gets the null type.
 Result<std::shared_ptr<arrow::Schema>> InferSchema(arrow::RecordBatchReader& data,
                                                    std::deque<BatchPtr>& leading);
+
+// The same rule for the first values of a column that had none. Null if they are not vectors.
+// `has_vectors` says whether another column has.
+Result<TypePtr> InferVectorType(const std::string& name, const ArrayPtr& values, bool has_vectors);
 
 }  // namespace pilum

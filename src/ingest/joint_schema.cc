@@ -1,18 +1,22 @@
 #include "ingest/joint_schema.h"
 
+#include <arrow/extension/json.h>
 #include <arrow/type.h>
 
 #include <algorithm>
 #include <map>
 
+#include "filter/extension_types.h"
 #include "ingest/file_formats.h"
+#include "ingest/json_keys.h"
 #include "ingest/list_rows.h"
+#include "ingest/widen.h"
 
 namespace pilum {
 namespace {
 
 // Null if there is none.
-TypePtr JointType(const TypePtr& a, const TypePtr& b) {
+TypePtr MergedType(const TypePtr& a, const TypePtr& b) {
   if (a->Equals(*b) || b->id() == arrow::Type::NA) return a;
   if (a->id() == arrow::Type::NA) return b;
   if (IsAnyList(*a) && IsAnyList(*b)) {
@@ -20,7 +24,7 @@ TypePtr JointType(const TypePtr& a, const TypePtr& b) {
     const TypePtr &x = a->field(0)->type(), &y = b->field(0)->type();
     if (arrow::is_floating(x->id()) && arrow::is_integer(y->id())) return arrow::list(x);
     if (arrow::is_integer(x->id()) && arrow::is_floating(y->id())) return arrow::list(y);
-    const TypePtr item = JointType(x, y);
+    const TypePtr item = MergedType(x, y);
     return item ? arrow::list(item) : nullptr;
   }
   if (a->id() == arrow::Type::TIMESTAMP && arrow::is_date(b->id())) return a;
@@ -32,6 +36,23 @@ TypePtr JointType(const TypePtr& a, const TypePtr& b) {
       arrow::field("", *plain_a)
           ->MergeWith(arrow::field("", *plain_b), arrow::Field::MergeOptions::Permissive());
   return merged.ok() ? (*merged)->type() : nullptr;
+}
+
+// Structs that disagree, or that share too few of their keys, are JSON together.
+TypePtr JointType(const TypePtr& a, const TypePtr& b) {
+  const auto holds_objects = [](const TypePtr& type) { return HasStruct(*type) || IsJson(*type); };
+  if (IsUntyped(*a) && IsJson(*b)) return b;
+  if (IsUntyped(*b) && IsJson(*a)) return a;
+  TypePtr merged = MergedType(a, b);
+  if (!holds_objects(a) || !holds_objects(b)) return merged;
+  if (merged == nullptr) return arrow::extension::json();
+  const int64_t num_fields = CountStructFields(*merged);
+  const int64_t before = CountStructFields(*a);
+  const int64_t fewest = std::min(before, CountStructFields(*b));
+  const bool too_wide =
+      num_fields > before && fewest > 0 &&
+      IsTooWide(num_fields, static_cast<double>(fewest) / static_cast<double>(num_fields));
+  return too_wide ? arrow::extension::json() : merged;
 }
 
 class SchemaJoiner {
@@ -52,6 +73,8 @@ class SchemaJoiner {
         ARROW_RETURN_NOT_OK(Join(fields_[place->second], *field, next.survey.is_csv));
       }
     }
+    most_in_a_file_ = std::max<int64_t>(most_in_a_file_, next.survey.schema->num_fields());
+    ARROW_RETURN_NOT_OK(CheckKeysAreColumns(std::ssize(fields_), most_in_a_file_, options_));
     all_csv_ = all_csv_ && next.survey.is_csv;
     // The keys of JSON come and go, but elsewhere this is one column under two names.
     const bool renamed = shared < known && fields_.size() > known;
@@ -93,6 +116,7 @@ class SchemaJoiner {
   const ImportOptions& options_;
   arrow::FieldVector fields_;
   std::map<std::string, size_t> places_;
+  int64_t most_in_a_file_ = 0;
   bool all_csv_ = true;
 };
 

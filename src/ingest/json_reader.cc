@@ -1,19 +1,23 @@
-// JSON, in two passes: the first finds the types of all rows, the second converts to them.
+// JSON, in passes: the first find the types of all rows, and the last converts to them.
 #include <arrow/array/array_binary.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/compute/cast.h>
+#include <arrow/extension/json.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "ingest/conform.h"
+#include "ingest/convert_scalars.h"
 #include "ingest/formats.h"
 #include "ingest/infer_schema.h"
+#include "ingest/json_keys.h"
 #include "ingest/json_text.h"
 #include "ingest/json_types.h"
 #include "ingest/list_rows.h"
@@ -24,11 +28,15 @@ namespace {
 // How to make a file's columns.
 struct JsonPlan {
   std::shared_ptr<arrow::Schema> parsed;                  // as Arrow's parser is to give them
+  std::set<std::string> json_columns;                     // it gives these as text
   std::map<int, std::pair<DateSpelling, TypePtr>> dates;  // the columns of text to make dates of
   std::vector<std::string> marked;                        // the keys whose absence is told
 
   std::shared_ptr<arrow::Schema> schema() const {
     arrow::FieldVector fields = parsed->fields();
+    for (auto& field : fields) {
+      if (json_columns.contains(field->name())) field = field->WithType(arrow::extension::json());
+    }
     for (const auto& entry : dates)
       fields[entry.first] = fields[entry.first]->WithType(entry.second.second);
     for (const std::string& name : marked)
@@ -46,9 +54,7 @@ Status AddAbsentMarks(const JsonBlock& block, const std::vector<std::string>& na
     ARROW_ASSIGN_OR_RAISE(const auto members, JsonParts(block.Record(record)));
     std::set<std::string> keys;
     for (const JsonPart& member : members) {
-      const bool escaped = member.key.find('\\') != std::string::npos;
-      ARROW_ASSIGN_OR_RAISE(auto key,
-                            escaped ? JsonString(member.key) : std::string(member.name()));
+      ARROW_ASSIGN_OR_RAISE(auto key, JsonKey(member));
       keys.insert(std::move(key));
     }
     for (size_t i = 0; i < names.size(); ++i)
@@ -76,13 +82,21 @@ Result<ArrayPtr> ParseJsonDates(const JsonBlock& block, const arrow::Array& text
 
 Result<ReaderPtr> StreamJson(const InputFile& file, const ImportOptions& options,
                              const JsonPlan& plan) {
-  ARROW_ASSIGN_OR_RAISE(const auto records, JsonRecords::Open(file, options));
+  ARROW_ASSIGN_OR_RAISE(const auto records, JsonRecords::Open(file, options, plan.json_columns));
   const auto schema = plan.schema();
   return MakeBatchStream(schema, [=]() -> Result<BatchPtr> {
     ARROW_ASSIGN_OR_RAISE(const JsonBlock block, records->Next());
     if (block.ends.empty()) return nullptr;
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, ParseJsonBlock(block, plan.parsed));
     arrow::ArrayVector columns = batch->columns();
+    for (const std::string& name : plan.json_columns) {
+      const int index = plan.parsed->GetFieldIndex(name);
+      const auto refuse = [&](int64_t record, std::string_view cause) {
+        return InvalidInput(block.PlaceOf(static_cast<size_t>(record)), ": ", cause);
+      };
+      ARROW_ASSIGN_OR_RAISE(columns[index],
+                            ConvertScalars(columns[index], schema->field(index)->type(), refuse));
+    }
     for (const auto& entry : plan.dates) {
       ArrayPtr& column = columns[entry.first];
       ARROW_ASSIGN_OR_RAISE(
@@ -114,27 +128,54 @@ TypePtr JsonColumnType(const arrow::Field& field, bool inferred_vector,
   });
 }
 
+// What reading a file to its end has found.
+struct JsonFindings {
+  std::set<std::string> json_columns;
+  JsonTypes types;
+  std::vector<std::string> skipped;
+};
+
+Status ForEachBlock(const InputFile& file, const ImportOptions& options, JsonFindings& found,
+                    const std::function<Status(const JsonBlock&)>& visit) {
+  ARROW_ASSIGN_OR_RAISE(const auto records, JsonRecords::Open(file, options, found.json_columns));
+  found.skipped = records->skipped();
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const JsonBlock block, records->Next());
+    if (block.ends.empty()) return Status::OK();
+    ARROW_RETURN_NOT_OK(visit(block));
+  }
+}
+
+// Whether objects are structs is known only at the end, so a file that has them is read twice.
+Result<JsonFindings> FindJsonTypes(const InputFile& file, const ImportOptions& options) {
+  JsonFindings found;
+  JsonKeys keys(options);
+  ARROW_RETURN_NOT_OK(ForEachBlock(file, options, found, [&](const JsonBlock& block) {
+    ARROW_RETURN_NOT_OK(keys.Add(block));
+    return keys.has_objects() ? Status::OK() : found.types.Add(block);
+  }));
+  if (!keys.has_objects()) return found;
+  found = {.json_columns = keys.JsonColumns()};
+  ARROW_RETURN_NOT_OK(ForEachBlock(file, options, found,
+                                   [&](const JsonBlock& block) { return found.types.Add(block); }));
+  return found;
+}
+
 }  // namespace
 
 Result<FileSurvey> SurveyJson(const InputFile& file, const ImportOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto records, JsonRecords::Open(file, options));
-  JsonTypes types;
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const JsonBlock block, records->Next());
-    if (block.ends.empty()) break;
-    ARROW_RETURN_NOT_OK(types.Add(block));
-  }
-  FileSurvey survey{.num_rows = types.num_rows(), .skipped = records->skipped()};
-  records = nullptr;
+  ARROW_ASSIGN_OR_RAISE(const JsonFindings found, FindJsonTypes(file, options));
+  const JsonTypes& types = found.types;
+  FileSurvey survey{.num_rows = types.num_rows(), .skipped = found.skipped};
   const auto as_written = types.schema();
   if (as_written->num_fields() == 0 && types.num_rows() > 0)
     return InvalidInput("the file has no values");
-  ARROW_ASSIGN_OR_RAISE(const ReaderPtr trial, StreamJson(file, options, {as_written}));
+  JsonPlan plan{as_written, found.json_columns};
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr trial, StreamJson(file, options, plan));
   std::deque<BatchPtr> leading;
   // A column of unknown dimension is for the writer to refuse, since it may have a schema.
   const auto inferred = InferSchema(*trial, leading).ValueOr(as_written);
   arrow::FieldVector fields;
-  JsonPlan plan;
   for (const auto& field : as_written->fields()) {
     const std::string& name = field->name();
     if (const DateCells* dates = types.DatesOf(name);

@@ -26,9 +26,11 @@ std::string JsonBlock::PlaceOf(size_t i) const {
 }
 
 Result<std::shared_ptr<JsonRecords>> JsonRecords::Open(const InputFile& file,
-                                                       const ImportOptions& options) {
+                                                       const ImportOptions& options,
+                                                       const std::set<std::string>& json_columns) {
   auto records = std::make_shared<JsonRecords>();
   records->options_ = options;
+  records->json_columns_ = json_columns;
   ARROW_ASSIGN_OR_RAISE(records->stream_, TextStream::Open(file, options));
   ARROW_RETURN_NOT_OK(records->FindLayout(file.format == "json"));
   return records;
@@ -143,7 +145,7 @@ Result<JsonBlock> JsonRecords::Next() {
       Advance(value.size());
     }
     if (!IsText(record)) return NotText(table_ ? line_ : block.lines.back());
-    ARROW_ASSIGN_OR_RAISE(record, WithObjectsAsStored(std::move(record), options_));
+    ARROW_ASSIGN_OR_RAISE(record, WithObjectsAsStored(std::move(record), options_, json_columns_));
     (block.text += record) += '\n';
     block.ends.push_back(block.text.size());
     ++num_rows_;

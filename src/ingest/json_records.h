@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,8 +28,10 @@ struct JsonBlock {
 
 class JsonRecords {
  public:
+  // The values of `json_columns` are given as strings that hold their text.
   static Result<std::shared_ptr<JsonRecords>> Open(const InputFile& file,
-                                                   const ImportOptions& options);
+                                                   const ImportOptions& options,
+                                                   const std::set<std::string>& json_columns);
 
   // No records at the end of the file.
   Result<JsonBlock> Next();
@@ -46,6 +49,7 @@ class JsonRecords {
   void Advance(size_t size);
 
   ImportOptions options_;
+  std::set<std::string> json_columns_;
   TextStream stream_;
   std::string buffer_;
   size_t at_ = 0;

@@ -8,9 +8,50 @@
 #include "filter/extension_types.h"
 #include "ingest/formats.h"
 #include "ingest/json_text.h"
+#include "ingest/list_rows.h"
 #include "ingest/text.h"
 
 namespace pilum {
+namespace {
+
+// Whether the type has JSON or a map at any depth.
+bool HoldsObjects(const arrow::DataType& type) {
+  return IsJson(type) || type.id() == arrow::Type::MAP ||
+         std::ranges::any_of(type.fields(), [](const auto& f) { return HoldsObjects(*f->type()); });
+}
+
+std::string AsJsonInString(std::string_view value) {
+  std::string text(value);
+  if (JsonKind(value) == '"' || JsonKind(value) == 'n') return text;
+  std::replace_if(text.begin(), text.end(), IsBlank, ' ');
+  return ToJsonString(text);
+}
+
+Result<std::string> RespelledFor(const TypePtr& stored, std::string_view value) {
+  if (stored == nullptr || !HoldsObjects(*stored)) return std::string(value);
+  if (IsJson(*stored)) return AsJsonInString(value);
+  if (JsonKind(value) != (IsAnyList(*stored) ? '[' : '{')) return std::string(value);
+  ARROW_ASSIGN_OR_RAISE(const std::vector<JsonPart> parts, JsonParts(value));
+  const auto* structs = dynamic_cast<const arrow::StructType*>(stored.get());
+  const auto* map = dynamic_cast<const arrow::MapType*>(stored.get());
+  std::string text = structs ? "{" : "[";
+  for (const JsonPart& part : parts) {
+    auto field = structs ? nullptr : map ? map->item_field() : stored->field(0);
+    if (structs) {
+      ARROW_ASSIGN_OR_RAISE(const std::string key, JsonKey(part));
+      field = structs->GetFieldByName(key);
+    }
+    ARROW_ASSIGN_OR_RAISE(std::string inner,
+                          RespelledFor(field ? field->type() : nullptr, part.value));
+    if (map) inner = Concat(R"({"key":)", part.key, R"(,"value":)", inner, '}');
+    text.append(text.size() > 1 ? "," : "");
+    if (structs) text.append(part.key).append(":");
+    text += inner;
+  }
+  return text + (structs ? '}' : ']');
+}
+
+}  // namespace
 
 Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& options) {
   if (item.starts_with('{')) return std::string(item);
@@ -36,33 +77,20 @@ Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& opt
   return record + '}';
 }
 
-Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options) {
-  const auto& stored_fields = StoredFields(options);
-  const auto holds_objects = [](const auto& field) {
-    return IsJson(*field->type()) || field->type()->id() == arrow::Type::MAP;
-  };
-  if (options.text_columns.empty() &&
-      std::none_of(stored_fields.begin(), stored_fields.end(), holds_objects))
+Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options,
+                                        const std::set<std::string>& json_columns) {
+  const auto holds_objects = [](const auto& field) { return HoldsObjects(*field->type()); };
+  if (options.text_columns.empty() && json_columns.empty() &&
+      std::ranges::none_of(StoredFields(options), holds_objects))
     return record;
   ARROW_ASSIGN_OR_RAISE(const std::vector<JsonPart> members, JsonParts(record));
   std::string respelled = "{";
   for (const JsonPart& member : members) {
-    const std::string name(member.name());
-    const TypePtr stored = StoredType(options, name);
-    const bool as_text = (stored && IsJson(*stored)) || IsKeptAsText(options, name);
-    std::string value(member.value);
-    if (as_text && JsonKind(value) != '"' && JsonKind(value) != 'n') {
-      std::replace_if(value.begin(), value.end(), IsBlank, ' ');
-      value = ToJsonString(value);
-    } else if (stored && stored->id() == arrow::Type::MAP && JsonKind(value) == '{') {
-      ARROW_ASSIGN_OR_RAISE(const std::vector<JsonPart> entries, JsonParts(member.value));
-      value = "[";
-      for (const JsonPart& entry : entries) {
-        value += Concat(value.size() > 1 ? "," : "", R"({"key":)", entry.key, R"(,"value":)",
-                        entry.value, '}');
-      }
-      value += ']';
-    }
+    ARROW_ASSIGN_OR_RAISE(const std::string name, JsonKey(member));
+    const bool as_text = json_columns.contains(name) || IsKeptAsText(options, name);
+    ARROW_ASSIGN_OR_RAISE(const std::string value,
+                          as_text ? AsJsonInString(member.value)
+                                  : RespelledFor(StoredType(options, name), member.value));
     AddJsonMember(member.key, value, respelled);
   }
   return respelled + '}';

@@ -1,6 +1,7 @@
 // Writes one row of JSON as the object that Arrow's parser is to see.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -13,7 +14,8 @@ namespace pilum {
 Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& options);
 
 // Writes the members that go into a JSON or text column as strings, and those for a map column as
-// its entries. Arrow would make structs of them.
-Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options);
+// its entries. Arrow would make structs of them. `json_columns` are JSON whatever the dataset has.
+Result<std::string> WithObjectsAsStored(std::string record, const ImportOptions& options,
+                                        const std::set<std::string>& json_columns);
 
 }  // namespace pilum

@@ -3,8 +3,6 @@
 #include <arrow/json/from_string.h>
 #include <arrow/scalar.h>
 
-#include <iomanip>
-
 #include "ingest/text.h"
 
 namespace pilum {
@@ -90,6 +88,26 @@ Result<std::string> JsonString(std::string_view value) {
   return scalar->ToString();
 }
 
-std::string ToJsonString(std::string_view text) { return Concat(std::quoted(text)); }
+Result<std::string> JsonKey(const JsonPart& member) {
+  if (member.key.find('\\') == std::string::npos) return std::string(member.name());
+  return JsonString(member.key);
+}
+
+std::string ToJsonString(std::string_view text) {
+  constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
+  constexpr std::string_view kLetters = "\"\\bfnrt";
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) >= ' ' && c != '"' && c != '\\') {
+      quoted += c;
+    } else if (const size_t at = kEscaped.find(c); at != std::string::npos) {
+      quoted += {'\\', kLetters[at]};
+    } else {
+      quoted += {'\\', 'u', '0', '0', kHex[c / 16], kHex[c % 16]};
+    }
+  }
+  return quoted + '"';
+}
 
 }  // namespace pilum

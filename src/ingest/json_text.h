@@ -30,6 +30,7 @@ Result<std::vector<JsonPart>> JsonParts(std::string_view value);
 std::string_view FindJsonMember(const std::vector<JsonPart>& members, std::string_view name);
 
 Result<std::string> JsonString(std::string_view value);  // without its quotes and escapes
+Result<std::string> JsonKey(const JsonPart& member);     // likewise
 std::string ToJsonString(std::string_view text);
 
 // `record` is an object that lacks its closing brace.

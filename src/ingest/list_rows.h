@@ -1,4 +1,4 @@
-// One view of Arrow's five list layouts.
+// One view of Arrow's five list layouts, and of a map as the list of its entries.
 #pragma once
 
 #include <arrow/array/data.h>
@@ -48,6 +48,7 @@ class ListRows {
   Range operator[](int64_t row) const {
     switch (layout_) {
       case arrow::Type::LIST:
+      case arrow::Type::MAP:
         return {At<int32_t>(1, row), At<int32_t>(1, row + 1) - At<int32_t>(1, row)};
       case arrow::Type::LARGE_LIST:
         return {At<int64_t>(1, row), At<int64_t>(1, row + 1) - At<int64_t>(1, row)};

@@ -1,4 +1,5 @@
 #include <arrow/buffer.h>
+#include <arrow/extension/json.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -20,7 +21,8 @@ void ReadAsStored(std::string_view bytes, const char* format, const ImportOption
     ARROW_ASSIGN_OR_RAISE(FileSurvey survey, SurveyFile(file, options));
     ARROW_RETURN_NOT_OK(UncoverVectors(survey, file.format.starts_with("json"), options));
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr opened, survey.read(*survey.schema));
-    ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored, Conform(opened, nullptr, BadVectors::kDrop));
+    ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored,
+                          Conform(opened, options.schema, BadVectors::kDrop));
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, stored->Next());
       if (batch == nullptr) return Status::OK();
@@ -61,6 +63,11 @@ void FuzzJson(std::string_view text) {
   ReadAsStored(text, "json", {.mark_absent = true});
   ReadAsStored(text, "json", {.text_columns = {"a"}});
   ReadAsStored(text, "jsonl", {.vector_column = "a.b[1].c"});
+  const TypePtr json = arrow::extension::json();
+  const auto objects = arrow::struct_(
+      {{"a", arrow::list(json)}, {"b", arrow::map(arrow::utf8(), json)}, {"c", arrow::int8()}});
+  const auto stored = arrow::schema({{"a", objects}, {"b", json}, {"c", arrow::null()}});
+  ReadAsStored(text, "jsonl", {.schema = stored});
 }
 
 void FuzzPostgres(std::string_view text) { ReadAsStored(text, "postgres"); }

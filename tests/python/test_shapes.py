@@ -109,8 +109,10 @@ def test_null_rows_and_non_finite_values_are_stored(uri):
 
 def test_a_vector_column_needs_a_dimension(uri):
     table = pa.table({"vector": pa.array([None], pa.list_(pa.float32()))})
-    with pytest.raises(pilum.InvalidInput, match="dimension is unknown"):
-        stored(table, uri)
+    assert stored(table, uri.with_name("nulls")).schema == pa.schema({"vector": pa.null()})
+    for no_vectors in (table[:0], pa.table({"vector": pa.array([[]], table["vector"].type)})):
+        with pytest.raises(pilum.InvalidInput, match="dimension is unknown"):
+            stored(no_vectors, uri)
     assert stored(table, uri, schema=pa.schema({"vector": VECTOR}))["vector"].to_pylist() == [None]
 
 

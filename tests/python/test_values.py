@@ -176,6 +176,12 @@ def converts(column, value):
     return meets(column, value)
 
 
+def as_json(value, kind):
+    if kind in ("number", "bool"):
+        return str(value).lower()
+    return json.dumps(str(value) if kind == "uuid" else value.isoformat())
+
+
 @pytest.mark.parametrize("column", COLUMNS)
 def test_writes_and_keys_of_every_type(uri, duck, column):
     kind, type_, _ = COLUMNS[column]
@@ -190,6 +196,8 @@ def test_writes_and_keys_of_every_type(uri, duck, column):
         expected = [None, None]
         if (kind, other_kind) == ("bytes", "uuid"):
             expected = [key.bytes for key in KEYS]
+        elif kind == "json" and other_kind not in TEXT | {"bytes", "duration"}:
+            expected = [as_json(value, other_kind) for value in given.to_pylist()]
         elif converts(kind, other_kind):
             duck.register("t", pa.table({"b": given}))
             rows = duck.sql(query)
