@@ -90,10 +90,10 @@ class KeyCount:
 
 
 def _may_hold_dicts(values: Any) -> bool:
-    """False for an array of numbers, which would take long to go through."""
+    """False for a vector, which would take long to go through."""
     if isinstance(values, np.ndarray):
         return values.dtype == object and values.ndim > 0
-    return not isinstance(first_item(values), float | np.floating)
+    return type(next(iter(values), None)) is not float
 
 
 def check_keys(keys: Any) -> None:

@@ -3,7 +3,6 @@
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <tuple>
 #include <vector>
 
 #include "ingest/formats.h"
@@ -26,10 +25,9 @@ Status CheckKeysAreColumns(int64_t num_columns, int64_t most_in_a_row,
 
 Status JsonKeys::Add(const JsonBlock& block) {
   for (size_t i = 0; i < block.ends.size(); ++i) {
-    // What is malformed is left to Arrow's parser, which says more about it.
-    std::ignore = AddRecord(block.Record(i));
-    const Status few = CheckKeysAreColumns(std::ssize(columns_), most_in_a_row_, options_);
-    if (!few.ok()) return InvalidInput(block.PlaceOf(i), ": ", few.message());
+    Status added = AddRecord(block.Record(i));
+    if (added.ok()) added = CheckKeysAreColumns(std::ssize(columns_), most_in_a_row_, options_);
+    if (!added.ok()) return InvalidInput(block.PlaceOf(i), ": ", added.message());
   }
   return Status::OK();
 }

@@ -241,6 +241,15 @@ def test_deep_dicts_are_json(tmp_path, source):
     assert read(write("create", source, [value], tmp_path)) == [value]
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [('{"x": {"a": "b"},}', "malformed"), ('{"x": {"a": "b", "c": NaN}}', "is not JSON")],
+)
+def test_a_malformed_line_among_keys_that_vary(load_text, line, message):
+    with pytest.raises(pilum.InvalidInput, match=f"line 2: .*{message}"):
+        load_text('{"x": {"a": 1}}\n' + line, "a.jsonl")
+
+
 def test_a_nested_vector_is_found_among_keys_that_vary(uri, tmp_path):
     rows = [{"id": i, "x": {f"k{i}": i, "embedding": VECTOR}} for i in range(40)]
     ds = pilum.write_dataset(as_lines(rows, tmp_path / "a"), uri)
