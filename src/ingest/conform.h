@@ -1,4 +1,4 @@
-// Turns any Arrow stream into one with exactly the schema that a dataset stores.
+// Turns any Arrow stream into one with the schema that a dataset stores.
 #pragma once
 
 #include <arrow/type_fwd.h>

@@ -1,11 +1,13 @@
 #include "ingest/widening_schema.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "ingest/infer_schema.h"
+#include "table/scan.h"
 
 namespace pilum {
 
@@ -45,7 +47,7 @@ Result<TypePtr> WideningSchema::TypeFor(const arrow::Field& field, const ArrayPt
   ARROW_ASSIGN_OR_RAISE(TypePtr type, WidenedType(field, values, column.seen, column.declared));
   if (const auto vectors = VectorTypeOf(*type)) return ArrowVectorType(*vectors);
   if (type->Equals(*field.type()) || !HasStruct(*field.type()) || column.has_seen_stored ||
-      !options_.read_stored) {
+      options_.stored == nullptr) {
     return type;
   }
   ARROW_RETURN_NOT_OK(SeeStored(field.name(), column));
@@ -54,7 +56,9 @@ Result<TypePtr> WideningSchema::TypeFor(const arrow::Field& field, const ArrayPt
 
 Status WideningSchema::SeeStored(const std::string& name, Column& column) const {
   column.has_seen_stored = true;
-  ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored, options_.read_stored(name));
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, options_.stored->LiveRows());
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored,
+                        ScanRows(*options_.stored, rows, {.columns = std::vector{name}}));
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, stored->Next());
     if (batch == nullptr) return Status::OK();

@@ -3,21 +3,20 @@
 
 #include <arrow/type_fwd.h>
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "ingest/batch_stream.h"
 #include "ingest/widen.h"
+#include "table/snapshot.h"
 
 namespace pilum {
 
 struct WidenOptions {
   // The schema was given for this write, so only its null types widen.
   bool declared = false;
-  // Reads one column of the rows that the dataset has, whose values a wider type must hold too.
-  std::function<Result<ReaderPtr>(const std::string& column)> read_stored;
+  // The rows that the dataset has, if any, whose values a wider type must hold too.
+  SnapshotPtr stored;
 };
 
 class WideningSchema {

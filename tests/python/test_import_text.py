@@ -485,10 +485,19 @@ def test_day_and_month_that_could_swap(load_text):
         column_of(load_text, ["14/03/2024", "03/14/2024"])
 
 
-@pytest.mark.parametrize("text", ["id,vector\n", "id,vector\n1,\n"])
-def test_a_file_that_shows_no_vector_needs_a_schema(uri, load_text, text):
+def test_a_file_with_no_rows_needs_a_schema(load_text):
     with pytest.raises(pilum.InvalidInput, match="unknown; give a schema"):
-        load_text(text)
+        load_text("id,vector\n")
+
+
+def test_empty_vector_cells_wait_for_the_first_vector(load_text):
+    assert load_text("id,vector\n1,\n")["vector"].type == pa.null()
+    vectors = load_text("id,vector\n2,[0.5 1]\n", mode="append")["vector"]
+    assert (vectors.type, vectors.to_pylist()) == (pa.list_(pa.float32(), 2), [None, V1])
+
+
+@pytest.mark.parametrize("text", ["id,vector\n", "id,vector\n1,\n"])
+def test_a_file_that_shows_no_vector_takes_a_schema(uri, load_text, text):
     schema = pa.schema({"id": pa.int64(), "vector": pa.list_(pa.float32(), 2)})
     assert load_text(text, schema=schema).schema == schema
     assert load_text("id,vector\n2.0,[0.5 1]\n", mode="append").to_pylist()[-1] == {

@@ -153,6 +153,33 @@ def test_numbers_under_a_key_widen(uri):
     assert without_nulls(read(ds)) == values
 
 
+def test_a_long_stream_of_rows_widens_late(uri):
+    def row(i):
+        meta = {"a": i} if i < 17_000 else {f"k{i}": i} if i < 25_000 else {"a": "text"}
+        return {"id": i, "x": None, "vector": None} | (
+            {"x": meta, "vector": VECTOR} if i > 9000 else {}
+        )
+
+    ds = pilum.write_dataset(map(row, range(26_000)), uri)
+    assert read(ds) == [row(i)["x"] for i in range(26_000)]
+    assert type_of(ds, "vector") == pa.list_(pa.float64(), 2)
+
+
+def test_an_upsert_that_widens_keeps_what_its_rows_lack(uri):
+    ds = pilum.write_dataset([{"id": i, "note": None, "x": {"a": i}} for i in range(3)], uri)
+    ds.upsert([{"id": 0, "note": "n"}, {"id": 1, "x": {"a": "text"}}, {"id": 3}])
+    assert read(ds) == [{"a": 0}, {"a": "text"}, {"a": 2}, None]
+    assert read(ds, "note") == ["n", None, None, None]
+    assert read(pilum.dataset(uri, version=1)) == [{"a": i} for i in range(3)]
+
+
+def test_the_values_of_a_map_take_their_first_type(uri):
+    schema = pa.schema({"id": pa.int64(), "x": pa.map_(pa.string(), pa.null())})
+    ds = pilum.write_dataset([{"id": 0, "x": {"a": None}}], uri, schema)
+    ds.insert([{"id": 1, "x": {"b": 1}}])
+    assert read(ds) == [[("a", None)], [("b", 1)]]
+
+
 def test_nulls_of_a_type_do_not_widen(uri):
     ds = pilum.write_dataset([{"id": 0, "x": None}], uri)
     ds.insert(pd.DataFrame({"id": [1], "x": [np.nan]}))
