@@ -82,6 +82,7 @@ def _is_scalar(value: Any) -> bool:
     return (
         isinstance(value, str | bytes | bytearray | Mapping)
         or not hasattr(value, "__len__")
+        or not (hasattr(value, "__iter__") or hasattr(value, "__getitem__"))
         or getattr(value, "shape", None) == ()
     )
 

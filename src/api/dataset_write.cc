@@ -30,7 +30,8 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
   }
   const bool append = latest && options.mode == WriteMode::kAppend;
   if (!append) {
-    ARROW_ASSIGN_OR_RAISE(data, Conform(data, std::move(schema), options.on_bad_vectors));
+    ARROW_ASSIGN_OR_RAISE(
+        data, Conform(data, schema, options.on_bad_vectors, {.declared = schema != nullptr}));
   }
   ARROW_ASSIGN_OR_RAISE(Written written, append ? AppendRows(latest, data, options)
                                                 : WriteTable(store, data, options, latest));

@@ -49,9 +49,10 @@ Status CheckNewNames(const Snapshot& table, const arrow::Schema& added) {
   return Status::OK();
 }
 
-Result<ReaderPtr> ConformNewColumns(const ReaderPtr& data, const SchemaPtr& schema, int64_t count,
-                                    std::string source) {
-  ARROW_ASSIGN_OR_RAISE(const ReaderPtr conformed, Conform(data, schema, BadVectors::kError));
+Result<ReaderPtr> ConformNewColumns(const ReaderPtr& data, const SchemaPtr& schema, bool declared,
+                                    int64_t count, std::string source) {
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr conformed,
+                        Conform(data, schema, BadVectors::kError, {.declared = declared}));
   auto next = [=, source = std::move(source), seen = int64_t{0}]() mutable -> Result<BatchPtr> {
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, conformed->Next());
     if (batch != nullptr) seen += batch->num_rows();
@@ -126,7 +127,8 @@ Result<SnapshotPtr> AddSqlColumns(const SnapshotPtr& base, const Assignments& as
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored,
                           ScanRows(latest, rows, {.columns = bound.read_columns()}));
     const auto evaluate = [&](const BatchPtr& batch) { return bound.Evaluate(*batch); };
-    return Conform(MapBatches(stored, bound.schema(), evaluate), schema, BadVectors::kError);
+    return Conform(MapBatches(stored, bound.schema(), evaluate), schema, BadVectors::kError,
+                   {.declared = true});
   };
   NewFiles files(base->store());
   ColumnValues values(base->store(), schema, files, compute, progress);
@@ -138,8 +140,8 @@ Result<SnapshotPtr> AddSqlColumns(const SnapshotPtr& base, const Assignments& as
 Result<SnapshotPtr> AddGivenColumns(const SnapshotPtr& base, const ReaderPtr& data,
                                     const SchemaPtr& schema, const ProgressCallback& progress) {
   ARROW_ASSIGN_OR_RAISE(const RowSet live, base->LiveRows());
-  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows,
-                        ConformNewColumns(data, schema, live.count(), "the data"));
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr rows, ConformNewColumns(data, schema, schema != nullptr,
+                                                                live.count(), "the data"));
   ARROW_RETURN_NOT_OK(CheckNewNames(*base, *rows->schema()));
   NewFiles files(base->store());
   RowFiles values(base->store(), rows->schema(), files, {});

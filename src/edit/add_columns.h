@@ -48,9 +48,10 @@ SchemaPtr AllNullable(const arrow::Schema& schema);
 // InvalidInput if the table has a column of one of these names.
 Status CheckNewNames(const Snapshot& table, const arrow::Schema& added);
 
-// Conform for new columns, which may all be null. Without a `schema` it is inferred. The stream is
+// Conform for new columns, which may all be null. Without a `schema` it is inferred, and it
+// widens unless it was `declared`. The stream is
 // InvalidInput unless it has `count` rows; `source` is what that message calls the data.
-Result<ReaderPtr> ConformNewColumns(const ReaderPtr& data, const SchemaPtr& schema, int64_t count,
-                                    std::string source);
+Result<ReaderPtr> ConformNewColumns(const ReaderPtr& data, const SchemaPtr& schema, bool declared,
+                                    int64_t count, std::string source);
 
 }  // namespace pilum

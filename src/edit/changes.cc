@@ -110,7 +110,8 @@ Result<Written> AppendRows(const SnapshotPtr& base, const ReaderPtr& data,
   return Restarting(base, [&](const SnapshotPtr& table) -> Result<Written> {
     auto fresh = std::make_unique<NewRows>(table, options.max_rows_per_file);
     ARROW_ASSIGN_OR_RAISE(ReaderPtr rows, added ? RowsToAppendAgain(*added, *table) : data);
-    ARROW_ASSIGN_OR_RAISE(rows, Conform(rows, table->schema(), options.on_bad_vectors));
+    ARROW_ASSIGN_OR_RAISE(
+        rows, Conform(rows, table->schema(), options.on_bad_vectors, {.stored = table}));
     ARROW_RETURN_NOT_OK(
         fresh->rows().Write(*WithProgress(rows, options.progress_callback, "write", 0)));
     added = std::move(fresh);

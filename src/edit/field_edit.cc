@@ -43,8 +43,8 @@ Result<ArrayPtr> ConvertedTo(const ArrayPtr& values, const std::shared_ptr<arrow
   const BatchPtr batch = arrow::RecordBatch::Make(
       arrow::schema({{target->name(), rounded->type()}}), rounded->length(), {rounded});
   ARROW_ASSIGN_OR_RAISE(ReaderPtr data, arrow::RecordBatchReader::Make({batch}));
-  ARROW_ASSIGN_OR_RAISE(
-      data, Conform(data, arrow::schema({target->WithNullable(true)}), BadVectors::kError));
+  ARROW_ASSIGN_OR_RAISE(data, Conform(data, arrow::schema({target->WithNullable(true)}),
+                                      BadVectors::kError, {.declared = true}));
   ARROW_ASSIGN_OR_RAISE(const arrow::RecordBatchVector slices, data->ToRecordBatches());
   arrow::ArrayVector parts;
   for (const BatchPtr& slice : slices) {

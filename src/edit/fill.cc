@@ -158,7 +158,8 @@ class ColumnFill {
       return InvalidInput("a result of the function has no column '", schema_->field(i)->name(),
                           "'");
     }
-    return ConformNewColumns(result, schema_, count, "a result of the function");
+    return ConformNewColumns(result, schema_, options_.schema != nullptr, count,
+                             "a result of the function");
   }
 
   // Saves the result of one batch, and returns its number of rows.

@@ -84,7 +84,8 @@ Result<bool> AgreesWithFunction(const Snapshot& table, const std::vector<FillPie
   ARROW_ASSIGN_OR_RAISE(const BatchPtr kept,
                         AsOneBatch(ScanPieces(table.store(), holders, rows, schema)));
   ARROW_ASSIGN_OR_RAISE(const ReaderPtr result, trial(rows));
-  const Result<ReaderPtr> conformed = ConformNewColumns(result, schema, count, "the result");
+  const Result<ReaderPtr> conformed =
+      ConformNewColumns(result, schema, /*declared=*/false, count, "the result");
   const Result<BatchPtr> fresh = conformed.ok() ? AsOneBatch(*conformed) : conformed.status();
   if (KindOf(fresh.status()) == ErrorKind::kInvalidInput) return false;  // other columns or types
   ARROW_RETURN_NOT_OK(fresh);

@@ -102,7 +102,8 @@ Result<SnapshotPtr> AddJoinedColumns(const SnapshotPtr& base, const ReaderPtr& d
   if (const int column = schema ? schema->GetFieldIndex(right_on) : -1; column >= 0) {
     ARROW_ASSIGN_OR_RAISE(schema, schema->RemoveField(column));
   }
-  ARROW_ASSIGN_OR_RAISE(rows, Conform(rows, schema, BadVectors::kError));
+  ARROW_ASSIGN_OR_RAISE(rows,
+                        Conform(rows, schema, BadVectors::kError, {.declared = schema != nullptr}));
   ARROW_RETURN_NOT_OK(CheckNewNames(*base, *rows->schema()));
   const auto next = [&]() -> Result<UpsertBatch> {
     ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rows->Next());

@@ -66,7 +66,7 @@ class RowMerge {
     ARROW_RETURN_NOT_OK(CheckKeyColumns(*base_->schema(), merge_.on));
     ARROW_ASSIGN_OR_RAISE(const UpsertStream conformed,
                           ConformUpsert(CheckUuidKeys(data, base_, merge_.on), base_->schema(),
-                                        options_.on_bad_vectors));
+                                        options_.on_bad_vectors, {.stored = base_}));
     ProgressStage progress(options_.progress_callback, "write", /*total=*/0);
     KeyCollector keys(*base_->schema(), merge_.on);
     KeyCollector dropped_keys(*base_->schema(), merge_.on);

@@ -67,7 +67,8 @@ class RowUpdate {
     ARROW_ASSIGN_OR_RAISE(ReaderPtr data, ScanRows(latest, rows, {.with_row_id = true}));
     data = MapBatches(data, base_->schema(),
                       [&](const BatchPtr& batch) { return WithAssigned(batch, assignments_); });
-    ARROW_ASSIGN_OR_RAISE(data, Conform(data, added_.rows().schema(), BadVectors::kError));
+    ARROW_ASSIGN_OR_RAISE(data, Conform(data, added_.rows().schema(), BadVectors::kError,
+                                        {.stored = latest.shared_from_this()}));
     ARROW_RETURN_NOT_OK(added_.rows().Write(*data));
     rewritten_ = rewritten_.Union(rows);
     return Status::OK();

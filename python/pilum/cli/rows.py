@@ -55,6 +55,7 @@ class _Reading:
         self.schema = rows.schema
         yield empty_batch(self.schema)
         for batch in rows:
+            self.schema = batch.schema  # its types may have widened
             self.num_rows += batch.num_rows
             yield batch
         if dropped := count_read() - self.num_rows:
