@@ -86,16 +86,6 @@ std::pair<int64_t, int64_t> OffsetsOf(const arrow::ArraySpan& lists, int64_t row
           has_sizes ? offsets[row] + lists.GetValues<Offset>(2)[row] : offsets[row + 1]};
 }
 
-std::pair<int64_t, int64_t> ElementsOf(const arrow::ArraySpan& lists, int64_t row) {
-  const arrow::Type::type id = lists.type->id();
-  if (id == arrow::Type::FIXED_SIZE_LIST) {
-    const int64_t size = static_cast<const arrow::FixedSizeListType&>(*lists.type).list_size();
-    return {(lists.offset + row) * size, (lists.offset + row + 1) * size};
-  }
-  const bool small = id == arrow::Type::LIST || id == arrow::Type::LIST_VIEW;
-  return small ? OffsetsOf<int32_t>(lists, row) : OffsetsOf<int64_t>(lists, row);
-}
-
 template <typename Bit>
 void WriteBits(const arrow::ArraySpan& out, int buffer, Bit bit) {
   int64_t row = 0;
@@ -287,6 +277,17 @@ Status RegisterFunctions() {
 }
 
 }  // namespace
+
+std::pair<int64_t, int64_t> ElementsOf(const arrow::ArraySpan& lists, int64_t row) {
+  const arrow::Type::type id = lists.type->id();
+  if (id == arrow::Type::FIXED_SIZE_LIST) {
+    const int64_t size = static_cast<const arrow::FixedSizeListType&>(*lists.type).list_size();
+    return {(lists.offset + row) * size, (lists.offset + row + 1) * size};
+  }
+  const bool small =
+      id == arrow::Type::LIST || id == arrow::Type::MAP || id == arrow::Type::LIST_VIEW;
+  return small ? OffsetsOf<int32_t>(lists, row) : OffsetsOf<int64_t>(lists, row);
+}
 
 Status LoadFunctions() {
   static const Status status = RegisterFunctions();

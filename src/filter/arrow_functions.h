@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -41,6 +42,9 @@ using ArrayFunction = std::function<Result<arrow::Datum>(const arrow::ArrayVecto
 arrow::compute::Expression CallOnArrays(std::vector<arrow::compute::Expression> arguments,
                                         std::shared_ptr<arrow::DataType> type,
                                         ArrayFunction function);
+
+// Where a row of lists or maps starts and ends among their values.
+std::pair<int64_t, int64_t> ElementsOf(const arrow::ArraySpan& lists, int64_t row);
 
 // A scalar is repeated `length` times.
 Result<std::shared_ptr<arrow::Array>> AsArray(const arrow::Datum& values, int64_t length);

@@ -1,53 +1,28 @@
 #include "filter/binder.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/compute/api_scalar.h>
+#include <arrow/compute/exec.h>
 
-#include <array>
 #include <utility>
 
 #include "filter/arrow_functions.h"
+#include "filter/casts.h"
 #include "filter/choice.h"
 #include "filter/common_type.h"
-#include "filter/comparison.h"
+#include "filter/conditions.h"
 #include "filter/extension_types.h"
+#include "filter/functions.h"
+#include "filter/json_values.h"
 #include "filter/operand.h"
+#include "filter/paths.h"
 #include "filter/patterns.h"
+#include "filter/time_arithmetic.h"
 
 namespace pilum {
 namespace {
 
 namespace cp = arrow::compute;
-
-struct NamedFunction {
-  std::string_view name;
-  const char* arrow_name;
-  bool takes_text = false;  // as a second, constant argument
-};
-
-constexpr std::array<NamedFunction, 9> kFunctions = {{{"lower", "utf8_lower"},
-                                                      {"upper", "utf8_upper"},
-                                                      {"length", "utf8_length"},
-                                                      {"array_length", "list_value_length"},
-                                                      {"abs", "abs_checked"},
-                                                      {"isnan", "is_nan"},
-                                                      {"starts_with", "starts_with", true},
-                                                      {"ends_with", "ends_with", true},
-                                                      {"contains", "match_substring", true}}};
-
-const char* BinaryFunction(Op op) {
-  constexpr std::array<const char*, 10> kNames = {
-      "add_checked", "subtract_checked", "multiply_checked", "divide",       "remainder", "equal",
-      "less",        "less_equal",       "greater",          "greater_equal"};
-  return kNames[static_cast<size_t>(op) - static_cast<size_t>(Op::kAdd)];
-}
-
-cp::Expression NullOf(const std::shared_ptr<arrow::DataType>& type) {
-  return cp::literal(arrow::MakeNullScalar(type));
-}
-
-cp::Expression Unknown() { return NullOf(arrow::boolean()); }
-
-Operand Truth(cp::Expression expression) { return {std::move(expression), arrow::boolean()}; }
 
 // Pairs the terms up, so that a long chain makes a shallow tree.
 cp::Expression JoinTerms(bool all, std::span<const cp::Expression> terms) {
@@ -59,7 +34,8 @@ cp::Expression JoinTerms(bool all, std::span<const cp::Expression> terms) {
 
 class Binder {
  public:
-  Binder(const Syntax& syntax, const arrow::Schema& schema) : syntax_(syntax), schema_(schema) {}
+  Binder(const Syntax& syntax, const arrow::Schema& schema, PatternBudget& patterns)
+      : syntax_(syntax), schema_(schema), patterns_(patterns) {}
 
   const std::set<int>& columns() const { return columns_; }
 
@@ -81,22 +57,26 @@ class Binder {
 
   Result<cp::Expression> Boolean(const Node& node) {
     ARROW_ASSIGN_OR_RAISE(Operand operand, Value(node));
-    if (operand.type->id() == arrow::Type::NA) return Unknown();
+    if (IsJsonValue(operand)) return JsonOfKind(operand, JsonAs::kBool).expression;
+    const bool loose = operand.loose;
     operand = Plain(std::move(operand));
     if (operand.type->id() == arrow::Type::BOOL) return operand.expression;
+    if (loose || operand.is_null()) return Unknown().expression;
     return syntax_.Error(node.offset,
                          "expected a condition, but this has type " + operand.type->ToString());
   }
 
   Result<Operand> Value(const Node& node) {
+    if (node.operand != nullptr) return *node.operand;
     switch (node.op) {
       case Op::kConstant:
-        return syntax_.At(node.offset, ConstantOperand(node.values[0]));
+        return ConstantValue(node);
       case Op::kList:
         return syntax_.At(node.offset, ListOperand(node));
       case Op::kScalar:
         return Literal(node.scalar);
       case Op::kCase:
+      case Op::kCoalesce:
         return Case(node);
       case Op::kColumn: {
         ARROW_ASSIGN_OR_RAISE(const int column, FindField(syntax_, node, schema_.fields()));
@@ -104,16 +84,10 @@ class Binder {
       }
       case Op::kField:
         return Field(node);
-      case Op::kFunction:
-        return Function(node);
+      case Op::kSubscript:
+        return Subscript(node);
       case Op::kArrow:
         return node.args.empty() ? Foreign(*node.expression) : ForeignCall(node);
-      case Op::kNegate: {
-        ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]));
-        ARROW_ASSIGN_OR_RAISE(Operand result, Call(node, "negate_checked", {Widened(operand)}));
-        result.result_type = ResultTypeOf(result, {operand});
-        return result;
-      }
       case Op::kAnd:
       case Op::kOr:
       case Op::kNot:
@@ -130,8 +104,7 @@ class Binder {
       case Op::kEqualAny:
         return Membership(node);
       default:
-        if (!IsComparison(node.op)) return Arithmetic(node);
-        return node.args[1]->is_constant() ? AgainstConstants(node) : AgainstOperand(node);
+        return IsComparison(node.op) ? Comparison(node) : Computed(node);
     }
   }
 
@@ -141,27 +114,69 @@ class Binder {
     return {cp::field_ref(schema_.field(column)->name()), schema_.field(column)->type()};
   }
 
+  Result<Operand> ConstantValue(const Node& node) const {
+    ARROW_ASSIGN_OR_RAISE(Operand value, syntax_.At(node.offset, ConstantOperand(node.values[0])));
+    if (node.scalar == nullptr || value.is_null()) return value;
+    const arrow::Type::type id = node.scalar->type->id();
+    if (arrow::is_decimal(id) || arrow::is_temporal(id) || id == arrow::Type::DURATION) {
+      value.result_type = node.scalar->type;
+    }
+    return value;
+  }
+
+  // Only a struct that is named outright must have the field.
   Result<Operand> Field(const Node& node) {
     ARROW_ASSIGN_OR_RAISE(const Operand parent, Value(*node.args[0]));
+    if (parent.loose || parent.is_null() || IsJson(*parent.type) ||
+        parent.type->id() == arrow::Type::MAP) {
+      return syntax_.At(node.offset,
+                        MemberOf(parent, {.kind = Constant::Kind::kText, .text = node.name}));
+    }
     if (parent.type->id() != arrow::Type::STRUCT) {
       return syntax_.Error(node.offset, "a value of type " + parent.type->ToString() +
                                             " has no fields; put a name with a dot in quotes");
     }
     ARROW_ASSIGN_OR_RAISE(const int field, FindField(syntax_, node, parent.type->fields()));
-    return Operand{cp::call("struct_field", {parent.expression}, cp::StructFieldOptions({field})),
-                   parent.type->field(field)->type()};
+    return StructField(parent, field);
   }
 
-  Result<Operand> Call(const Node& node, const char* function, const std::vector<Operand>& args,
-                       std::shared_ptr<cp::FunctionOptions> options = nullptr) {
-    return syntax_.At(node.offset, CallArrow(function, args, std::move(options)));
+  Result<Operand> Subscript(const Node& node) {
+    ARROW_ASSIGN_OR_RAISE(const Operand parent, Value(*node.args[0]));
+    const Node& key = *node.args[1];
+    if (key.op == Op::kConstant &&
+        (parent.type->id() == arrow::Type::MAP || !IsNumber(key.values[0]))) {
+      return syntax_.At(node.offset, MemberOf(parent, key.values[0]));
+    }
+    ARROW_ASSIGN_OR_RAISE(const Operand position, Value(key));
+    return syntax_.At(node.offset, ItemOf(parent, position));
+  }
+
+  // A function, a cast or arithmetic.
+  Result<Operand> Computed(const Node& node) {
+    std::vector<Operand> args;
+    for (const Node* arg : node.args) {
+      ARROW_ASSIGN_OR_RAISE(Operand value, Value(*arg));
+      // A function takes a constant that was computed wherever it takes one that is written out.
+      if (node.op == Op::kFunction && arg->op == Op::kConstant && !arg->is_null() &&
+          (arrow::is_string(value.type->id()) || value.type->id() == arrow::Type::INT64)) {
+        value.constant = arg->values.data();
+      }
+      args.push_back(std::move(value));
+    }
+    if (node.op == Op::kFunction) {
+      return syntax_.At(node.offset, CallSqlFunction(node.name, std::move(args), patterns_));
+    }
+    if (node.op == Op::kCast || node.op == Op::kTryCast) {
+      return syntax_.At(node.offset, SqlCast(args[0], args[1].type, node.op == Op::kTryCast));
+    }
+    return syntax_.At(node.offset, Calculate(node.op, args));
   }
 
   Result<Operand> Case(const Node& node) {
     std::set<int> outer = std::exchange(columns_, {});
     std::vector<Operand> conditions, values, inputs;
     for (size_t i = 0; i < node.args.size(); ++i) {
-      if (i % 2 == 0 && i + 1 < node.args.size()) {
+      if (node.op == Op::kCase && i % 2 == 0 && i + 1 < node.args.size()) {
         ARROW_ASSIGN_OR_RAISE(conditions.emplace_back(), Boolean(*node.args[i]).Map(Truth));
       } else {
         ARROW_ASSIGN_OR_RAISE(values.emplace_back(), Value(*node.args[i]));
@@ -229,70 +244,11 @@ class Binder {
     return status.ok() ? status : syntax_.Error(node.offset, status.message());
   }
 
-  Result<Operand> Function(const Node& node) {
-    for (const NamedFunction& function : kFunctions) {
-      if (!EqualsIgnoringCase(function.name, node.name)) continue;
-      if (node.args.size() != (function.takes_text ? 2 : 1)) {
-        return syntax_.Error(
-            node.offset,
-            node.name + (function.takes_text ? " takes two arguments" : " takes one argument"));
-      }
-      ARROW_ASSIGN_OR_RAISE(const Operand operand, Value(*node.args[0]).Map(Widened));
-      if (!function.takes_text) return Call(node, function.arrow_name, {operand});
-      ARROW_ASSIGN_OR_RAISE(const std::string text, Pattern(*node.args[1]));
-      return Call(node, function.arrow_name, {operand},
-                  std::make_shared<cp::MatchSubstringOptions>(text));
-    }
-    return syntax_.Error(node.offset, "there is no function " + Excerpt(node.name));
-  }
-
-  Result<Operand> Arithmetic(const Node& node) {
-    ARROW_ASSIGN_OR_RAISE(Operand left, Value(*node.args[0]));
-    ARROW_ASSIGN_OR_RAISE(Operand right, Value(*node.args[1]));
-    const bool may_be_zero =
-        right.constant == nullptr || (IsNumber(*right.constant) && ToDouble(*right.constant) == 0);
-    const std::vector<Operand> given = {left, right};
-    Unify(node.op, left, right);
-    if (node.op == Op::kRemainder && may_be_zero && right.type->id() != arrow::Type::NA) {
-      // An error here would make `b != 0 AND a % b = 1` fail.
-      right.expression = cp::call("if_else", {cp::equal(right.expression, cp::literal(int8_t{0})),
-                                              NullOf(right.type), right.expression});
-    }
-    ARROW_ASSIGN_OR_RAISE(Operand result, Call(node, BinaryFunction(node.op), {left, right}));
-    result.result_type = ResultTypeOf(result, given);
-    return result;
-  }
-
-  Status CheckComparable(const Node& node, const arrow::DataType& a,
-                         const arrow::DataType& b) const {
-    if (ValueOrder::Make(a, b)) return Status::OK();
-    return syntax_.Error(node.offset, Concat("cannot compare values of the types ", TypeName(a),
-                                             " and ", TypeName(b)));
-  }
-
-  Result<Operand> AgainstOperand(const Node& node) {
-    ARROW_ASSIGN_OR_RAISE(Operand left, Value(*node.args[0]).Map(Plain));
-    ARROW_ASSIGN_OR_RAISE(Operand right, Value(*node.args[1]).Map(Plain));
-    if (left.type->id() == arrow::Type::NA || right.type->id() == arrow::Type::NA) {
-      return Truth(Unknown());
-    }
-    if (ArrowComparesExactly(*left.type, *right.type)) {
-      Unify(node.op, left, right);
-      return Call(node, BinaryFunction(node.op), {left, right});
-    }
-    ARROW_RETURN_NOT_OK(CheckComparable(node, *left.type, *right.type));
-    return Truth(cp::call(BinaryFunction(node.op),
-                          {OrderByValue(left.expression, right.expression), cp::literal(0.0F)}));
-  }
-
-  Result<Operand> AgainstConstants(const Node& node) {
-    ARROW_ASSIGN_OR_RAISE(const Operand subject, Value(*node.args[0]));
-    ARROW_ASSIGN_OR_RAISE(
-        ComparisonKeys found,
-        KeysSatisfying(syntax_, *node.args[0], *subject.type, node.op, *node.args[1]));
-    const cp::Expression test =
-        InKeys(subject.expression, std::move(found.keys), *KeyTypeOf(*subject.type));
-    return Truth(found.has_null ? cp::or_(test, Unknown()) : test);
+  Result<Operand> Comparison(const Node& node) {
+    ARROW_ASSIGN_OR_RAISE(const Operand left, Value(*node.args[0]));
+    if (node.args[1]->is_constant()) return CompareWithConstants(syntax_, node, left);
+    ARROW_ASSIGN_OR_RAISE(const Operand right, Value(*node.args[1]));
+    return syntax_.At(node.offset, CompareOperands(node.op, left, right));
   }
 
   Result<Operand> Logic(const Node& node) {
@@ -305,16 +261,10 @@ class Binder {
     return Truth(JoinTerms(node.op == Op::kAnd, terms));
   }
 
-  static bool IsNullConstant(const Node& node) {
-    return node.op == Op::kConstant && node.values[0].kind == Constant::Kind::kNull;
-  }
-
   Result<Operand> Like(const Node& node) {
     ARROW_ASSIGN_OR_RAISE(Operand text, Value(*node.args[0]));
-    if (IsNullConstant(*node.args[1]) || text.type->id() == arrow::Type::NA) {
-      return Truth(Unknown());
-    }
-    text = Plain(std::move(text));
+    if (node.args[1]->is_null() || text.is_null()) return Unknown();
+    text = AsText(text);
     if (!arrow::is_string(text.type->id())) {
       return syntax_.Error(node.offset, "LIKE needs a string, not " + TypeName(*text.type));
     }
@@ -327,50 +277,18 @@ class Binder {
         .Map(Truth);
   }
 
-  // Whether `list` holds `wanted`, overlooking null elements.
-  Result<Operand> Holds(const Node& node, const Operand& list, const Node& wanted) {
-    if (IsNullConstant(wanted)) return Truth(Unknown());
-    const arrow::DataType& element = *ElementTypeOf(*list.type);
-    if (!wanted.is_constant()) {
-      ARROW_ASSIGN_OR_RAISE(const Operand value, Value(wanted));
-      if (value.type->id() == arrow::Type::NA) return Truth(Unknown());
-      if (!KeyTypeOf(element) && element.Equals(*value.type)) {  // such as two structs
-        ARROW_ASSIGN_OR_RAISE(const Operand found, Call(node, "list_contains", {list, value}));
-        return Truth(
-            cp::call("if_else", {cp::is_valid(value.expression), found.expression, Unknown()}));
-      }
-      ARROW_RETURN_NOT_OK(CheckComparable(node, element, *value.type));
-      return Truth(HoldsValue(list.expression, value.expression));
-    }
-    ARROW_ASSIGN_OR_RAISE(ComparisonKeys found,
-                          KeysSatisfying(syntax_, node, element, Op::kIn, wanted));
-    return Truth(InKeys(list.expression, std::move(found.keys), *KeyTypeOf(element)));
-  }
-
   Result<Operand> Membership(const Node& node) {
     ARROW_ASSIGN_OR_RAISE(const Operand list, Value(*node.args[0]));
-    if (list.type->id() == arrow::Type::NA) return Truth(Unknown());
-    if (ElementTypeOf(*list.type) == nullptr) {
-      return syntax_.Error(node.args[0]->offset,
-                           "expected a list, but this has type " + list.type->ToString());
-    }
-    const Node& wanted = *node.args[1];
-    ARROW_ASSIGN_OR_RAISE(Operand holds, Holds(node, list, wanted));
-    if (node.op == Op::kEqualAny) {  // a null element leaves a miss unknown
-      const cp::Expression has_null =
-          cp::call("list_contains", {list.expression, NullOf(list.type->field(0)->type())});
-      holds = Truth(cp::or_(holds.expression, cp::and_(has_null, Unknown())));
-    }
-    if (wanted.is_constant() && !IsNullConstant(wanted)) return holds;
-    // An empty list holds nothing, not even an unknown value.
-    const cp::Expression length = cp::call("list_value_length", {list.expression});
-    return Truth(cp::and_(cp::greater(length, cp::literal(0)), holds.expression));
+    ARROW_ASSIGN_OR_RAISE(const Operand wanted, node.args[1]->is_constant()
+                                                    ? NullOperand(arrow::null())
+                                                    : Value(*node.args[1]));
+    return ListHolds(syntax_, node, list, wanted);
   }
 
   const Syntax& syntax_;
   const arrow::Schema& schema_;
+  PatternBudget& patterns_;
   std::set<int> columns_;
-  PatternBudget patterns_;
 };
 
 }  // namespace
@@ -378,15 +296,44 @@ class Binder {
 Result<Computation> MakeComputation(const Node& node, const Syntax& syntax,
                                     const arrow::Schema& schema) {
   ARROW_RETURN_NOT_OK(LoadFunctions());
-  Binder binder(syntax, schema);
+  PatternBudget patterns;
+  Binder binder(syntax, schema, patterns);
   ARROW_ASSIGN_OR_RAISE(Operand value, binder.Value(node));
   return Computation{std::move(value), binder.columns()};
+}
+
+Result<Node> FoldConstants(const Node& node, const Syntax& syntax, PatternBudget& patterns) {
+  ARROW_RETURN_NOT_OK(LoadFunctions());
+  const arrow::Schema no_columns(arrow::FieldVector{});
+  ARROW_ASSIGN_OR_RAISE(Operand value, Binder(syntax, no_columns, patterns).Value(node));
+  ARROW_ASSIGN_OR_RAISE(const auto bound,
+                        syntax.At(node.offset, value.expression.Bind(no_columns)));
+  const Result<arrow::Datum> result = cp::ExecuteScalarExpression(bound, cp::ExecBatch({}, 1));
+  if (IsNotCausedByValues(result.status())) return result.status();
+  if (!result.ok()) return syntax.Error(node.offset, Printable(result.status().message()));
+  ARROW_ASSIGN_OR_RAISE(const auto scalar, result->is_scalar()
+                                               ? result->scalar()
+                                               : result->make_array()->GetScalar(0));
+  value.expression = cp::literal(scalar);
+  value.constant = nullptr;
+  Node folded{
+      .op = Op::kScalar, .offset = node.offset, .operand = std::make_shared<Operand>(value)};
+  // An interval without months compares as a duration.
+  const Result<Operand> plain = AsDuration(value);
+  if (!plain.ok() || IsJson(*value.type)) return folded;
+  Result<Constant> constant = ToConstant(*plain->expression.literal()->scalar());
+  if (!constant.ok()) return folded;
+  constant->exact = true;
+  folded.op = Op::kConstant;
+  folded.values.push_back(std::move(*constant));
+  return folded;
 }
 
 Result<Condition> MakeCondition(std::span<const Predicate* const> terms, const Syntax& syntax,
                                 const arrow::Schema& schema) {
   ARROW_RETURN_NOT_OK(LoadFunctions());
-  Binder binder(syntax, schema);
+  PatternBudget patterns;
+  Binder binder(syntax, schema, patterns);
   std::vector<cp::Expression> expressions;
   for (const Predicate* term : terms) {
     ARROW_ASSIGN_OR_RAISE(expressions.emplace_back(), binder.Lower(*term));

@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "filter/operand.h"
+#include "filter/patterns.h"
 #include "filter/predicate.h"
 
 namespace pilum {
@@ -28,5 +29,9 @@ struct Computation {
 
 Result<Computation> MakeComputation(const Node& node, const Syntax& syntax,
                                     const arrow::Schema& schema);
+
+// Computes a node that reads no column. It becomes a kConstant if it can, so that an index can
+// serve a comparison with it, and otherwise a kScalar.
+Result<Node> FoldConstants(const Node& node, const Syntax& syntax, PatternBudget& patterns);
 
 }  // namespace pilum

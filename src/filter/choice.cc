@@ -1,16 +1,15 @@
 #include "filter/choice.h"
 
 #include <arrow/array/array_primitive.h>
-#include <arrow/array/builder_primitive.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
-#include <arrow/compute/api_vector.h>
 #include <arrow/compute/exec.h>
 
 #include <numeric>
 #include <utility>
 
 #include "filter/common_type.h"
+#include "filter/row_functions.h"
 
 namespace pilum {
 namespace {
@@ -18,12 +17,6 @@ namespace {
 namespace cp = arrow::compute;
 
 using RowNumbers = std::vector<int64_t>;
-
-Result<std::shared_ptr<arrow::Array>> TakeRowNumbers(const arrow::Array& values,
-                                                     const RowNumbers& rows) {
-  return cp::Take(values,
-                  arrow::Int64Array(static_cast<int64_t>(rows.size()), arrow::Buffer::Wrap(rows)));
-}
 
 // A condition or a value of a CASE.
 struct CasePart {
@@ -46,7 +39,7 @@ struct CasePart {
     for (const int i : columns) {
       if (batch.values[i].is_array()) continue;
       ARROW_ASSIGN_OR_RAISE(batch.values[i],
-                            length == all[i]->length() ? all[i] : TakeRowNumbers(*all[i], rows));
+                            length == all[i]->length() ? all[i] : TakeOrNull(*all[i], rows));
     }
     ARROW_ASSIGN_OR_RAISE(const auto values, cp::ExecuteScalarExpression(expression, batch));
     return AsArray(values, length);
@@ -77,10 +70,14 @@ struct CaseFunction {
       if (chosen.empty()) continue;
       for (const int64_t row : chosen) places[row] = next++;
       ARROW_ASSIGN_OR_RAISE(pieces.emplace_back(), values[i].Evaluate(columns, chosen));
+      if (!conditions.empty() || i + 1 == values.size()) continue;
+      for (size_t at = 0; at < chosen.size(); ++at) {
+        if (pieces.back()->IsNull(static_cast<int64_t>(at))) left.push_back(chosen[at]);
+      }
     }
     if (pieces.size() == 1) return pieces[0];
     ARROW_ASSIGN_OR_RAISE(const auto joined, arrow::Concatenate(pieces));
-    return TakeRowNumbers(*joined, places);
+    return TakeOrNull(*joined, places);
   }
 };
 
@@ -104,7 +101,21 @@ Result<Operand> Choose(const std::vector<Operand>& conditions, std::vector<Opera
   if (columns.empty()) columns.push_back(NullOperand(arrow::boolean()));
   Operand result = Apply(columns, values[0].type, std::move(function));
   result.result_type = values[0].result_type;
+  result.loose = values[0].loose;
   return result;
+}
+
+Result<arrow::Datum> FirstValid(const arrow::ArrayVector& arrays) {
+  if (arrays.size() == 1) return arrays[0];
+  const int64_t length = arrays[0]->length();
+  RowNumbers places(length, -1);
+  for (int64_t i = 0; i < std::ssize(arrays); ++i) {
+    for (int64_t row = 0; row < length; ++row) {
+      if (places[row] < 0 && arrays[i]->IsValid(row)) places[row] = i * length + row;
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto joined, arrow::Concatenate(arrays));
+  return TakeOrNull(*joined, places);
 }
 
 }  // namespace pilum

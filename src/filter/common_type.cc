@@ -3,15 +3,20 @@
 #include <arrow/array/builder_base.h>
 #include <arrow/compute/cast.h>
 #include <arrow/compute/exec.h>
+#include <arrow/extension/json.h>
 #include <arrow/scalar.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <utility>
 
+#include "filter/casts.h"
 #include "filter/extension_types.h"
+#include "filter/json_spelling.h"
+#include "filter/json_values.h"
+#include "filter/paths.h"
 #include "filter/temporal.h"
+#include "filter/time_arithmetic.h"
 
 namespace pilum {
 namespace {
@@ -89,8 +94,11 @@ Result<TypePointer> CommonNumberType(Operand a, Operand b) {
       std::max(x.precision() - x.scale(), y.precision() - y.scale()) + scale, scale);
 }
 
-bool IsMoment(const arrow::DataType& type) {
-  return type.id() == arrow::Type::TIMESTAMP || arrow::is_date(type.id());
+// Of two lists, the one of higher rank gives its type to the other.
+int ListRank(const Operand& list) {
+  const arrow::Type::type element = ElementTypeOf(*list.type)->id();
+  if (element == arrow::Type::NA) return 0;
+  return (list.expression.literal() == nullptr ? 3 : 1) + (arrow::is_floating(element) ? 1 : 0);
 }
 
 // Of two Plain operands. Null if they have none.
@@ -102,12 +110,13 @@ Result<TypePointer> CommonTypeOf(const Operand& a, const Operand& b) {
   if (arrow::is_string(x) && arrow::is_string(y)) return arrow::large_utf8();
   if (arrow::is_base_binary_like(x) && arrow::is_base_binary_like(y)) return arrow::large_binary();
   if (ElementTypeOf(*a.type) != nullptr && ElementTypeOf(*b.type) != nullptr) {
-    return a.expression.literal() != nullptr ? b.type : a.type;
+    return ListRank(a) >= ListRank(b) ? a.type : b.type;
   }
   if ((arrow::is_time(x) && arrow::is_time(y)) ||
       (x == arrow::Type::DURATION && y == arrow::Type::DURATION)) {
     return NanosPerUnit(*a.type) <= NanosPerUnit(*b.type) ? a.type : b.type;
   }
+  if (arrow::is_date(x) && arrow::is_date(y)) return arrow::date64();
   if (!IsMoment(*a.type) || !IsMoment(*b.type)) return nullptr;
   const bool a_is_finer = NanosPerUnit(*a.type) <= NanosPerUnit(*b.type);
   const TypePointer& finer = a_is_finer ? a.type : b.type;
@@ -119,10 +128,72 @@ Result<TypePointer> CommonTypeOf(const Operand& a, const Operand& b) {
   return arrow::timestamp(unit, std::string(zone));
 }
 
-// Arrow's own conversion can miss the nearest float.
-Result<Operand> DecimalAsFloat(const Operand& decimal, const TypePointer& type) {
-  ARROW_ASSIGN_OR_RAISE(const Operand text, CheckedCast(decimal, arrow::utf8()));
-  return CheckedCast(text, type);
+// Dates and times get their result_type, and constants are read as the first operand's kind of
+// time.
+Status AlignTimes(std::vector<Operand>& operands, const Operand& first) {
+  for (Operand& operand : operands) {
+    if (operand.constant != nullptr && operand.constant->kind == Constant::Kind::kText) {
+      if (!arrow::is_temporal(first.type->id())) continue;
+      const auto parse = arrow::is_time(first.type->id()) ? ParseTime : ParseTimestamp;
+      ARROW_ASSIGN_OR_RAISE(const Constant time, parse(operand.constant->text));
+      ARROW_ASSIGN_OR_RAISE(operand, ToScalar(time).Map(Literal));
+      if (arrow::is_date(first.type->id()) && time.integer % kNanosPerDay == 0) {
+        operand.result_type = first.type;
+      }
+    }
+    if (!IsTimeOperand(operand)) continue;
+    // Beside a column of timestamps a constant keeps its coarse unit, so the column's decides.
+    if (!IsMoment(*operand.type) || arrow::is_date(first.type->id()) || first.constant != nullptr) {
+      ARROW_ASSIGN_OR_RAISE(operand, AsResult(operand));
+    }
+    Operand model = first;
+    ARROW_RETURN_NOT_OK(MatchZones(model, operand));
+  }
+  return Status::OK();
+}
+
+// Loose operands of unlike kinds meet as JSON. The result is given as the kind of the others.
+void ToCommonJson(std::vector<Operand>& operands) {
+  TypePointer result_type;
+  for (const Operand& operand : operands) {
+    if (operand.is_null() || (operand.loose && operand.result_type == nullptr)) continue;
+    const Operand plain = Plain(operand);
+    if (IsJson(*operand.type)) {
+      result_type = operand.result_type;
+    } else if (IsNumeric(plain)) {
+      result_type = arrow::float64();
+    } else if (KeyTypeOf(*plain.type) && !IsUuid(*plain.type)) {
+      result_type = GivenType(plain);
+    }
+  }
+  for (Operand& operand : operands) {
+    operand = AsJson(operand);
+    if (!operand.type->Equals(arrow::extension::json())) operand = FollowPath(operand, {}, false);
+    operand.result_type = result_type;
+  }
+}
+
+// A number in JSON becomes a float only if that holds it.
+Result<Operand> JsonAsFloat(const Operand& json) {
+  return ForEachKind({json}, kEveryJsonKind, [](const auto& typed) {
+    if (!arrow::is_decimal(typed[0].type->id())) return CheckedCast(typed[0], arrow::float64());
+    return Result<Operand>(Apply(typed, arrow::float64(), [](const auto&) -> Result<arrow::Datum> {
+      return InvalidInput("an integer is too large for float64");
+    }));
+  });
+}
+
+Result<Operand> WithCastAdvice(const Operand& operand, const TypePointer& type) {
+  const Operand stand_in = Subexpression::StandIns({operand})[0];
+  ARROW_ASSIGN_OR_RAISE(const Operand body, IsJson(*operand.type) ? JsonAsFloat(stand_in)
+                                                                  : CheckedCast(stand_in, type));
+  ARROW_ASSIGN_OR_RAISE(const Subexpression cast, Subexpression::Make(body, {operand}));
+  return Apply({operand}, type, [=](const auto& arrays) -> Result<arrow::Datum> {
+    const Result<std::shared_ptr<arrow::Array>> values = cast.Evaluate(arrays);
+    if (values.ok() || IsNotCausedByValues(values.status())) return values;
+    return InvalidInput("a result does not fit ", *type, " (", values.status().message(),
+                        "); CAST the expression to a type that holds it");
+  });
 }
 
 Result<std::shared_ptr<arrow::Scalar>> ElementScalar(const Operand& element,
@@ -135,16 +206,21 @@ Result<std::shared_ptr<arrow::Scalar>> ElementScalar(const Operand& element,
   return cast.scalar();
 }
 
-}  // namespace
+// Those that are not NULL. What is no constant comes first, since it decides more.
+std::vector<Operand> DecidingOperands(std::vector<Operand> operands) {
+  std::erase_if(operands, [](const Operand& operand) { return operand.is_null(); });
+  std::stable_partition(operands.begin(), operands.end(),
+                        [](const Operand& o) { return o.expression.literal() == nullptr; });
+  return operands;
+}
 
-Status ToCommonType(std::vector<Operand>& operands) {
-  std::vector<Operand> given;
-  for (const Operand& operand : operands) {
-    if (!operand.is_null()) given.push_back(operand);
-  }
+Status ToCommonArrowType(std::vector<Operand>& operands) {
+  std::vector<Operand> given = DecidingOperands(operands);
   if (given.empty()) return Status::OK();
-  // What is no constant comes first, since it decides more.
-  std::ranges::stable_partition(given, [](const Operand& o) { return o.constant == nullptr; });
+  if (IsTimeOperand(given[0])) {
+    ARROW_RETURN_NOT_OK(AlignTimes(operands, given[0]));
+    given = DecidingOperands(operands);
+  }
   const bool alike = std::ranges::all_of(
       given, [&](const Operand& operand) { return operand.type->Equals(*given[0].type); });
   Operand common = alike ? given[0] : Plain(given[0]);
@@ -165,6 +241,23 @@ Status ToCommonType(std::vector<Operand>& operands) {
     ARROW_ASSIGN_OR_RAISE(operand, CheckedCast(operand, common.type));
     operand.result_type = result_type;
   }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status ToCommonType(std::vector<Operand>& operands) {
+  const bool loose = std::ranges::any_of(operands, &Operand::loose);
+  std::vector<Operand> typed = operands;
+  if (std::ranges::none_of(operands, IsJsonValue)) {
+    const Status status = ToCommonArrowType(typed);
+    if (status.ok() || !loose) {
+      operands = std::move(typed);
+      for (Operand& operand : operands) operand.loose = loose;
+      return status;
+    }
+  }
+  ToCommonJson(operands);
   return Status::OK();
 }
 
@@ -191,11 +284,14 @@ std::shared_ptr<arrow::DataType> ResultTypeOf(const Operand& result,
 }
 
 Result<Operand> AsResult(const Operand& operand) {
+  if (arrow::is_interval(operand.type->id())) return AsDuration(operand);
   const TypePointer type = GivenType(operand);
-  if (arrow::is_decimal(operand.type->id()) && arrow::is_floating(type->id())) {
-    return DecimalAsFloat(operand, type);
+  if (type->Equals(*operand.type)) return operand;
+  if (IsJson(*operand.type) ? type->id() != arrow::Type::DOUBLE : arrow::is_floating(type->id())) {
+    return SqlCast(operand, type);
   }
-  return CheckedCast(operand, type);
+  if (operand.is_null() || IsTimeOperand(operand)) return CheckedCast(operand, type);
+  return WithCastAdvice(operand, type);
 }
 
 Result<Operand> ListOperand(const Node& list) {
@@ -209,7 +305,12 @@ Result<Operand> ListOperand(const Node& list) {
   }
   std::vector<Operand> alike = elements;
   ARROW_RETURN_NOT_OK(ToCommonType(alike));
-  const TypePointer type = alike.empty() ? arrow::null() : GivenType(alike[0]);
+  TypePointer type = alike.empty() ? arrow::null() : GivenType(alike[0]);
+  // One number with many digits does not make decimals of a vector.
+  const auto is_float = [](const Operand& o) { return GivenType(o)->id() == arrow::Type::DOUBLE; };
+  if (arrow::is_decimal(type->id()) && std::ranges::any_of(elements, is_float)) {
+    type = arrow::float64();
+  }
   ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(type));
   for (const Operand& element : elements) {
     ARROW_ASSIGN_OR_RAISE(const auto value, ElementScalar(element, type));

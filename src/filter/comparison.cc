@@ -219,30 +219,6 @@ std::optional<std::string> UuidAmongBytes(const Constant& constant, const KeyTyp
   return constant.kind == Constant::Kind::kText ? ParseUuid(constant.text) : std::nullopt;
 }
 
-bool AreComparable(const Constant& constant, const KeyType& type) {
-  using Kind = Constant::Kind;
-  switch (type.kind) {
-    case KeyType::Kind::kNull:
-      return true;
-    case KeyType::Kind::kBool:
-      return constant.kind == Kind::kBool;
-    case KeyType::Kind::kText:
-      return constant.kind == Kind::kText || constant.kind == Kind::kBytes;
-    case KeyType::Kind::kBytes:
-    case KeyType::Kind::kUuid:
-      return constant.kind == Kind::kText || constant.kind == Kind::kBytes ||
-             constant.kind == Kind::kUuid;
-    case KeyType::Kind::kTimestamp:
-      return constant.kind == Kind::kText || constant.kind == Kind::kTimestamp;
-    case KeyType::Kind::kTime:
-      return constant.kind == Kind::kText || constant.kind == Kind::kTime;
-    case KeyType::Kind::kDuration:
-      return constant.kind == Kind::kDuration;
-    default:
-      return IsNumber(constant);
-  }
-}
-
 Result<Place> PlaceOf(const Constant& constant, const KeyType& type) {
   switch (type.kind) {
     case KeyType::Kind::kNull:
@@ -341,6 +317,30 @@ Result<ComparisonKeys> KeysSatisfying(const Syntax& syntax, const Node& subject,
   }
   if (!equal_keys.empty()) result.keys = KeySet::Of(std::move(equal_keys));
   return result;
+}
+
+bool AreComparable(const Constant& constant, const KeyType& type) {
+  using Kind = Constant::Kind;
+  switch (type.kind) {
+    case KeyType::Kind::kNull:
+      return true;
+    case KeyType::Kind::kBool:
+      return constant.kind == Kind::kBool;
+    case KeyType::Kind::kText:
+      return constant.kind == Kind::kText || constant.kind == Kind::kBytes;
+    case KeyType::Kind::kBytes:
+    case KeyType::Kind::kUuid:
+      return constant.kind == Kind::kText || constant.kind == Kind::kBytes ||
+             constant.kind == Kind::kUuid;
+    case KeyType::Kind::kTimestamp:
+      return constant.kind == Kind::kText || constant.kind == Kind::kTimestamp;
+    case KeyType::Kind::kTime:
+      return constant.kind == Kind::kText || constant.kind == Kind::kTime;
+    case KeyType::Kind::kDuration:
+      return constant.kind == Kind::kDuration;
+    default:
+      return IsNumber(constant);
+  }
 }
 
 bool CanBeReadAs(const KeyType& from, const KeyType& to) {

@@ -25,6 +25,8 @@ struct ComparisonKeys {
 Result<ComparisonKeys> KeysSatisfying(const Syntax& syntax, const Node& subject,
                                       const arrow::DataType& type, Op op, const Node& constants);
 
+bool AreComparable(const Constant& constant, const KeyType& type);
+
 // Whether values of type `from` can be placed among those of `to`.
 bool CanBeReadAs(const KeyType& from, const KeyType& to);
 

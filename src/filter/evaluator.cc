@@ -34,11 +34,8 @@ void AppendTrueRows(const arrow::ArrayData& mask, const int64_t* ids, std::vecto
 Result<arrow::Datum> Execute(const arrow::compute::Expression& bound,
                              const arrow::compute::ExecBatch& batch, std::string_view noun) {
   Result<arrow::Datum> values = arrow::compute::ExecuteScalarExpression(bound, batch);
-  if (values.ok() || values.status().IsOutOfMemory() ||
-      KindOf(values.status()) == ErrorKind::kInterrupted) {
-    return values;
-  }
-  return InvalidInput("the ", noun, " cannot be evaluated: ", values.status().message());
+  if (values.ok() || IsNotCausedByValues(values.status())) return values;
+  return InvalidInput("the ", noun, " cannot be evaluated: ", Printable(values.status().message()));
 }
 
 Result<Evaluator> Evaluator::Make(std::span<const Predicate* const> terms, const Syntax& syntax,

@@ -50,7 +50,8 @@ Token ReadNumber(std::string_view text) {
 Token ReadSymbol(std::string_view text) {
   const std::string_view pair = text.substr(0, 2);
   if (pair == "--" || pair == "/*") return InvalidToken("a filter cannot hold comments");
-  if (pair == "<=" || pair == ">=" || pair == "<>" || pair == "!=" || pair == "==") {
+  if (pair == "<=" || pair == ">=" || pair == "<>" || pair == "!=" || pair == "==" ||
+      pair == "||" || pair == "::") {
     return {.kind = Token::Kind::kSymbol, .text = pair};
   }
   if (text[0] == '&' || text[0] == '|' || text[0] == '!' || text[0] == '~') {

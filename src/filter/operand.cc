@@ -1,7 +1,9 @@
 #include "filter/operand.h"
 
+#include <arrow/array/util.h>
 #include <arrow/compute/api_scalar.h>
 #include <arrow/compute/cast.h>
+#include <arrow/compute/exec.h>
 #include <arrow/extension_type.h>
 
 #include <utility>
@@ -35,6 +37,15 @@ bool IsExactNumber(const arrow::DataType& type) {
 }
 
 }  // namespace
+
+Operand Truth(cp::Expression expression) { return {std::move(expression), arrow::boolean()}; }
+
+Operand Unknown() { return NullOperand(arrow::boolean()); }
+
+Operand Loose(Operand operand) {
+  operand.loose = true;
+  return operand;
+}
 
 Operand Literal(const std::shared_ptr<arrow::Scalar>& value) {
   return {cp::literal(value), value->type};
@@ -96,6 +107,51 @@ bool IsNumeric(const Operand& operand) {
   return arrow::is_numeric(operand.type->id()) || arrow::is_decimal(operand.type->id());
 }
 
+Operand AsWideDecimal(const Operand& exact_number) {
+  return CastTo(exact_number, WideDecimalFor(*exact_number.type));
+}
+
+bool IsNotCausedByValues(const Status& status) {
+  return status.IsOutOfMemory() || (!status.ok() && KindOf(status) == ErrorKind::kInterrupted);
+}
+
+std::vector<Operand> Subexpression::StandIns(std::vector<Operand> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // Dates and intervals are known by their literals.
+    const arrow::Datum* literal = inputs[i].expression.literal();
+    if (literal != nullptr && literal->scalar()->is_valid) continue;
+    inputs[i].expression = cp::field_ref(static_cast<int>(i));
+  }
+  return inputs;
+}
+
+Result<Subexpression> Subexpression::Make(const Operand& body, const std::vector<Operand>& inputs) {
+  arrow::FieldVector fields;
+  for (const Operand& input : inputs) fields.push_back(arrow::field("", input.type));
+  Subexpression made;
+  ARROW_ASSIGN_OR_RAISE(made.bound_, body.expression.Bind(arrow::Schema(std::move(fields))));
+  return made;
+}
+
+Result<Operand> Subexpression::Share(
+    const std::vector<Operand>& inputs,
+    const std::function<Result<Operand>(const std::vector<Operand>&)>& body) {
+  ARROW_ASSIGN_OR_RAISE(const Operand result, body(StandIns(inputs)));
+  ARROW_ASSIGN_OR_RAISE(const Subexpression bound, Make(result, inputs));
+  return Apply(inputs, result.type, [bound](const auto& arrays) -> Result<arrow::Datum> {
+    return bound.Evaluate(arrays);
+  });
+}
+
+Result<std::shared_ptr<arrow::Array>> Subexpression::Evaluate(
+    const arrow::ArrayVector& inputs) const {
+  const int64_t length = inputs[0]->length();
+  if (length == 0) return arrow::MakeEmptyArray(bound_.type()->GetSharedPtr());
+  const cp::ExecBatch batch({inputs.begin(), inputs.end()}, length);
+  ARROW_ASSIGN_OR_RAISE(const arrow::Datum values, cp::ExecuteScalarExpression(bound_, batch));
+  return AsArray(values, length);
+}
+
 Result<Operand> ConstantOperand(const Constant& constant) {
   ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Scalar> scalar, ToScalar(constant));
   return Operand{cp::literal(scalar), scalar->type, &constant};
@@ -124,8 +180,8 @@ Operand Plain(Operand operand) {
 }
 
 void Unify(Op op, Operand& left, Operand& right) {
-  left = Plain(std::move(left));
-  right = Plain(std::move(right));
+  left = Plain(left);
+  right = Plain(right);
   if (!IsNumeric(left) || !IsNumeric(right)) return;
   const auto either = [&](auto test) { return test(left.type->id()) || test(right.type->id()); };
   const auto is_single = [](const Operand& operand) {

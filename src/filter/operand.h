@@ -3,6 +3,7 @@
 
 #include <arrow/compute/expression.h>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -19,10 +20,16 @@ struct Operand {
   // Numbers are computed in wide types. This is the type that the result is given in, if it
   // differs.
   std::shared_ptr<arrow::DataType> result_type;
+  // It came from a path whose values may be of any kind, such as one into JSON. Where it meets
+  // another kind of value the result is null, and not an error.
+  bool loose = false;
 
   bool is_null() const { return type->id() == arrow::Type::NA; }
 };
 
+Operand Truth(arrow::compute::Expression expression);
+Operand Unknown();  // a null boolean
+Operand Loose(Operand operand);
 Operand Literal(const std::shared_ptr<arrow::Scalar>& value);
 Operand NullOperand(const std::shared_ptr<arrow::DataType>& type);
 
@@ -42,6 +49,30 @@ Operand CastTo(Operand operand, const std::shared_ptr<arrow::DataType>& type);
 Result<Operand> CheckedCast(const Operand& operand, const std::shared_ptr<arrow::DataType>& type);
 
 bool IsNumeric(const Operand& operand);
+Operand AsWideDecimal(const Operand& exact_number);
+
+// Whether an evaluation was interrupted or ran out of memory.
+bool IsNotCausedByValues(const Status& status);
+
+// An expression that a function of our own evaluates, on arrays of its choosing.
+class Subexpression {
+ public:
+  // Operands like `inputs` that refer to those arrays, in order.
+  static std::vector<Operand> StandIns(std::vector<Operand> inputs);
+
+  // `body` is made from the StandIns of `inputs`.
+  static Result<Subexpression> Make(const Operand& body, const std::vector<Operand>& inputs);
+
+  // An operand that computes each input once, however often `body` uses it.
+  static Result<Operand> Share(
+      const std::vector<Operand>& inputs,
+      const std::function<Result<Operand>(const std::vector<Operand>&)>& body);
+
+  Result<std::shared_ptr<arrow::Array>> Evaluate(const arrow::ArrayVector& inputs) const;
+
+ private:
+  arrow::compute::Expression bound_;
+};
 
 Result<Operand> ConstantOperand(const Constant& constant);
 

@@ -5,6 +5,8 @@
 
 #include <charconv>
 
+#include "filter/parser.h"
+
 namespace pilum {
 
 Result<std::shared_ptr<arrow::Scalar>> Parameters::Find(std::string_view placeholder) {
@@ -59,7 +61,7 @@ Status Parameters::CheckAllUsed(std::string_view noun) const {
     }
   }
   for (const auto& entry : filter_.named_params) {
-    if (!used_names_.contains(entry.first)) {
+    if (!used_names_.contains(entry.first) && entry.first != kNowParameter) {
       return InvalidInput("invalid ", noun, ": it has no placeholder for ", Excerpt(entry.first),
                           " of params");
     }

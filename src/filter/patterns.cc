@@ -14,6 +14,7 @@
 
 #include "filter/arrow_functions.h"
 #include "filter/like_matcher.h"
+#include "filter/syntax.h"
 
 namespace pilum {
 namespace {
@@ -78,6 +79,62 @@ size_t PatternSize(const cp::FunctionOptions& options) {
   return static_cast<const Options&>(options).pattern.size();
 }
 
+// The end of the escape that starts at `at`, such as \d, \x{e9} or \p{Greek}.
+size_t EndOfRegexEscape(std::string_view pattern, size_t at) {
+  size_t last = at + 1;
+  if (last < pattern.size() && std::string_view("pPx").find(pattern[last]) != std::string::npos) {
+    last = pattern.substr(last + 1, 1) == "{" ? pattern.find('}', at) : last + 1;
+  }
+  return std::min(last, pattern.size() - 1) + 1;
+}
+
+// Stops counting once it is past the limit.
+size_t WrittenOutSize(std::string_view pattern) {
+  constexpr size_t kUnicodeClassBytes = 100;  // \pL stands for hundreds of ranges
+  std::vector<size_t> group_starts;
+  size_t size = 0;
+  size_t last = 0;                              // the size of what a repetition would repeat
+  size_t class_start = std::string_view::npos;  // the size before an open [
+  size_t first_in_class = 0;                    // where a ] is still a member
+  for (size_t at = 0; at < pattern.size() && size <= kMaxPatternBytes; ++at) {
+    const char c = pattern[at];
+    size_t start = size++;
+    if (pattern.substr(at, 2) == "\\Q") {  // all is literal up to \E
+      const size_t end = std::min(pattern.find("\\E", at), pattern.size());
+      size += end - at;
+      at = end + 1;
+    } else if (c == '\\') {
+      if (EqualsIgnoringCase(pattern.substr(at + 1, 1), "p")) size += kUnicodeClassBytes;
+      at = EndOfRegexEscape(pattern, at) - 1;
+    } else if (class_start != std::string_view::npos) {
+      const bool ends_name = c == ']' && pattern[at - 1] == ':' && at > first_in_class + 3;
+      if (c == ']' && at > first_in_class && !ends_name) {
+        start = std::exchange(class_start, std::string_view::npos);
+      }
+    } else if (c == '[') {
+      class_start = start;
+      first_in_class = at + (pattern.substr(at + 1, 1) == "^" ? 2 : 1);
+    } else if (c == '(') {
+      group_starts.push_back(start);
+    } else if (c == ')' && !group_starts.empty()) {
+      start = group_starts.back();
+      group_starts.pop_back();
+    }
+    if (c == '{') {
+      const std::string_view counts =
+          pattern.substr(at + 1, pattern.find_first_not_of("0123456789,", at + 1) - at - 1);
+      size_t most = 0;
+      for (size_t i = 0, count = 0; i < counts.size(); ++i) {
+        count = counts[i] == ',' ? 0 : std::min(count * 10 + (counts[i] - '0'), kMaxPatternBytes);
+        most = std::max(most, count);
+      }
+      size += last * most;
+    }
+    last = size - start;
+  }
+  return size;
+}
+
 Status CheckPatternSizes(size_t one, size_t all) {
   if (one > kMaxPatternBytes) {
     return InvalidInput("a pattern is ", one, " bytes long, and the limit is ", kMaxPatternBytes);
@@ -92,6 +149,17 @@ Status CheckPatternSizes(size_t one, size_t all) {
 Status PatternBudget::Add(std::string_view pattern) {
   bytes_ += pattern.size();
   return CheckPatternSizes(pattern.size(), bytes_);
+}
+
+Status PatternBudget::AddRegex(std::string_view pattern) {
+  ARROW_RETURN_NOT_OK(CheckPatternSizes(pattern.size(), bytes_));
+  const size_t size = std::max(pattern.size(), WrittenOutSize(pattern));
+  if (size > kMaxPatternBytes) {
+    return InvalidInput("with its repetitions written out, a pattern is longer than the limit of ",
+                        kMaxPatternBytes, " bytes");
+  }
+  bytes_ += size;
+  return CheckPatternSizes(size, bytes_);
 }
 
 Status PatternBudget::Add(const cp::FunctionOptions& options) {

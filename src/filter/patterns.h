@@ -18,6 +18,8 @@ inline constexpr size_t kMaxFilterPatternBytes = size_t{1} << 20;  // of all in 
 class PatternBudget {
  public:
   Status Add(std::string_view pattern);
+  // Counts the pattern as if its repetitions, such as {100}, were written out.
+  Status AddRegex(std::string_view pattern);
   Status Add(const arrow::compute::FunctionOptions& options);  // which may have no pattern
 
  private:

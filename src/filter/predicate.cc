@@ -103,7 +103,7 @@ Result<Predicate> MakePredicate(const Filter& filter, const arrow::Schema& schem
   }
   ARROW_ASSIGN_OR_RAISE(const Node* root, filter.expression != nullptr
                                               ? ParseArrowExpression(filter.expression, syntax)
-                                              : ParseSql(filter, syntax));
+                                              : ParseSql(filter, syntax, &schema));
   return Simplifier(syntax, schema).Simplify(*root, false);
 }
 

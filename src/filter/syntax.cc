@@ -26,9 +26,10 @@ Op Mirror(Op op) {
   }
 }
 
-// How often the Arrow expression for `op` spells out its second argument.
-int UsesOfSecondArgument(Op op) {
-  return op == Op::kRemainder || op == Op::kHas || op == Op::kEqualAny ? 2 : 1;
+// How often the Arrow expression for `op` spells out an argument, at most.
+int UsesOfArgument(Op op, size_t position) {
+  if (op == Op::kHas || op == Op::kEqualAny) return position == 0 && op == Op::kEqualAny ? 3 : 2;
+  return op == Op::kRemainder && position == 1 ? 2 : 1;
 }
 
 }  // namespace
@@ -42,7 +43,7 @@ Result<const Node*> Syntax::Add(Node node) {
   for (size_t i = 0; i < node.args.size(); ++i) {
     const Node& arg = *node.args[i];
     node.depth = std::max(node.depth, arg.depth + 1);
-    node.terms += arg.terms * (i == 1 && !arg.is_constant() ? UsesOfSecondArgument(node.op) : 1);
+    node.terms += arg.terms * (arg.args.empty() ? 1 : UsesOfArgument(node.op, i));
   }
   if (node.depth > kMaxFilterDepth) return TooDeep(node.offset);
   if (std::max(terms_, node.terms) > kMaxFilterTerms) return TooLarge(node.offset);
@@ -82,14 +83,16 @@ Status Syntax::TooLarge(size_t offset) const {
   return Error(offset, Concat("it has more than ", kMaxFilterTerms, " terms"));
 }
 
-std::string Excerpt(std::string_view text) {
-  size_t size = std::min(text.size(), kExcerptBytes);
+std::string Excerpt(std::string_view text) { return '"' + Printable(text, kExcerptBytes) + '"'; }
+
+std::string Printable(std::string_view text, size_t most_bytes) {
+  size_t size = std::min(text.size(), most_bytes);
   while (size > 0 && size < text.size() && IsContinuation(text[size])) --size;
   std::string shown(text.substr(0, size));
   std::replace_if(
       shown.begin(), shown.end(),
       [](char byte) { return static_cast<uint8_t>(byte) < ' ' || byte == 0x7F; }, ' ');
-  return '"' + shown + (size < text.size() ? "...\"" : "\"");
+  return size < text.size() ? shown + "..." : shown;
 }
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b) {

@@ -22,13 +22,14 @@ inline constexpr int kMaxFilterDepth = 256;            // a chain of ANDs or ORs
 inline constexpr int64_t kMaxFilterTerms = 2'000'000;  // names, values and operators
 
 enum class Op : uint8_t {
-  kConstant,  // values[0]
-  kList,      // values; `args` has any list that was written inside it
-  kScalar,    // scalar, which is no Constant: a struct, say
-  kColumn,    // name
-  kField,     // args[0].name
-  kFunction,  // name(args)
-  kArrow,     // expression; for a call, `args` stand in for its arguments
+  kConstant,   // values[0]
+  kList,       // values; `args` has any list that was written inside it
+  kScalar,     // scalar, which is no Constant: a struct, say
+  kColumn,     // name
+  kField,      // args[0].name
+  kSubscript,  // args[0][args[1]]
+  kFunction,   // name(args)
+  kArrow,      // expression; for a call, `args` stand in for its arguments
   kNegate,
   kAdd,
   kSubtract,
@@ -51,9 +52,14 @@ enum class Op : uint8_t {
   kHas,       // the list args[0] holds args[1], or an element of it if that is a kList
   kEqualAny,  // args[1] = ANY(args[0])
   kCase,      // args: a condition and a value, any number of times, and the ELSE value
+  kCoalesce,
+  kCast,  // args[0], to the type of the kScalar args[1]
+  kTryCast,
 };
 
 inline bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kIn; }
+
+struct Operand;
 
 struct Node {
   Op op = Op::kConstant;
@@ -63,11 +69,13 @@ struct Node {
   std::string name;
   bool quoted = false;  // the name's letter case counts
   std::shared_ptr<const arrow::compute::Expression> expression;
-  std::shared_ptr<arrow::Scalar> scalar;  // a parameter, as it was given
+  std::shared_ptr<arrow::Scalar> scalar;   // a parameter, as it was given
+  std::shared_ptr<const Operand> operand;  // a constant that has a type of its own
   int depth = 1;
   int64_t terms = 1;  // a node with two parents counts twice
 
   bool is_constant() const { return op == Op::kConstant || op == Op::kList; }
+  bool is_null() const { return op == Op::kConstant && values[0].kind == Constant::Kind::kNull; }
 };
 
 // Owns the nodes of one filter and holds them to the limits above.
@@ -107,6 +115,8 @@ class Syntax {
 
 // The start of `text` in quotes, safe to print.
 std::string Excerpt(std::string_view text);
+// The same without quotes, for a message of Arrow's, which may repeat a whole value.
+std::string Printable(std::string_view text, size_t most_bytes = 300);
 
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 

@@ -20,7 +20,7 @@ Result<ValueExpression> ValueExpression::Make(const Filter& text, const arrow::S
     return InvalidInput("a value needs SQL text, such as a column's name, 'text' or NULL");
   }
   Syntax syntax(text.sql, "expression");
-  ARROW_ASSIGN_OR_RAISE(const Node* root, ParseSql(text, syntax));
+  ARROW_ASSIGN_OR_RAISE(const Node* root, ParseSql(text, syntax, &schema));
   ARROW_ASSIGN_OR_RAISE(const Computation found, MakeComputation(*root, syntax, schema));
   ARROW_ASSIGN_OR_RAISE(const Operand value, root->scalar != nullptr && root->op != Op::kList
                                                  ? Literal(root->scalar)
@@ -53,6 +53,7 @@ Result<std::shared_ptr<arrow::Array>> ValueExpression::Evaluate(
 Result<std::vector<Filter>> ShareParameters(std::span<const std::string> texts,
                                             const Filter& shared) {
   Parameters parameters(shared);
+  const std::shared_ptr<arrow::Scalar> now = CurrentTime();
   std::vector<Filter> filters;
   for (const std::string& text : texts) {
     const Syntax syntax(text, "expression");
@@ -61,6 +62,11 @@ Result<std::vector<Filter>> ShareParameters(std::span<const std::string> texts,
     for (; token.kind != Token::Kind::kEnd;
          token = ReadToken(text, token.offset + token.text.size())) {
       if (token.kind == Token::Kind::kInvalid) return syntax.Error(token.offset, token.text);
+      if (token.kind == Token::Kind::kWord &&
+          (EqualsIgnoringCase(token.text, "now") ||
+           EqualsIgnoringCase(token.text.substr(0, 8), "current_"))) {
+        filter.named_params[kNowParameter] = now;
+      }
       if (token.kind != Token::Kind::kParameter) continue;
       ARROW_ASSIGN_OR_RAISE(auto value, syntax.At(token.offset, parameters.Find(token.text)));
       if (token.text == "?") {

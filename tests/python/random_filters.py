@@ -118,10 +118,44 @@ def random_computation(rng):
     )
 
 
+def random_function(rng):
+    operator, no = rng.choice(OPERATORS), rng.choice(["", "NOT "])
+    small, word = rng.randint(-3, 4), quote(rng.choice(WORDS))
+    unit = rng.choice(["year", "quarter", "month", "week", "day", "hour"])
+    part = rng.choice([unit, "dow", "isodow", "doy"])
+    moment, time = rng.choice(["day", "seen"]), rng.choice(TIMES[:1] + TIMES[3:5])
+    step = f"{rng.choice('+-')} INTERVAL '{small} {unit.replace('quarter', 'minute')}s'"
+    return rng.choice(
+        [
+            f"coalesce(i8, pair.n, price, 1.5) {operator} {rng.choice(NUMBERS)}",
+            f"nullif(text, {word}) IS {no}NULL",
+            f"CASE WHEN flag THEN i8 WHEN i32 > 0 THEN u64 END {operator} {small}",
+            f"CASE i8 WHEN 1 THEN text WHEN 2 THEN big ELSE 'a' END {operator} {word}",
+            f"i8 IS {no}DISTINCT FROM {rng.choice(['pair.n', 'NULL', '1'])}",
+            f"CAST(i32 AS varchar) {operator} '{small}'",
+            f"TRY_CAST({rng.choice(['text', 'i64', 'u64'])} AS tinyint) {operator} {small}",
+            f"price::decimal(5, 1) {operator} {rng.choice(NUMBERS)}",
+            f"i32 {operator} CAST('{small}' AS int) + 1",
+            f"{moment} {step} {operator} {time}",
+            f"{moment} {operator} {time} {step}",
+            f"date_part('{part}', {moment}) {operator} {small}",
+            f"date_trunc('{unit}', {'seen' if unit == 'hour' else moment}) {operator} {time}",
+            f"substr(text, {rng.randint(1, 3)}, {rng.randint(0, 2)}) {operator} {word}",
+            f"{rng.choice(['left', 'right'])}(big, i8) {operator} {word}",
+            f"{rng.choice(['concat(text, pair.s)', '(big || pair.s)'])} {operator} {word}",
+            f"strpos(replace(text, 'a', 'éb'), 'b') {operator} {small}",
+            f"{rng.choice(['round', 'floor', 'ceil'])}({rng.choice(['f64', 'price'])}) = {small}",
+            f"greatest(i8, i32) {operator} least(pair.n, 2)",
+            f"tags[{small}] {operator} {word}",
+            f"nums[i8] {operator} pair['n']",
+        ]
+    )
+
+
 def random_filter(rng, depth=3):
     choice = rng.random()
     if depth == 0 or choice < 0.3:
-        return random_comparison(rng) if rng.random() < 0.6 else random_computation(rng)
+        return rng.choice([random_comparison] * 2 + [random_computation, random_function])(rng)
     terms = [f"({random_filter(rng, depth - 1)})" for _ in range(rng.randint(2, 3))]
     if choice < 0.45:
         return f"NOT {terms[0]}"

@@ -4,6 +4,7 @@ import datetime as dt
 import functools
 import operator
 import random
+import re
 import uuid
 from decimal import Decimal
 
@@ -358,5 +359,5 @@ def test_mangled_filters_are_answered_or_refused(mixed):
         try:
             answered += ds.count_rows(" ".join(words)) <= len(table)
         except pilum.InvalidInput as error:
-            assert "at position" in str(error) or "overflow" in str(error), words
+            assert re.search("at position|overflow|not in range|not a value of", str(error)), words
     assert answered > 200

@@ -10,10 +10,11 @@ namespace pilum {
 namespace {
 
 std::string Show(const Node& node) {
-  constexpr std::array kNames = {
-      "",   "list", "scalar", "",     "field", "call",  "arrow", "neg", "+",   "-",
-      "*",  "/",    "%",      "=",    "<",     "<=",    ">",     ">=",  "in",  "and",
-      "or", "not",  "null",   "true", "like",  "ilike", "has",   "any", "case"};
+  constexpr std::array kNames = {"",      "list", "scalar",   "",     "field",   "item",  "call",
+                                 "arrow", "neg",  "+",        "-",    "*",       "/",     "%",
+                                 "=",     "<",    "<=",       ">",    ">=",      "in",    "and",
+                                 "or",    "not",  "null",     "true", "like",    "ilike", "has",
+                                 "any",   "case", "coalesce", "cast", "try_cast"};
   std::string text = kNames[static_cast<size_t>(node.op)];
   const auto add = [&](const std::string& part) { text += (text.empty() ? "" : " ") + part; };
   for (const Node* arg : node.args) {
@@ -48,6 +49,7 @@ TEST(FilterParser, FollowsSqlPrecedence) {
   EXPECT_EQ(Tree("a - b - c * -d % 2 < 1"), "(< (- (- a b) (% (* c (neg d)) 2)) 1)");
   EXPECT_EQ(Tree("NOT a = 1 IS NULL"), "(not (null (= a 1)))");
   EXPECT_EQ(Tree("a BETWEEN 1 AND 2 AND b"), "(and (and (>= a 1) (<= a 2)) b)");
+  EXPECT_EQ(Tree("-a.b[1] || c + d"), "(call (neg (item (field a b) 1)) (+ c d) ||)");
   EXPECT_EQ(Tree("a IS NOT FALSE"), "(not (true (not a)))");
 }
 
@@ -55,6 +57,13 @@ TEST(FilterParser, PutsConstantsSecond) {
   EXPECT_EQ(Tree("-1.50 < a"), "(> a -1.50)");
   EXPECT_EQ(Tree("'x' = ANY(tags)"), "(any tags 'x')");
   EXPECT_EQ(Tree("a NOT IN (1, b, 2)"), "(not (or (in a (list 1 2)) (= a b)))");
+}
+
+TEST(FilterParser, ComputesWhatReadsNoColumn) {
+  EXPECT_EQ(Tree("CAST('5' AS int) * 2 < a"), "(> a 10)");
+  EXPECT_EQ(Tree("a IN (1 + 1, coalesce(NULL, 3))"), "(in a (list 2 3))");
+  EXPECT_EQ(Tree("a LIKE upper('x') || '%'"), "(like a 'X%')");
+  EXPECT_EQ(Tree("now() - INTERVAL '1 month' < a"), "(> a '')");
 }
 
 TEST(FilterParser, ReadsQuotes) {
@@ -69,7 +78,8 @@ TEST(FilterParser, CountsPositionsInCharacters) {
 }
 
 TEST(FilterParser, RefusesEveryKindOfDeepNesting) {
-  for (const char* level : {"(", "NOT ", "- ", "+", "f(", "[", "a IN (", "a + ", "a."}) {
+  for (const char* level : {"(", "NOT ", "- ", "+", "f(", "[", "a IN (", "a + ", "a.", "a[",
+                            "a || ", "CAST(", "CASE WHEN ", "substr(", "extract(day FROM "}) {
     EXPECT_ERROR(Parse(Repeat(level, 100'000) + "a"), kInvalidInput, "nested more than 256");
   }
   EXPECT_ERROR(Parse("a" + Repeat(" IS NULL", 100'000)), kInvalidInput, "nested more than 256");
