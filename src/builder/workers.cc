@@ -50,12 +50,11 @@ Workers::Workers(std::shared_ptr<Store> store, std::shared_ptr<Executor> executo
       job_(std::move(job)) {}
 
 Workers::~Workers() {
-  constexpr int kRequestsAtOnce = 16;
   if (!found_ || resumable_ || !CheckInterrupt().ok()) return;
   // What cannot be removed now is left to clean-up.
   const Result<std::vector<ListedFile>> files = store_->List(job_.folder);
   if (!files.ok()) return;
-  static_cast<void>(ParallelFor(store_->can_map() ? 1 : kRequestsAtOnce, std::ssize(*files),
+  static_cast<void>(ParallelFor(store_->requests_at_once(), std::ssize(*files),
                                 [&](int64_t i) { return store_->Delete((*files)[i].path); }));
 }
 

@@ -93,7 +93,7 @@ Result<SnapshotPtr> CommitColumns(const SnapshotPtr& base, const ColumnAddition&
   return Commit(base, {.operation = addition.operation,
                        .change = change,
                        .files = addition.files,
-                       .asks_for_turn = true});
+                       .asks_for_turn = addition.files != nullptr});
 }
 
 Result<SnapshotPtr> AddNullColumns(const SnapshotPtr& base, const SchemaPtr& schema) {

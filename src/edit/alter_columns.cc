@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -27,10 +28,13 @@ class ColumnsEdit {
   Result<Written> Commit(const std::string& operation) {
     ARROW_ASSIGN_OR_RAISE(auto fields, EditedChildren(base_->schema()->fields(), root_));
     ARROW_RETURN_NOT_OK(StoredSchemaOf(arrow::schema(std::move(fields))));  // no name is reserved
+    const auto converts = [&](const auto& child) {
+      return ChangesLayout(*base_->schema()->field(child.first), child.second);
+    };
     return CommitOrRestart(base_, {.operation = operation,
                                    .change = [&](Attempt& attempt) { return Apply(attempt); },
                                    .files = &files_,
-                                   .asks_for_turn = operation != "drop_columns"});
+                                   .asks_for_turn = std::ranges::any_of(root_.children, converts)});
   }
 
  private:

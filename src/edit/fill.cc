@@ -108,7 +108,7 @@ class ColumnFill {
       schema_ = none->schema();
     }
     ARROW_RETURN_NOT_OK(SettlePieces(latest));
-    for (const FileRef& file : kept_) ARROW_RETURN_NOT_OK(CheckStillThere(*store_, file.path));
+    ARROW_RETURN_NOT_OK(CheckAllStillThere(*store_, kept_));
     return ColumnFiles{schema_, settled_};
   }
 
@@ -204,7 +204,7 @@ class ColumnFill {
         small.push_back(&next->second);
       if (small.empty()) {
         settled_.push_back((next++)->second.record);
-        kept_.push_back(settled_.back().file);
+        kept_.push_back(settled_.back().file.path);
       } else {
         const RowSet rows = live.Intersect(
             RowSet::Range(small[0]->record.first_row_id, small.back()->record.end_row_id));
@@ -223,9 +223,7 @@ class ColumnFill {
     if (schema_ == nullptr) return;
     const int64_t next_field_id = committed ? next_field_id_ : newest_->manifest().next_field_id;
     std::set<std::string> in_use;
-    for (const FileRef& file : kept_) {
-      if (committed) in_use.insert(file.path);
-    }
+    if (committed) in_use.insert(kept_.begin(), kept_.end());
     std::set<std::string> paths;
     const auto add = [&](const FillPiece& piece) {
       paths.insert(piece.note_path);
@@ -240,7 +238,7 @@ class ColumnFill {
       if (piece.schema->field_names() == schema_->field_names()) add(piece);
     }
     const std::vector<std::string> list(paths.begin(), paths.end());
-    static_cast<void>(ParallelFor(RequestsAtOnce(*store_), std::ssize(list),
+    static_cast<void>(ParallelFor(store_->requests_at_once(), std::ssize(list),
                                   [&](int64_t i) { return store_->Delete(list[i]); }));
   }
 
@@ -265,8 +263,8 @@ class ColumnFill {
   std::vector<FragmentRecord> settled_;  // the column's files, for the pieces below `settled_end_`
   RowId settled_end_ = 0;
   int64_t settled_widenings_ = 0;
-  std::vector<FileRef> kept_;  // those of them that are pieces
-  NewFiles files_;             // and those that are copies
+  std::vector<std::string> kept_;  // those of them that are pieces
+  NewFiles files_;                 // and those that are copies
 };
 
 }  // namespace

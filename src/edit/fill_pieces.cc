@@ -8,7 +8,6 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
-#include "store/local_store.h"
 #include "store/record_file.h"
 #include "table/scan.h"
 
@@ -47,16 +46,21 @@ Result<std::string> FolderOfPieces(const Snapshot& table, const std::vector<std:
                 HexDigest(HashBytes<char>(2, key)));
 }
 
-Status WritePieceNote(const std::shared_ptr<Store>& store, const std::string& folder,
-                      FillPiece& piece) {
+Result<std::string> SerializePieceNote(const FillPiece& piece) {
   RecordWriter record(kPieceKind);
   record.PutString("run", piece.run);
   ARROW_RETURN_NOT_OK(PutSchema(record, *piece.schema));
   record.PutInt("widenings", piece.widenings);
   PutFragments(record, {&piece.record, 1});
   record.PutInt("next_field_id", piece.next_field_id);
+  return record.Serialize();
+}
+
+Status WritePieceNote(const std::shared_ptr<Store>& store, const std::string& folder,
+                      FillPiece& piece) {
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializePieceNote(piece));
   piece.note_path = NewFilePath(folder);
-  return record.Write(*StoreForWorkFiles(store), piece.note_path).status();
+  return store->Replace(piece.note_path, bytes, Durability::kUnsynced);
 }
 
 Result<FillPiece> ParsePieceNote(std::string_view bytes, const std::string& source) {
@@ -76,7 +80,7 @@ Result<std::vector<FillPiece>> ReadPieces(const std::shared_ptr<Store>& store,
                                           const std::string& folder) {
   ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> notes, store->List(folder));
   std::vector<std::optional<FillPiece>> read(notes.size());
-  ARROW_RETURN_NOT_OK(ParallelFor(RequestsAtOnce(*store), std::ssize(notes), [&](int64_t i) {
+  ARROW_RETURN_NOT_OK(ParallelFor(store->requests_at_once(), std::ssize(notes), [&](int64_t i) {
     return ReadPiece(store, notes[i].path).Value(&read[i]);
   }));
   std::vector<FillPiece> pieces;

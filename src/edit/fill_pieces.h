@@ -23,9 +23,6 @@ struct FillPiece {
   std::string note_path;
 };
 
-// For work on many small files.
-inline int RequestsAtOnce(const Store& store) { return store.can_map() ? 1 : 16; }
-
 // The one of a run's pieces whose types hold the values of all.
 inline const FillPiece& WidestPiece(std::span<const FillPiece> pieces) {
   return *std::ranges::max_element(pieces, {}, &FillPiece::widenings);
@@ -36,6 +33,7 @@ Result<std::string> FolderOfPieces(const Snapshot& table, const std::vector<std:
 
 Status WritePieceNote(const std::shared_ptr<Store>& store, const std::string& folder,
                       FillPiece& piece);
+Result<std::string> SerializePieceNote(const FillPiece& piece);
 Result<FillPiece> ParsePieceNote(std::string_view bytes, const std::string& source);
 
 // Those whose note and file are sound, by row id.

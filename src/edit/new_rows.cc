@@ -112,9 +112,6 @@ ColumnValues& NewRows::ConversionTo(const std::shared_ptr<arrow::Field>& field) 
 }
 
 Result<ReaderPtr> NewRows::Scan(int64_t count) const {
-  for (const FragmentRecord& record : rows_.records()) {
-    ARROW_RETURN_NOT_OK(CheckStillThere(*base_->store(), record.file.path));
-  }
   return ScanRows(*rows_.AsTable(), RowSet::Range(0, count), {});
 }
 

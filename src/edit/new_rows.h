@@ -40,7 +40,7 @@ class NewRows {
   CommitPlan Plan(std::string operation, std::function<Result<bool>(Attempt&)> change);
   Status AppendTo(Attempt& attempt);
 
-  // The first `count` rows, for a restart.
+  // The first `count` rows, for a restart. NotFound if an erasure has taken their files.
   Result<ReaderPtr> Scan(int64_t count) const;
 
  private:

@@ -76,6 +76,7 @@ class Store {
   virtual RangeCache* cache() { return nullptr; }  // only object storage has one
 
   virtual bool can_map() const = 0;
+  int requests_at_once() const { return can_map() ? 1 : 16; }  // for work on many small files
   virtual Result<Mapping> Map(const std::string& path) = 0;
   // Fills every request, in one parallel round trip. A file that is too short is Corrupt.
   virtual Status Read(std::span<const ReadRequest> requests) = 0;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/parallel.h"
 #include "table/columns.h"
 #include "table/versions.h"
 
@@ -18,7 +19,9 @@ constexpr int kMaxSends = 3;
 using Microseconds = std::chrono::microseconds;
 
 // A turn is only advice, which keeps a slow writer from starving. Nothing is wrong if it runs out.
-constexpr int kLostRacesBeforeTurn = 3;
+constexpr int kLostRacesBeforeTurn = 25;
+constexpr int kSlowLostRacesBeforeTurn = 3;
+constexpr Microseconds kSlowTry = std::chrono::milliseconds(200);
 constexpr Microseconds kShortestTurn = std::chrono::seconds(1);
 constexpr Microseconds kLongestTurn = std::chrono::seconds(30);  // the most that others are held up
 constexpr int kTriesPerTurn = 3;  // the next try has about as much to do as the last
@@ -70,9 +73,7 @@ Result<SnapshotPtr> TryCommit(const SnapshotPtr& latest, const CommitPlan& plan)
   }
   ARROW_RETURN_NOT_OK(changed);
   if (!*changed) return latest;
-  if (plan.files != nullptr) {
-    for (const auto& path : plan.files->paths()) ARROW_RETURN_NOT_OK(CheckStillThere(store, path));
-  }
+  if (plan.files != nullptr) ARROW_RETURN_NOT_OK(CheckAllStillThere(store, plan.files->paths()));
   ARROW_RETURN_NOT_OK(CheckInterruptNow());
 
   attempt.next.timestamp_us = std::max(NowMicroseconds(), attempt.next.timestamp_us);
@@ -119,7 +120,8 @@ class TurnTaker {
 
   Status AfterLostRace(const SnapshotPtr& latest, Microseconds took) {
     const bool is_catching_up = took < std::exchange(last_try_, took);
-    if (++lost_ < kLostRacesBeforeTurn) return Status::OK();
+    if (++lost_ < (took > kSlowTry ? kSlowLostRacesBeforeTurn : kLostRacesBeforeTurn))
+      return Status::OK();
     if (took > kLongestTurn) {
       if (is_catching_up) return Status::OK();
       return CommitConflict("other writers add rows to '", latest->store()->uri(),
@@ -204,6 +206,11 @@ Status CheckStillThere(Store& store, const std::string& path) {
   ARROW_ASSIGN_OR_RAISE(const bool found, store.Exists(path));
   if (found) return Status::OK();
   return CommitConflict("'", store.Describe(path), "' was removed before it could be committed");
+}
+
+Status CheckAllStillThere(Store& store, std::span<const std::string> paths) {
+  return ParallelFor(store.requests_at_once(), std::ssize(paths),
+                     [&](int64_t i) { return CheckStillThere(store, paths[i]); });
 }
 
 int64_t NowMicroseconds() {

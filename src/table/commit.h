@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 
 #include "store/new_files.h"
@@ -48,6 +49,7 @@ Status CheckSameRows(const Snapshot& base, const Snapshot& latest);
 
 // CommitConflict if a file that is about to be committed is gone.
 Status CheckStillThere(Store& store, const std::string& path);
+Status CheckAllStillThere(Store& store, std::span<const std::string> paths);
 
 int64_t NowMicroseconds();
 

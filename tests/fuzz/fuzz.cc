@@ -13,12 +13,10 @@ using Target = void (*)(std::string_view);
 
 Target ChosenTarget() {
   const std::map<std::string_view, Target> targets = {
-      {"csv", FuzzCsv},           {"evidence", FuzzEvidence},
-      {"filter", FuzzFilter},     {"json", FuzzJson},
-      {"manifest", FuzzManifest}, {"npy", FuzzNpy},
-      {"postgres", FuzzPostgres}, {"tag", FuzzTag},
-      {"vecs", FuzzVecs},         {"vector_text", FuzzVectorText},
-      {"words", FuzzWords}};
+      {"csv", FuzzCsv},     {"evidence", FuzzEvidence},      {"filter", FuzzFilter},
+      {"json", FuzzJson},   {"manifest", FuzzManifest},      {"npy", FuzzNpy},
+      {"piece", FuzzPiece}, {"postgres", FuzzPostgres},      {"tag", FuzzTag},
+      {"vecs", FuzzVecs},   {"vector_text", FuzzVectorText}, {"words", FuzzWords}};
   const char* name = std::getenv("PILUM_FUZZ");
   Require(name != nullptr && targets.contains(name), "PILUM_FUZZ names a parser");
   return targets.at(name);

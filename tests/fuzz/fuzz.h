@@ -12,6 +12,7 @@ void FuzzCsv(std::string_view text);
 void FuzzEvidence(std::string_view bytes);
 void FuzzFilter(std::string_view sql);
 void FuzzManifest(std::string_view edits);
+void FuzzPiece(std::string_view edits);
 void FuzzTag(std::string_view edits);
 void FuzzJson(std::string_view text);
 void FuzzPostgres(std::string_view text);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/row_set_format.h"
+#include "edit/fill_pieces.h"
 #include "fuzz.h"
 #include "kernels/crc32c.h"
 #include "store/trailer.h"
@@ -25,6 +26,8 @@ std::string ValidManifest() {
   manifest.next_fragment_id = 2;
   manifest.fragment_lists = {{file(kListFolder), 1}};
   manifest.recent_fragments = {{1, 10, 100000, 90, 64, file(kDataFolder)}};
+  manifest.column_groups = {{{1, 2}, {{file(kListFolder), 3}}}};
+  manifest.searched_field_id = manifest.erasures = manifest.erased_rows = manifest.turn_us = 1;
   manifest.deletion_files = {file(kDeletionFolder)};
   manifest.recent_deletions = RowSet::Range(5, 7).Union(RowSet::Range(70000, 80000)).Serialize();
   manifest.indexes = {{"vector_idx", IndexKind::kVector, "IVF_PQ", 1, {file("indexes")}, "x"}};
@@ -70,6 +73,20 @@ void FuzzTag(std::string_view edits) {
   RequireOkOr(ErrorKind::kInvalidInput, path.status());
   Require(!path.ok() || (IsContainedPath(*path) && path->rfind('/') == std::strlen(kTagFolder)),
           "a tag's file lies in the folder of tags");
+}
+
+void FuzzPiece(std::string_view edits) {
+  static const std::string valid =
+      *SerializePieceNote({"run",
+                           arrow::schema({{"x", arrow::list(arrow::utf8())}}),
+                           1,
+                           {0, 10, 100, 80, 64, {"data/a.arrow", 4096, 1}},
+                           3});
+  const std::string bytes = Edited(valid, edits);
+  const auto piece = ParsePieceNote(bytes, "note");
+  Require(piece.ok() || bytes != valid, "the note parses when it is not edited");
+  RequireOkOr(ErrorKind::kCorrupt, piece.status());
+  Require(!piece.ok() || IsContainedPath(piece->record.file.path), "its file is in the dataset");
 }
 
 void FuzzManifest(std::string_view edits) {

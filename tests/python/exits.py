@@ -65,6 +65,11 @@ def build_in_steps(ds):
     ds.commit_existing_index_segments(new_name(), "vector", [segment])
 
 
+def fill(ds, **options):
+    name = new_name()
+    ds.add_columns(lambda rows: {name: rows["id"]}, ["id"], 500, **options)
+
+
 def new_name():
     return uuid.uuid4().hex
 
@@ -99,6 +104,11 @@ CALLS = {
     "upsert": lambda ds: ds.upsert(FEW),
     "partial_upsert": lambda ds: ds.upsert({"id": FEW["id"]}),
     "delete": lambda ds: ds.delete("id = ?", [random.randrange(len(VECTORS))]),
+    "update": lambda ds: ds.update({"id": "id"}, "id = ?", [random.randrange(len(VECTORS))]),
+    "merge_insert": lambda ds: ds.merge_insert("id").when_matched_update_all().execute(FEW),
+    "fill": fill,
+    "fill_on_executor": lambda ds: fill(ds, executor=POOL),
+    "copy": lambda ds: ds.copy_to(f"{ds.uri}-{new_name()}", options, progress_callback=pause),
     "index": lambda ds: ds.create_index("vector", name=new_name(), progress_callback=pause),
     "index_on_executor": lambda ds: ds.create_index(
         "vector", name=new_name(), seed=random.randrange(1 << 30), executor=POOL

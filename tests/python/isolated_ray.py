@@ -51,6 +51,15 @@ def cluster():
         cluster.shutdown()
 
 
+def test_a_column_is_filled_by_the_workers(cluster, ds):
+    def embed(rows):  # Ray ships a local function by value
+        return {"new": rows["id"], "process": [os.getpid()] * len(rows)}
+
+    _executors.connect_to_ray(cluster.address)
+    ds.add_columns(embed, ["id"], 100, executor="ray")
+    assert ds.count_rows("new = id AND process != ?", [os.getpid()]) == 1000
+
+
 def test_command_line(cluster, ds, capsys):
     def run(*arguments):
         assert app.run([*arguments, ds.uri, "--ray", cluster.address, "--json"]) == 0

@@ -10,6 +10,7 @@ import argparse
 import mmap
 import os
 import random
+import shutil
 import signal
 import sys
 import tempfile
@@ -61,13 +62,20 @@ def take_step(ds, writer, step):
     group = first if phase == 2 else first + KEPT
     members = f"writer = {writer} AND key >= {group * GROUP} AND key < {(group + 1) * GROUP}"
     if phase == 2:
-        counts, expected = ds.delete(members), (0, 0, 10)
+        keys = {name: rows_of(writer, group_ids(group, True))[name] for name in ("writer", "key")}
+        by_key = ds.merge_insert(["writer", "key"]).when_matched_delete()
+        counts, expected = by_key.execute(keys) if first % 2 else ds.delete(members), (0, 0, 10)
     elif phase == 1:
         columns = rows_of(writer, group_ids(group, True))
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         for row in rows[1:6:2]:  # the odd keys that are stored
             del row["vector"]
-        counts = ds.upsert(rows, ["writer", "key"], delete_missing=members, max_rows_per_file=6)
+        if first % 2:
+            merge = ds.merge_insert(["writer", "key"]).when_matched_update_all()
+            merge.when_not_matched_insert_all().when_not_matched_by_source_delete(members)
+            counts = merge.execute(rows, max_rows_per_file=6)
+        else:
+            counts = ds.upsert(rows, ["writer", "key"], delete_missing=members, max_rows_per_file=6)
         expected = (4, 6, 6)
     else:
         counts = ds.insert(rows_of(writer, group_ids(group, False)), max_rows_per_file=6)
@@ -83,8 +91,8 @@ def shared_integers(*shape):
 class Stress:
     """Each role is a generator that runs in a child, and yields after each piece of work."""
 
-    def __init__(self, uri):
-        self.uri = uri
+    def __init__(self, uri, copies):
+        self.uri, self.copies = uri, copies
         self.roles = [self.write] * WRITERS + [self.maintain] * 2 + [self.clean_up]
         self.victims = len(self.roles)
         self.roles += [self.read] * 2
@@ -113,9 +121,14 @@ class Stress:
         for writer in range(WRITERS):
             own = ids[writers == writer]
             possible = range(least[writer], most[writer] + 1)
-            steps += [step for step in possible if np.array_equal(own, ids_after(step))]
+            # An upsert that loses a race to an update writes some rows again, after its others.
+            assert (np.diff(own // (2 * GROUP)) >= 0).all(), f"version {ds.version}: {own}"
+            steps += [step for step in possible if np.array_equal(np.sort(own), ids_after(step))]
             assert len(steps) == writer + 1, f"version {ds.version}: {writer=} {possible} {own}"
             assert (to_matrix(vectors)[writers == writer] == rows_of(writer, own)["vector"]).all()
+        for name in table.column_names[4:-1]:  # a row that came after the column has null
+            added = table[name].to_numpy()
+            assert ((added == ids // 2) | np.isnan(added)).all(), f"{name} of {ds.version}"
         query = to_matrix(vectors)[random.randrange(len(ids))]
         found = ds.searcher(k=len(ids) + 1, nprobes=10_000).search(query)[1][0]
         assert sorted(found) == [-1, *table["_rowid"].to_pylist()], f"search of {ds.version}"
@@ -134,7 +147,11 @@ class Stress:
             self.acknowledged[slot] += 1
         while True:
             self.busy[slot] = True
-            take_step(ds, slot, self.acknowledged[slot])
+            try:
+                take_step(ds, slot, self.acknowledged[slot])
+            except pilum.CommitConflict as error:  # an erasure has taken the step's files
+                assert "erased rows" in str(error) or "was removed" in str(error), error
+                continue
             self.acknowledged[slot] += 1
             yield "steps"
 
@@ -150,6 +167,8 @@ class Stress:
             )
         )
         calls.append(self.overwrite_too_late)
+        calls += [lambda: self.change_columns(ds, f"added_{slot}")] * 4
+        calls += [lambda: self.tag_and_copy(ds, f"tag_{slot}"), lambda: self.erase(ds)]
         while True:
             self.busy[slot] = True
             try:
@@ -159,6 +178,38 @@ class Stress:
                 yield None
             except pilum.NotFound as error:
                 expect_cleaned_up(error)
+
+    def change_columns(self, ds, name):
+        """The column `name` belongs to one maintainer, and holds each row's key or null."""
+        ds.checkout_latest()
+        if name not in ds.schema.names:
+            calls = [
+                lambda: ds.add_columns({name: "key"}),
+                lambda: ds.add_columns(lambda rows: {name: rows["key"]}, ["key"], batch_size=100),
+                lambda: ds.merge({"key": range(5000), name: range(5000)}, "key"),
+            ]
+        else:
+            other = pa.int32() if ds.schema.field(name).type == pa.int64() else pa.int64()
+            calls = [
+                lambda: ds.drop_columns([name]),
+                lambda: ds.alter_columns({"path": name, "data_type": other}),
+                lambda: ds.update({name: "key"}, "writer = 0"),  # all, which keeps their order
+            ]
+        random.choice(calls)()
+
+    def tag_and_copy(self, ds, tag):
+        ds.checkout_latest()
+        (ds.tags.update if tag in ds.tags.list() else ds.tags.create)(tag)
+        folder = f"{self.copies}/{tag}"
+        shutil.rmtree(folder, ignore_errors=True)
+        pilum.dataset(self.uri, tag).copy_to(folder).validate()
+        ds.tags.delete(tag)
+
+    def erase(self, ds):
+        try:
+            ds.erase_deleted()
+        except pilum.InvalidInput as error:
+            assert "tags keep" in str(error), error
 
     def overwrite_too_late(self):
         """Copies the dataset onto itself while a writer takes a step, which must not be lost."""
@@ -192,7 +243,13 @@ class Stress:
 
     def finish(self):
         """With nothing else running, clean-up must remove all that the killed left behind."""
-        pilum.dataset(self.uri).cleanup_old_versions(timedelta(0), delete_unverified=True)
+        ds = pilum.dataset(self.uri)
+        for tag in ds.tags.list():
+            ds.checkout_version(tag).validate()
+            ds.tags.delete(tag)
+        self.check_latest()[0].validate()
+        ds.drop_columns(ds.schema.names[4:])
+        ds.cleanup_old_versions(timedelta(0), delete_unverified=True)
         ds, _ = self.check_latest()
         ds.validate()
         assert len(os.listdir(f"{self.uri}/data")) == len(ds.get_fragments())
@@ -281,7 +338,7 @@ def main():
     # The first array makes pyarrow import pandas, which each child would otherwise do again.
     np.array(pa.chunked_array([[0]]))
     with tempfile.TemporaryDirectory() as folder:
-        for name, count in Stress(args.uri or folder).run(args.kills).items():
+        for name, count in Stress(args.uri or f"{folder}/dataset", folder).run(args.kills).items():
             print(f"{name}: {count}")
 
 

@@ -182,6 +182,40 @@ def test_format_2_gives_its_stored_answers_and_can_be_maintained(uri):
             check_search(ds, column, searches)
 
 
+def test_column_groups_give_their_stored_rows_and_can_be_maintained(uri):
+    shutil.copytree(FIXTURE.with_name("column_groups"), uri)
+    assert newest_format(uri) == (2, ["column_groups"])
+    ds = pilum.dataset(uri)
+    assert ds.checkout_version("before").to_table()["gone"].to_pylist() == list(range(59))
+    ds.tags.delete("before")
+    for _ in range(2):
+        ds.validate()
+        assert ds.to_table().to_pylist() == [
+            {"id": i, "old": [i, -i], "tags": ["a"] * (i == 60), "double": 2 * i}
+            | {"label": f"row {i}", "new": [2 * i, -2 * i]}
+            for i in [*range(20), *range(30, 59), 60]
+        ]
+        assert ds.search([8, -8], k=1)["id"].to_pylist() == [8]
+        assert ds.search([8, -8], k=1, column="new", filter="double > 0")["id"].to_pylist() == [4]
+        ds.erase_deleted()
+    assert newest_format(uri) == PLAIN
+
+
+def test_verify_names_a_damaged_file_of_a_column_group(uri):
+    shutil.copytree(FIXTURE.with_name("column_groups"), uri)
+    ds = pilum.dataset(uri)
+    ds.tags.delete("before")
+    ds.cleanup_old_versions(timedelta(0))
+    for path in [*uri.glob("data/*"), *uri.glob("lists/*")]:
+        stored = path.read_bytes()
+        for content in damaged(stored, np.random.default_rng(0)):
+            path.unlink()
+            path.write_bytes(content)
+            with pytest.raises(pilum.Corrupt, match=path.name):
+                pilum.dataset(uri).validate()
+        path.write_bytes(stored)
+
+
 def with_an_outlier(uri):
     rows = np.random.default_rng(1).standard_normal((1200, 4), np.float32)
     rows[7, 3] = 1e7

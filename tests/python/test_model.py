@@ -4,24 +4,33 @@ PILUM_MODEL_SEEDS=1000 runs more histories. A failure prints the operations that
 """
 
 import os
+import tempfile
 from datetime import timedelta
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import pilum
 from helpers import INDEX_TYPES, METRICS, exact_distances, to_matrix
-from oracle import DIMENSION, ROW, Oracle
+from oracle import DIMENSION, GIVEN, ROW, Oracle
 
 SEEDS = int(os.environ.get("PILUM_MODEL_SEEDS", "9"))
-STEPS = 60
+STEPS = 80
 KEYS = 3000
 WEIGHTS = {
     "insert": 6,
     "upsert": 6,
     "upsert_some_columns": 5,
     "delete": 5,
+    "update": 3,
+    "merge_insert": 3,
+    "add_or_drop_column": 4,
+    "alter_column": 2,
+    "tag": 1.5,
+    "copy": 0.5,
+    "erase": 1,
     "overwrite": 0.3,
     "overtaken_overwrite": 1,
     "restore": 0.7,
@@ -39,13 +48,15 @@ WEIGHTS = {
 
 
 def columns_of(rows):
-    return {name: rows[name] for name in ROW.names[1:]}
+    return {name: rows[name] for name, *_ in GIVEN}
 
 
 def assert_holds(table, rows):
     for name in table.column_names:
         stored = to_matrix(table[name]) if name == "vector" else table[name].to_numpy()
-        np.testing.assert_array_equal(stored, rows[name], err_msg=name)
+        np.testing.assert_array_equal(
+            stored, rows[name if name in ROW.names else "extra"], err_msg=name
+        )
 
 
 class History:
@@ -82,6 +93,7 @@ class History:
         count = self.pick([0, 1, 5, 40, 200]) if count is None else count
         self.centre += self.random.normal(size=DIMENSION) * self.pick([0, 0, 0.3, 2])
         rows = np.zeros(count, ROW)
+        rows["extra"] = np.nan
         rows["id"] = self.random.choice(KEYS, count, replace=False)
         rows["tag"] = self.random.integers(10, size=count)
         rows["vector"] = self.centre + self.random.normal(size=(count, DIMENSION))
@@ -156,6 +168,108 @@ class History:
         text, matches = self.new_filter()
         self.change(ds, lambda: ds.delete(text), lambda: self.oracle.delete(matches))
 
+    def update(self, ds):
+        text, matches = self.new_filter()
+        self.change(
+            ds,
+            lambda: ds.update({"tag": "(tag + id) % 10"}, text),
+            lambda: self.oracle.update(matches, tag=lambda rows: (rows["tag"] + rows["id"]) % 10),
+        )
+
+    def merge_insert(self, ds):
+        rows, when_matched = self.new_rows(), self.pick(["update", "update", "delete", "keep"])
+        insert_new, merge = (
+            when_matched == "keep" or self.pick([False, True]),
+            ds.merge_insert("id"),
+        )
+        if when_matched == "update":
+            merge.when_matched_update_all("source.tag > target.tag")
+        elif when_matched == "delete":
+            merge.when_matched_delete()
+        if insert_new:
+            merge.when_not_matched_insert_all()
+        self.change(
+            ds,
+            lambda: merge.execute(columns_of(rows)),
+            lambda: self.oracle.merge_insert(rows, when_matched, insert_new),
+        )
+
+    def add_or_drop_column(self, ds):
+        """While a function fills the column, others may write and compact."""
+        if name := self.oracle.latest.extra:
+            drop = partial(ds.drop_columns, [name])
+            return self.change(ds, drop, lambda: self.oracle.set_extra(None, lambda _: np.nan))
+        rivals = [self.pick([self.insert, self.update, self.delete, self.compact]) for _ in "ab"]
+
+        def plus_tag(rows):
+            return np.asarray(rows["id"], np.int64) + np.asarray(rows["tag"])
+
+        def function(batch):
+            if rivals and len(batch):
+                rivals.pop()(pilum.dataset(self.uri))
+            return {"extra": plus_tag(batch)}
+
+        keys = np.arange(0, KEYS, 2)
+        write, compute = self.pick(
+            [
+                (partial(ds.add_columns, function, ["id", "tag"], self.pick([70, None])), plus_tag),
+                (partial(ds.add_columns, {"extra": "id + tag"}), plus_tag),
+                (partial(ds.add_columns, {"extra": pa.int64()}), lambda _: np.nan),
+                (
+                    partial(ds.merge, {"id": keys, "extra": -keys}, "id"),
+                    lambda rows: np.where(rows["id"] % 2, np.nan, -rows["id"]),
+                ),
+            ]
+        )
+        return self.change(ds, write, lambda: self.oracle.set_extra("extra", compute))
+
+    def alter_column(self, ds):
+        """A conversion moves a column into files of its own, and drops its index."""
+        latest, schema = self.oracle.latest, pilum.dataset(self.uri).schema
+        name = self.pick(["tag", "vector", latest.extra or "tag"])
+        if name == latest.extra:
+            alteration = {"name": f"{name}_"}
+            expect = partial(self.oracle.commit, extra=f"{name}_")
+        else:
+            types = [pa.int64(), pa.int32()]
+            if name == "vector":
+                types = [pa.list_(item, DIMENSION) for item in (pa.float32(), pa.float64())]
+            alteration = {"data_type": types[schema.field(name).type == types[0]]}
+            indexes = {key: value for key, value in latest.indexes.items() if key != f"{name}_idx"}
+            expect = partial(self.oracle.commit, indexes=indexes)
+        self.change(ds, lambda: ds.alter_columns({"path": name, **alteration}), expect)
+
+    def tag(self, ds):
+        name, tags = self.pick(["a", "b"]), self.oracle.tags
+        if name in tags and self.pick([False, True]):
+            ds.tags.delete(name)
+            del tags[name]
+        else:
+            version = int(self.random.integers(self.oracle.oldest, self.oracle.number + 1))
+            (ds.tags.update if name in tags else ds.tags.create)(name, version)
+            tags[name] = version
+
+    def copy(self, _):
+        with tempfile.TemporaryDirectory() as folder:
+            copy = pilum.dataset(self.uri).copy_to(folder)
+            self.check(copy, self.oracle.number)
+
+    def erase(self, ds):
+        if self.conflicts(ds, ds.erase_deleted):
+            return
+        try:
+            ds.erase_deleted()
+        except pilum.InvalidInput as error:
+            assert any(f"'{name}'" in str(error) for name in self.oracle.tags)
+            return
+        while self.oracle.number < ds.version:
+            self.oracle.commit()
+        self.oracle.clean_up()
+        for reader in [ds, *map(ds.checkout_version, self.oracle.tags)]:
+            assert not any(part.num_deleted_rows for part in reader.get_fragments())
+            ids = self.oracle.versions[reader.version].rows["_rowid"]
+            assert np.isin(ids, self.oracle.latest.rows["_rowid"]).all()
+
     def overwrite(self, _):
         rows = self.new_rows()
         pilum.write_dataset(columns_of(rows), self.uri, mode="overwrite")
@@ -180,7 +294,7 @@ class History:
             self.oracle.overwrite(rows)
 
     def restore(self, ds):
-        if ds.version < self.oracle.oldest:
+        if ds.version < self.oracle.oldest and ds.version not in self.oracle.tags.values():
             with pytest.raises(pilum.NotFound):
                 ds.restore()
         else:
@@ -231,17 +345,18 @@ class History:
     def compact(self, ds):
         options = self.pick([50, 1000]), self.pick([0, 0.3])
         compact = partial(ds.optimize.compact_files, *options)
-        if not self.conflicts(ds, compact) and compact()["fragments_removed"]:
+        if not self.conflicts(ds, compact) and compact() and ds.version > self.oracle.number:
             self.oracle.commit()
 
     def cleanup(self, ds):
         report = ds.cleanup_old_versions(timedelta(0), delete_unverified=self.pick([False, True]))
-        assert (report["old_versions"], ds.version) == (
-            self.oracle.number - self.oracle.oldest,
-            self.oracle.number,
-        )
-        self.oracle.oldest = self.oracle.number
-        ds.validate()
+        kept = self.oracle.clean_up()
+        assert report["old_versions"] == self.oracle.num_removed
+        assert ds.version in kept
+        assert [entry["version"] for entry in ds.versions()] == sorted(kept)
+        for version in kept:
+            ds.checkout_version(version).validate()
+            self.check(ds.checkout_version(version))
 
     def reopen(self, ds):
         self.handles[self.handles.index(ds)] = pilum.dataset(self.uri)
@@ -254,8 +369,9 @@ class History:
         version = int(self.random.integers(self.oracle.oldest, self.oracle.number + 1))
         self.handles[self.handles.index(ds)] = ds.checkout_version(version)
 
-    def check(self, ds):
-        version = self.oracle.versions[ds.version]
+    def check(self, ds, number=None):
+        version = self.oracle.versions[number or ds.version]
+        assert ds.schema.names[3:] == ([version.extra] if version.extra else [])
         rows, (text, matches) = version.rows, self.new_filter()
         assert {index["name"] for index in ds.list_indices()} == set(version.indexes)
         assert_holds(ds.to_table(with_row_id=True), rows)

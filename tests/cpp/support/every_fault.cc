@@ -4,6 +4,7 @@
 #include "support/sanitized.h"
 #include "support/status_macros.h"
 #include "support/test_table.h"
+#include "table/version_files.h"
 #include "table/versions.h"
 
 namespace pilum::testing {
@@ -35,18 +36,21 @@ void ExpectUsable(const std::shared_ptr<Store>& store) {
   ASSERT_OK(dataset.Insert(TestRows(-1, 0)));
   ASSERT_OK(dataset.CleanupOldVersions(std::chrono::seconds(0), /*delete_unverified=*/true));
   ASSERT_OK(dataset.Validate());
-  EXPECT_EQ(PathsIn(*store, kDataFolder).size(), dataset.Fragments()->size());
   ASSERT_OK_AND_ASSIGN(const Manifest latest, ReadManifest(*store, dataset.version()));
-  std::set<std::string> index_files;
-  for (const IndexRecord& index : latest.indexes) {
-    for (const FileRef& file : index.files) index_files.insert(file.path);
+  VersionFiles used;
+  ASSERT_OK(used.Add(store, latest));
+  std::set<std::string> paths;
+  for (const char* folder : {kDataFolder, kListFolder, kDeletionFolder, kIndexFolder}) {
+    paths.merge(PathsIn(*store, folder));
   }
-  EXPECT_EQ(PathsIn(*store, kIndexFolder), index_files);
+  for (const auto& [path, file] : used.by_path()) EXPECT_EQ(paths.erase(path), 1U) << path;
+  EXPECT_EQ(paths, std::set<std::string>());
 }
 
 struct Trial {
   Store& original;
   const Write& write;
+  OnFailure on_failure;
   Outcome before, after;
 
   // `struck` is false if the write has no more than `skip` operations.
@@ -62,11 +66,20 @@ struct Trial {
     if (!struck) return;
 
     ASSERT_OK_AND_ASSIGN(const Outcome outcome, OutcomeIn(copy));
+    if (on_failure == OnFailure::kKeepsFinishedCommits && !status.ok()) {
+      ASSERT_TRUE(outcome.answers.table == before.answers.table &&
+                  outcome.answers.nearest == before.answers.nearest);
+      ASSERT_OK_AND_ASSIGN(Dataset again, OpenThrough(copy));
+      ASSERT_OK(write(again));
+      ASSERT_TRUE(ReadAnswers(again).ValueOr(Answers()) == after.answers);
+      return ExpectUsable(copy);
+    }
     const bool unknown = KindOf(status) == ErrorKind::kCommitUnknown;
     ASSERT_TRUE(outcome == (status.ok() ? after : before) || (unknown && outcome == after))
         << status.ToString();
     ASSERT_TRUE(!unknown || fault >= Fault::kCrash) << status.ToString();
-    if (!status.ok() && after != before && (fault == Fault::kOnce || fault == Fault::kDiskFull)) {
+    if (!status.ok() && after != before && on_failure == OnFailure::kLeavesNothing &&
+        (fault == Fault::kOnce || fault == Fault::kDiskFull)) {
       ASSERT_EQ(PathsIn(*copy), PathsIn(original));
     }
     if (!status.ok() && fault == Fault::kOnce) {
@@ -80,8 +93,8 @@ struct Trial {
 
 }  // namespace
 
-void ExpectSurvivesEveryFault(Store& original, const Write& write) {
-  Trial trial{original, write};
+void ExpectSurvivesEveryFault(Store& original, const Write& write, OnFailure on_failure) {
+  Trial trial{original, write, on_failure};
   const std::shared_ptr<Store> reference = CopyOf(original);
   ASSERT_OK_AND_ASSIGN(trial.before, OutcomeIn(reference));
   ASSERT_OK_AND_ASSIGN(Dataset unharmed, OpenThrough(reference));

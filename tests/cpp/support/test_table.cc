@@ -3,7 +3,10 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_nested.h>
 #include <arrow/array/builder_primitive.h>
+#include <arrow/json/from_string.h>
+#include <arrow/pretty_print.h>
 #include <arrow/record_batch.h>
+#include <arrow/table.h>
 
 #include <numeric>
 
@@ -67,7 +70,9 @@ Result<Dataset> OpenThrough(const std::shared_ptr<Store>& store) {
 }
 
 Result<std::vector<int64_t>> ReadIds(const Dataset& dataset) {
-  ARROW_ASSIGN_OR_RAISE(const auto reader, dataset.Scan());
+  ARROW_ASSIGN_OR_RAISE(
+      const auto reader,
+      dataset.Scan({.projection = {std::vector<std::string>{"id", "text", "vector"}}}));
   ARROW_ASSIGN_OR_RAISE(const auto batches, reader->ToRecordBatches());
   std::vector<int64_t> ids;
   for (const auto& batch : batches) {
@@ -78,9 +83,31 @@ Result<std::vector<int64_t>> ReadIds(const Dataset& dataset) {
   return ids;
 }
 
+Result<std::string> DescribeTable(const Dataset& dataset) {
+  ARROW_ASSIGN_OR_RAISE(const auto reader, dataset.Scan({.order_by = {{"id"}}}));
+  ARROW_ASSIGN_OR_RAISE(const auto table, reader->ToTable());
+  ARROW_ASSIGN_OR_RAISE(const auto batch, table->CombineChunksToBatch());
+  std::string text = batch->schema()->ToString();
+  arrow::PrettyPrintOptions whole(0, /*window=*/100);
+  whole.skip_new_lines = true;
+  for (const auto& column : batch->columns()) {
+    std::string values;
+    ARROW_RETURN_NOT_OK(arrow::PrettyPrint(*column, whole, &values));
+    text += "\n" + values;
+  }
+  return text;
+}
+
+std::shared_ptr<arrow::RecordBatchReader> JsonRows(const arrow::FieldVector& fields,
+                                                   const std::string& json) {
+  const auto rows = arrow::json::ArrayFromJSONString(arrow::struct_(fields), json).ValueOrDie();
+  return StreamOf({*arrow::RecordBatch::FromStructArray(rows)});
+}
+
 Result<Answers> ReadAnswers(const Dataset& dataset) {
   Answers answers;
   ARROW_ASSIGN_OR_RAISE(answers.ids, ReadIds(dataset));
+  ARROW_ASSIGN_OR_RAISE(answers.table, DescribeTable(dataset));
   ARROW_ASSIGN_OR_RAISE(answers.matches, dataset.CountRows({"id >= 7"}));
   ARROW_ASSIGN_OR_RAISE(const std::vector<IndexInfo> indexes, dataset.ListIndices());
   for (const IndexInfo& index : indexes) {
