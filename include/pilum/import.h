@@ -81,6 +81,7 @@ struct ImportOptions {
 // Rows are read one file at a time. Errors name the file.
 //
 // `skipped` gets one line for each file, title or other part of the input that gives no rows.
+// With `options.schema`, a batch may have wider types than the stream's schema.
 arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> ReadFiles(
     const std::vector<std::string>& paths, const ImportOptions& options = {},
     std::vector<std::string>* skipped = nullptr);
