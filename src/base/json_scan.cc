@@ -69,6 +69,10 @@ size_t EndOfValue(std::string_view text, size_t at) {
   }
   for (size_t depth = 0; at < text.size();) {
     const char c = text[at];
+    if (c > '"' && c < '[') {  // the digits, points and commas that make up most of a file
+      ++at;
+      continue;
+    }
     at = c == '"' ? EndOfString(text, at) : at + 1;
     if (c == '{' || c == '[') ++depth;
     if ((c == '}' || c == ']') && --depth == 0) return at;
@@ -125,6 +129,12 @@ void AppendString(std::string_view text, std::string& out) {
     }
   }
   out += '"';
+}
+
+std::string ToString(std::string_view text) {
+  std::string quoted;
+  AppendString(text, quoted);
+  return quoted;
 }
 
 }  // namespace pilum::json

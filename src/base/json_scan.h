@@ -9,6 +9,7 @@
 namespace pilum::json {
 
 // The end of the value that starts at `at`; npos if the text ends inside a string or brackets.
+// A number or a word may end with the text.
 size_t EndOfValue(std::string_view text, size_t at);
 
 // Without the white space around it.
@@ -36,6 +37,8 @@ class PartReader {
 // pair becomes U+FFFD.
 std::string_view Unescape(std::string_view string, std::string& scratch);
 
+// The reverse.
 void AppendString(std::string_view text, std::string& out);
+std::string ToString(std::string_view text);
 
 }  // namespace pilum::json

@@ -1,7 +1,10 @@
 #include "filter/arrow_functions.h"
 
+#include <arrow/array/array_nested.h>
+#include <arrow/array/builder_primitive.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/api_scalar.h>
+#include <arrow/compute/api_vector.h>
 #include <arrow/compute/exec.h>
 #include <arrow/compute/expression.h>
 #include <arrow/compute/function.h>
@@ -287,6 +290,22 @@ std::pair<int64_t, int64_t> ElementsOf(const arrow::ArraySpan& lists, int64_t ro
   const bool small =
       id == arrow::Type::LIST || id == arrow::Type::MAP || id == arrow::Type::LIST_VIEW;
   return small ? OffsetsOf<int32_t>(lists, row) : OffsetsOf<int64_t>(lists, row);
+}
+
+int64_t PositionInMember(const arrow::UnionArray& mixed, int64_t row) {
+  if (mixed.mode() == arrow::UnionMode::SPARSE) return row;
+  return static_cast<const arrow::DenseUnionArray&>(mixed).value_offset(row);
+}
+
+Result<std::shared_ptr<arrow::Array>> TakeOrNull(const arrow::Array& values,
+                                                 const std::vector<int64_t>& positions) {
+  arrow::Int64Builder builder;
+  ARROW_RETURN_NOT_OK(builder.Reserve(static_cast<int64_t>(positions.size())));
+  for (const int64_t position : positions) {
+    position < 0 ? builder.UnsafeAppendNull() : builder.UnsafeAppend(position);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto indices, builder.Finish());
+  return arrow::compute::Take(values, *indices);
 }
 
 Status LoadFunctions() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <arrow/compute/type_fwd.h>
+#include <arrow/type_fwd.h>
 
 #include <cstdint>
 #include <functional>
@@ -13,6 +14,10 @@
 #include "base/status.h"
 #include "filter/key_set.h"
 #include "filter/like_matcher.h"
+
+namespace arrow {
+class UnionArray;
+}
 
 namespace pilum {
 
@@ -45,6 +50,13 @@ arrow::compute::Expression CallOnArrays(std::vector<arrow::compute::Expression> 
 
 // Where a row of lists or maps starts and ends among their values.
 std::pair<int64_t, int64_t> ElementsOf(const arrow::ArraySpan& lists, int64_t row);
+
+// Where the value of a row lies in the `field` of its union that has it.
+int64_t PositionInMember(const arrow::UnionArray& mixed, int64_t row);
+
+// The values at `positions`, and null for a negative one.
+Result<std::shared_ptr<arrow::Array>> TakeOrNull(const arrow::Array& values,
+                                                 const std::vector<int64_t>& positions);
 
 // A scalar is repeated `length` times.
 Result<std::shared_ptr<arrow::Array>> AsArray(const arrow::Datum& values, int64_t length);

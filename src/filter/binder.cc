@@ -130,7 +130,8 @@ class Binder {
     if (parent.loose || parent.is_null() || IsJson(*parent.type) ||
         parent.type->id() == arrow::Type::MAP) {
       return syntax_.At(node.offset,
-                        MemberOf(parent, {.kind = Constant::Kind::kText, .text = node.name}));
+                        MemberOf(parent, {.kind = Constant::Kind::kText, .text = node.name},
+                                 /*any_case=*/!node.quoted));
     }
     if (parent.type->id() != arrow::Type::STRUCT) {
       return syntax_.Error(node.offset, "a value of type " + parent.type->ToString() +

@@ -198,8 +198,10 @@ Result<Operand> SqlCast(const Operand& operand, const CastTarget& type, bool or_
     ARROW_ASSIGN_OR_RAISE(const Operand text, CastTyped(typed[0], arrow::utf8()));
     return cast(text, type);  // which fails only for a row that has such a value
   };
-  ARROW_ASSIGN_OR_RAISE(const Operand result,
-                        ForEachKind({AsJson(operand)}, kEveryJsonKind, cast_one));
+  std::vector<JsonAs> kinds = kEveryJsonKind;
+  // The date of a timestamp is that in its own zone.
+  if (arrow::is_date(type->id())) kinds.insert(kinds.begin(), JsonAs::kClock);
+  ARROW_ASSIGN_OR_RAISE(const Operand result, ForEachKind({AsJson(operand)}, kinds, cast_one));
   return Operand{result.expression, type};
 }
 

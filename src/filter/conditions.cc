@@ -10,9 +10,11 @@
 
 #include "filter/comparison.h"
 #include "filter/extension_types.h"
+#include "filter/json_spelling.h"
 #include "filter/json_values.h"
 #include "filter/paths.h"
 #include "filter/row_functions.h"
+#include "filter/temporal.h"
 
 namespace pilum {
 namespace {
@@ -68,11 +70,13 @@ std::vector<Constant> ComparableConstants(std::vector<Constant> constants,
 
 std::vector<JsonAs> KindsOfConstants(const std::vector<Constant>& constants) {
   std::vector<JsonAs> kinds;
+  const bool zoned = std::ranges::any_of(constants, &Constant::zoned);
   Constant::Kind last = Constant::Kind::kNull;
   for (const Constant& constant : constants) {
     if (std::exchange(last, constant.kind) == constant.kind) continue;
-    const auto scalar = ToScalar(
-        constant.kind == Constant::Kind::kTimestamp ? Constant{.kind = constant.kind} : constant);
+    const auto scalar = ToScalar(constant.kind == Constant::Kind::kTimestamp
+                                     ? Constant{.kind = constant.kind, .zoned = zoned}
+                                     : constant);
     if (!scalar.ok()) continue;
     for (const JsonAs kind : KindsComparableWith(*(*scalar)->type)) {
       if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
@@ -81,11 +85,23 @@ std::vector<JsonAs> KindsOfConstants(const std::vector<Constant>& constants) {
   return kinds;
 }
 
-Result<Operand> LooselyAmongKeys(const Syntax& syntax, const Node& name, const Operand& subject,
-                                 Op op, const Node& constants) {
-  if (constants.op == Op::kList && op != Op::kIn) {
-    return AmongKeys(syntax, name, subject, op, constants);  // for its refusal
+// The timestamp, time or UUID that a column of that type would read a constant as, or else NULL.
+Constant ValueSpelledBy(const Constant& constant) {
+  if (constant.kind == Constant::Kind::kBytes && constant.text.size() == kUuidBytes) {
+    return {.kind = Constant::Kind::kUuid, .text = constant.text};
   }
+  if (constant.kind != Constant::Kind::kText) return {};
+  if (const auto uuid = ParseUuid(constant.text)) {
+    return {.kind = Constant::Kind::kUuid, .text = *uuid};
+  }
+  if (!constant.text.empty() && (constant.text[0] < '0' || constant.text[0] > '9')) return {};
+  return ParseTimestamp(constant.text).ValueOrElse([&] {
+    return ParseTime(constant.text).ValueOr(Constant{});
+  });
+}
+
+Result<Operand> AmongKeysOfItsKind(const Syntax& syntax, const Node& name, const Operand& subject,
+                                   Op op, const Node& constants) {
   const auto compare = [&](const std::vector<Operand>& typed) -> Result<Operand> {
     if (!KeyTypeOf(*typed[0].type) || typed[0].is_null()) return Unknown();
     const Node comparable{.op = constants.op,
@@ -96,6 +112,35 @@ Result<Operand> LooselyAmongKeys(const Syntax& syntax, const Node& name, const O
   if (!IsJson(*subject.type)) return compare({subject});
   if (constants.values.empty()) return AmongKeys(syntax, name, subject, op, constants);
   return ForEachKind({subject}, KindsOfConstants(constants.values), compare).Map(OrUnknown);
+}
+
+Result<Operand> LooselyAmongKeys(const Syntax& syntax, const Node& name, const Operand& subject,
+                                 Op op, const Node& constants) {
+  if (constants.op == Op::kList && op != Op::kIn) {
+    return AmongKeys(syntax, name, subject, op, constants);  // for its refusal
+  }
+  Node spelled{.op = constants.op, .offset = constants.offset};
+  const std::optional<KeyType> key = KeyTypeOf(*subject.type);
+  bool spells_a_value = false;
+  for (const Constant& constant : constants.values) {
+    if (constant.kind == Constant::Kind::kDuration && IsJson(*subject.type)) {
+      return syntax.Error(constants.offset,
+                          "JSON has no durations; to subtract times in it, CAST them to timestamp");
+    }
+    if (!key || key->kind != KeyType::Kind::kText) continue;
+    spelled.values.push_back(ValueSpelledBy(constant));
+    spells_a_value = spells_a_value || spelled.values.back().kind != Constant::Kind::kNull;
+  }
+  if (!spells_a_value) return AmongKeysOfItsKind(syntax, name, subject, op, constants);
+  // A struct's times and UUIDs are strings once it is JSON, and must compare as they did before.
+  return Subexpression::Share({subject}, [&](const auto& shared) -> Result<Operand> {
+    ARROW_ASSIGN_OR_RAISE(
+        const Operand by_value,
+        AmongKeysOfItsKind(syntax, name, WrittenValues(AsJson(shared[0])), op, spelled));
+    ARROW_ASSIGN_OR_RAISE(const Operand by_text,
+                          AmongKeysOfItsKind(syntax, name, shared[0], op, constants));
+    return Truth(cp::call("coalesce", {by_value.expression, by_text.expression}));
+  });
 }
 
 // Whether `test` of an element and the row's wanted value is true for any element of the list.

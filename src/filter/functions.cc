@@ -59,9 +59,14 @@ Result<Operand> RoundNumber(const SqlCall& call) {
 
 Result<Operand> Extreme(const SqlCall& call) {
   SqlCall alike = call;
-  for (Operand& arg : alike.args) {
-    arg = IsJsonValue(arg) ? JsonOfKind(arg, JsonAs::kNumber) : arg;
+  // JSON is read as the kind of the other arguments.
+  JsonAs kind = JsonAs::kNumber;
+  for (const Operand& arg : call.args) {
+    if (IsJson(*arg.type) || IsNumeric(Plain(arg))) continue;
+    const std::vector<JsonAs> kinds = KindsComparableWith(*arg.type);
+    if (!kinds.empty()) kind = kinds.back();
   }
+  for (Operand& arg : alike.args) arg = IsJsonValue(arg) ? JsonOfKind(arg, kind) : arg;
   ARROW_RETURN_NOT_OK(ToCommonType(alike.args));
   ARROW_ASSIGN_OR_RAISE(Operand result, CallVariant(alike));
   result.result_type = alike.args[0].result_type;
@@ -130,9 +135,8 @@ Result<Operand> TakeArgument(Operand arg, char kind) {
     if (arg.constant != nullptr && arg.constant->kind == Constant::Kind::kText) return arg;
     return InvalidInput("expected a string in single quotes, or a parameter with one");
   }
-  if (IsJsonValue(arg) && (kind == 'i' || kind == 't')) {
-    return JsonOfKind(arg, kind == 'i' ? JsonAs::kInteger : JsonAs::kMoment);
-  }
+  if (IsJsonValue(arg) && kind == 'i') return JsonOfKind(arg, JsonAs::kInteger);
+  if (IsJsonValue(arg) && kind == 't') return arg;
   const Operand plain = kind == 's' || kind == 'b' ? AsText(arg) : Plain(arg);
   const arrow::Type::type id = plain.type->id();
   std::shared_ptr<arrow::DataType> usual = arrow::int64();

@@ -137,7 +137,7 @@ std::optional<std::string_view> ScalarText(std::string_view value, std::string& 
   if (value.starts_with('"')) return json::Unescape(value, scratch);
   if (value.starts_with('[') || value.starts_with('{')) return std::nullopt;
   scratch.clear();
-  AppendCompactJson(value, scratch);
+  AppendRespelledJson(value, scratch);
   return scratch;
 }
 
@@ -184,7 +184,7 @@ Result<Operand> ExtractJson(const SqlCall& call) {
   return ComputeRows<arrow::StringBuilder>(
       {value}, arrow::utf8(), [text = std::string()](ArgumentRow row, auto& out) mutable {
         text.clear();
-        AppendCompactJson(row.text(0), text);
+        AppendRespelledJson(row.text(0), text);
         return out.Append(text);
       });
 }
@@ -206,7 +206,7 @@ Status AppendWhetherContains(ArgumentRow row, arrow::BooleanBuilder& out) {
     std::optional<std::string_view> text = ScalarText(items.value(), scratch);
     if (!text) {
       scratch.clear();
-      AppendCompactJson(items.value(), scratch);
+      AppendRespelledJson(items.value(), scratch);
       text = scratch;
     }
     if (text == row.text(1)) return out.Append(true);

@@ -3,6 +3,7 @@
 #include <arrow/array/builder_decimal.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/exec.h>
+#include <arrow/extension/json.h>
 
 #include <charconv>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "filter/choice.h"
 #include "filter/extension_types.h"
 #include "filter/json_spelling.h"
+#include "filter/json_writer.h"
 #include "filter/row_functions.h"
 #include "filter/temporal.h"
 
@@ -70,15 +72,37 @@ Operand JsonNumbers(const Operand& json, JsonAs kind) {
   });
 }
 
-Operand JsonTimes(const Operand& json, bool time_of_day) {
-  const auto type = time_of_day ? arrow::time64(arrow::TimeUnit::NANO)
-                                : arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+// Of a string that spells a timestamp.
+std::string_view WithoutZone(std::string_view text) {
+  return text.substr(0, text.find_first_of("+-ZU ", std::string_view("2024-01-31T").size()));
+}
+
+bool HasNanoseconds(std::string_view text) {
+  return WithoutZone(text).size() > std::string_view("2024-01-31T08:30:00.000000").size();
+}
+
+Operand JsonTimes(const Operand& json, JsonAs kind) {
+  const bool is_fine = kind == JsonAs::kFineMoment || kind == JsonAs::kFineClock;
+  const bool is_clock = kind == JsonAs::kClock || kind == JsonAs::kFineClock;
+  const auto type = kind == JsonAs::kTime
+                        ? arrow::time64(arrow::TimeUnit::NANO)
+                        : arrow::timestamp(is_fine ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO,
+                                           is_clock ? "" : "UTC");
   const int64_t unit = NanosPerUnit(*type);
   return MapJson<arrow::Int64Builder>(json, type, [=](auto value, auto& scratch, auto& out) {
     if (!value.starts_with('"')) return out.AppendNull();
-    const auto time = (time_of_day ? ParseTime : ParseTimestamp)(json::Unescape(value, scratch));
+    const std::string_view text = json::Unescape(value, scratch);
+    if ((is_fine && !HasNanoseconds(text)) ||
+        (kind == JsonAs::kWrittenMoment &&
+         (!LooksLikeWrittenValue(text) || HasNanoseconds(text)))) {
+      return out.AppendNull();
+    }
+    Result<Constant> time = (kind == JsonAs::kTime ? ParseTime : ParseTimestamp)(text);
+    if (is_clock && time.ok() && time->zoned) time = ParseTimestamp(WithoutZone(text));
     if (!time.ok()) return out.AppendNull();
-    return out.Append(static_cast<int64_t>(FloorDivide(time->integer, unit)));
+    const Int128 count = FloorDivide(time->integer, unit);
+    const auto narrow = static_cast<int64_t>(count);
+    return narrow == count ? out.Append(narrow) : out.AppendNull();
   });
 }
 
@@ -117,20 +141,22 @@ bool IsJsonValue(const Operand& operand) { return operand.loose && IsJson(*opera
 
 std::vector<JsonAs> KindsComparableWith(const arrow::DataType& type) {
   if (IsJson(type)) {
-    return {JsonAs::kInteger, JsonAs::kBigInteger, JsonAs::kReal, JsonAs::kBool, JsonAs::kText};
+    return {JsonAs::kInteger, JsonAs::kBigInteger,    JsonAs::kReal,
+            JsonAs::kBool,    JsonAs::kWrittenMoment, JsonAs::kText};
   }
   const std::optional<KeyType> key = KeyTypeOf(type);
   if (!key || key->kind == KeyType::Kind::kNull || key->kind == KeyType::Kind::kDuration) return {};
   if (key->kind == KeyType::Kind::kBool) return {JsonAs::kBool};
   if (key->kind <= KeyType::Kind::kDecimal) return kJsonNumbers;
-  if (key->kind == KeyType::Kind::kTimestamp) return {JsonAs::kMoment};
+  if (key->kind == KeyType::Kind::kTimestamp) {
+    if (ZoneOf(*key->plain).empty()) return {JsonAs::kFineClock, JsonAs::kClock};
+    return {JsonAs::kFineMoment, JsonAs::kMoment};
+  }
   return {key->kind == KeyType::Kind::kTime ? JsonAs::kTime : JsonAs::kText};
 }
 
 Operand JsonOfKind(const Operand& json, JsonAs kind) {
-  if (kind == JsonAs::kMoment || kind == JsonAs::kTime) {
-    return JsonTimes(json, kind == JsonAs::kTime);
-  }
+  if (kind >= JsonAs::kMoment && kind <= JsonAs::kTime) return JsonTimes(json, kind);
   if (kind == JsonAs::kBool) {
     return MapJson<arrow::BooleanBuilder>(json, arrow::boolean(), [](auto value, auto&, auto& out) {
       return value == "true" || value == "false" ? out.Append(value == "true") : out.AppendNull();
@@ -145,9 +171,18 @@ Operand JsonOfKind(const Operand& json, JsonAs kind) {
         }
         if (!value.starts_with('[') && !value.starts_with('{')) return out.AppendNull();
         scratch.clear();
-        AppendCompactJson(value, scratch);
+        AppendRespelledJson(value, scratch, /*spaced=*/true);
         return out.Append(scratch);
       });
+}
+
+Operand WrittenValues(const Operand& json) {
+  return Loose(MapJson<arrow::StringBuilder>(
+      json, arrow::extension::json(), [](auto value, auto& scratch, auto& out) {
+        return value.starts_with('"') && LooksLikeWrittenValue(json::Unescape(value, scratch))
+                   ? out.Append(value)
+                   : out.AppendNull();
+      }));
 }
 
 Result<Operand> ForEachKind(const std::vector<Operand>& args, const std::vector<JsonAs>& kinds,

@@ -19,9 +19,13 @@ enum class JsonAs : uint8_t {
   kText,
   kNested,  // the text of an array or an object
   // These overlap with those above.
-  kMoment,  // a string that spells a date or a timestamp; in UTC unless it names a zone
-  kTime,    // a string that spells a time of day
-  kNumber,  // any number, as float64
+  kMoment,      // a string that spells a date or a timestamp; in UTC unless it names a zone
+  kClock,       // the same without its zone, as the clocks there show it
+  kFineMoment,  // those two in nanoseconds, for a string that has over six digits after the point
+  kFineClock,
+  kWrittenMoment,  // a kMoment that LooksLikeWrittenValue, and is no kFineMoment
+  kTime,           // a string that spells a time of day
+  kNumber,         // any number, as float64
 };
 
 inline const std::vector<JsonAs> kJsonNumbers = {JsonAs::kInteger, JsonAs::kBigInteger,
@@ -38,6 +42,9 @@ bool IsJsonValue(const Operand& operand);
 std::vector<JsonAs> KindsComparableWith(const arrow::DataType& type);
 
 Operand JsonOfKind(const Operand& json, JsonAs kind);
+
+// The JSON strings that LooksLikeWrittenValue. Any other value is null.
+Operand WrittenValues(const Operand& json);
 
 // Gives a NULL operand where it does not apply to the types that it is given.
 using TypedBody = std::function<Result<Operand>(const std::vector<Operand>&)>;

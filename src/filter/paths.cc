@@ -46,11 +46,16 @@ class PathFollower {
     if (step.every != 0 && parent.starts_with(step.every)) {
       while (parts.Next()) found_.push_back(parts.value());
     } else if (step.key && parent.starts_with('{')) {
+      std::string_view similar;
       while (parts.Next()) {
-        if (json::Unescape(parts.key(), scratch_) == *step.key) {
-          return found_.push_back(parts.value());
+        const std::string_view key = json::Unescape(parts.key(), scratch_);
+        if (key == *step.key) return found_.push_back(parts.value());
+        if (step.any_case && similar.empty() && key.size() == step.key->size() &&
+            EqualsIgnoringCase(key, *step.key)) {
+          similar = parts.value();
         }
       }
+      if (!similar.empty()) found_.push_back(similar);
     } else if (step.index && parent.starts_with('[')) {
       int64_t index = *step.index;
       for (json::PartReader all(parent); *step.index < 0 && all.Next();) ++index;
@@ -147,13 +152,18 @@ Operand StructField(const Operand& parent, int field) {
           parent.type->field(field)->type()};
 }
 
-Result<Operand> MemberOf(const Operand& parent, const Constant& key) {
+Result<Operand> MemberOf(const Operand& parent, const Constant& key, bool any_case) {
   if (parent.is_null() || key.kind == Constant::Kind::kNull) return Nothing();
   if (parent.type->id() == arrow::Type::MAP) return MapValue(parent, key);
   const bool is_text = key.kind == Constant::Kind::kText;
-  if (IsJson(*parent.type) && is_text) return FollowPath(parent, {{{.key = key.text}}}, false);
+  if (IsJson(*parent.type) && is_text) {
+    return FollowPath(parent, {{{.key = key.text, .any_case = any_case}}}, false);
+  }
   if (parent.type->id() == arrow::Type::STRUCT && is_text) {
-    const int field = static_cast<const arrow::StructType&>(*parent.type).GetFieldIndex(key.text);
+    int field = static_cast<const arrow::StructType&>(*parent.type).GetFieldIndex(key.text);
+    for (int i = 0; any_case && field < 0 && i < parent.type->num_fields(); ++i) {
+      if (EqualsIgnoringCase(parent.type->field(i)->name(), key.text)) field = i;
+    }
     return field < 0 ? Nothing() : LooseValue(StructField(parent, field));
   }
   if (parent.loose) return Nothing();

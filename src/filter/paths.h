@@ -15,7 +15,8 @@ namespace pilum {
 struct JsonStep {
   std::optional<std::string> key;
   std::optional<int64_t> index;  // from 0, or from -1 at the end
-  char every = 0;                // '{' for all members of an object, '[' for all items of an array
+  bool any_case = false;  // if no key is spelled just so, the first that differs only in case
+  char every = 0;         // '{' for all members of an object, '[' for all items of an array
 };
 
 // The JSON at the end of a path, or null if there is none. Several values are joined in an array.
@@ -24,8 +25,9 @@ Operand FollowPath(const Operand& parent, std::span<const JsonStep> path, bool k
 
 Operand StructField(const Operand& parent, int field);
 
-// `parent['key']`, which is loose, and null where the parent has no such key.
-Result<Operand> MemberOf(const Operand& parent, const Constant& key);
+// `parent['key']`, which is loose, and null where the parent has no such key. `any_case` is as
+// in JsonStep, for structs and JSON.
+Result<Operand> MemberOf(const Operand& parent, const Constant& key, bool any_case = false);
 
 // `list[position]`, from 1, or from -1 at the end. Null if it is out of range.
 Result<Operand> ItemOf(const Operand& list, const Operand& position);

@@ -81,6 +81,16 @@ class Simplifier {
   const arrow::Schema& schema_;
 };
 
+// Such as meta.author['name'].
+std::string InBrackets(const Node& field) {
+  constexpr size_t kMostBytes = 60;
+  std::string path;
+  const Node* parent = field.args[0];
+  for (; parent->op == Op::kField; parent = parent->args[0]) path.insert(0, '.' + parent->name);
+  path = parent->op == Op::kColumn ? parent->name + path : "...";
+  return Concat(Printable(path, kMostBytes), "['", Printable(field.name, kMostBytes), "']");
+}
+
 Status UnknownField(const Syntax& syntax, const Node& name, const arrow::FieldVector& fields) {
   constexpr size_t kMostListed = 30;
   std::string names;
@@ -88,10 +98,14 @@ Status UnknownField(const Syntax& syntax, const Node& name, const arrow::FieldVe
     names += (i > 0 ? ", " : "") + (i < kMostListed ? Excerpt(fields[i]->name()) : "...");
   }
   const std::string_view noun = name.op == Op::kColumn ? "column" : "field";
-  const bool may_be_text = name.op == Op::kColumn && name.quoted && !syntax.sql().empty();
-  return syntax.Error(
-      name.offset, Concat("there is no ", noun, " ", Excerpt(name.name), "; the ", noun, "s are ",
-                          names, may_be_text ? " (a string takes single quotes)" : ""));
+  std::string hint;
+  if (name.op == Op::kField) {
+    hint = Concat(" (", InBrackets(name), " gives null for a key that no row has yet)");
+  } else if (name.quoted) {
+    hint = " (a string takes single quotes)";
+  }
+  return syntax.Error(name.offset, Concat("there is no ", noun, " ", Excerpt(name.name), "; the ",
+                                          noun, "s are ", names, syntax.sql().empty() ? "" : hint));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "filter/row_functions.h"
 
-#include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 
@@ -25,17 +24,6 @@ Status CheckTextGrowth(int64_t added_bytes) {
   if (added_bytes <= kMostAddedBytes) return Status::OK();
   return InvalidInput("a function would add more than the limit of ", kMostAddedBytes,
                       " bytes to the texts of one batch of rows");
-}
-
-Result<std::shared_ptr<arrow::Array>> TakeOrNull(const arrow::Array& values,
-                                                 const std::vector<int64_t>& positions) {
-  arrow::Int64Builder builder;
-  ARROW_RETURN_NOT_OK(builder.Reserve(static_cast<int64_t>(positions.size())));
-  for (const int64_t position : positions) {
-    position < 0 ? builder.UnsafeAppendNull() : builder.UnsafeAppend(position);
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto indices, builder.Finish());
-  return arrow::compute::Take(values, *indices);
 }
 
 }  // namespace pilum

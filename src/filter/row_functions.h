@@ -54,8 +54,4 @@ Operand ComputeRows(const std::vector<Operand>& args, const std::shared_ptr<arro
 // Nested calls that each multiply a text's length would soon fill the memory.
 Status CheckTextGrowth(int64_t added_bytes);
 
-// The values at `positions`, and null for a negative one.
-Result<std::shared_ptr<arrow::Array>> TakeOrNull(const arrow::Array& values,
-                                                 const std::vector<int64_t>& positions);
-
 }  // namespace pilum

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "filter/functions.h"
+#include "filter/json_values.h"
 #include "filter/row_functions.h"
 #include "filter/temporal.h"
 #include "filter/time_arithmetic.h"
@@ -55,9 +56,13 @@ Operand WithTimeOfDay(const Operand& time) {
   return CastTo(time, arrow::timestamp(arrow::TimeUnit::MILLI));
 }
 
+Operand TimeArgument(const SqlCall& call, JsonAs kind) {
+  return IsJsonValue(call.args[1]) ? JsonOfKind(call.args[1], kind) : call.args[1];
+}
+
 Result<Operand> DatePart(const SqlCall& call) {
   ARROW_ASSIGN_OR_RAISE(const TimePart part, FindTimePart(call.text(0), false));
-  const Operand& time = call.args[1];
+  const Operand time = TimeArgument(call, part.name == "epoch" ? JsonAs::kMoment : JsonAs::kClock);
   const int64_t unit = NanosPerUnit(*time.type);
   if (part.name == "epoch") {
     return ComputeRows<arrow::DoubleBuilder>({time}, arrow::float64(), [=](auto row, auto& out) {
@@ -87,14 +92,15 @@ Result<Operand> DatePart(const SqlCall& call) {
 Result<Operand> DateTrunc(const SqlCall& call) {
   ARROW_ASSIGN_OR_RAISE(const TimePart part, FindTimePart(call.text(0), true));
   const auto options = std::make_shared<cp::RoundTemporalOptions>(1, *part.unit);
-  return Subexpression::Share({call.args[1]}, [&](const auto& args) -> Result<Operand> {
-    const std::string_view zone = ZoneOf(*args[0].type);
-    ARROW_ASSIGN_OR_RAISE(const Operand clock, WallClock(args[0]));
-    ARROW_ASSIGN_OR_RAISE(const Operand floor, CallArrow("floor_temporal", {clock}, options));
-    if (zone.empty() || part.unit >= cp::CalendarUnit::DAY) return InZone(floor, zone);
-    ARROW_ASSIGN_OR_RAISE(const Operand excess, CallArrow("subtract_checked", {clock, floor}));
-    return CallArrow("subtract_checked", {args[0], excess});
-  });
+  return Subexpression::Share(
+      {TimeArgument(call, JsonAs::kMoment)}, [&](const auto& args) -> Result<Operand> {
+        const std::string_view zone = ZoneOf(*args[0].type);
+        ARROW_ASSIGN_OR_RAISE(const Operand clock, WallClock(args[0]));
+        ARROW_ASSIGN_OR_RAISE(const Operand floor, CallArrow("floor_temporal", {clock}, options));
+        if (zone.empty() || part.unit >= cp::CalendarUnit::DAY) return InZone(floor, zone);
+        ARROW_ASSIGN_OR_RAISE(const Operand excess, CallArrow("subtract_checked", {clock, floor}));
+        return CallArrow("subtract_checked", {args[0], excess});
+      });
 }
 
 constexpr auto kTimeFunctions = std::to_array<SqlFunction>({

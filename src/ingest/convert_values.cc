@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "filter/arrow_functions.h"
 #include "filter/extension_types.h"
 #include "ingest/convert_scalars.h"
 #include "ingest/list_rows.h"
@@ -176,7 +177,7 @@ class ValueConverter {
         positions.push_back(lists.IsValid(row) ? offsets[row] + i : -1);
       }
     }
-    return lists.null_count() == 0 ? items : TakePositions(*items, positions);
+    return lists.null_count() == 0 ? items : TakeOrNull(*items, positions);
   }
 
   Result<ArrayPtr> FromStructs(const arrow::StructArray& structs, const TypePtr& type,
@@ -205,7 +206,7 @@ class ValueConverter {
       ARROW_ASSIGN_OR_RAISE(members.emplace_back(), Convert(member.values, type, row_of_value));
     }
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, arrow::Concatenate(members));
-    return TakePositions(*all, places);
+    return TakeOrNull(*all, places);
   }
 
   const arrow::Field& column_;

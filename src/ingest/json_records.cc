@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
+#include "base/json_scan.h"
 #include "ingest/json_row.h"
 #include "ingest/json_text.h"
 #include "ingest/text.h"
@@ -86,13 +87,16 @@ Result<char> JsonRecords::Peek() {
 
 Result<std::string_view> JsonRecords::ValueHere(size_t limit) {
   for (bool more = true;;) {
-    const size_t end = EndOfJsonValue(buffer_, at_);
+    const size_t end = json::EndOfValue(buffer_, at_);
     if (std::min(end, buffer_.size()) - at_ > limit) {
       if (limit == kMaxRowBytes) return RowTooLong(line_);
       return InvalidInput("a file that is one JSON object may take ", limit >> 30,
                           " GiB; save it as ", "JSON Lines, or as an array of records");
     }
-    if (end != std::string::npos) return std::string_view(buffer_).substr(at_, end - at_);
+    const bool may_go_on =
+        end == buffer_.size() && std::string_view("{[\"").find(buffer_[at_]) == std::string::npos;
+    if (end != std::string::npos && !may_go_on)
+      return std::string_view(buffer_).substr(at_, end - at_);
     if (!more) {
       return InvalidInput("line ", line_,
                           ": the value that starts here never ends; a bracket or a ",

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/json_scan.h"
 #include "filter/extension_types.h"
 #include "ingest/formats.h"
 #include "ingest/json_text.h"
@@ -24,7 +25,7 @@ std::string AsJsonInString(std::string_view value) {
   std::string text(value);
   if (JsonKind(value) == '"' || JsonKind(value) == 'n') return text;
   std::replace_if(text.begin(), text.end(), IsBlank, ' ');
-  return ToJsonString(text);
+  return json::ToString(text);
 }
 
 Result<std::string> RespelledFor(const TypePtr& stored, std::string_view value) {
@@ -66,11 +67,11 @@ Result<std::string> AsJsonRecord(std::string_view item, const ImportOptions& opt
   };
   std::string record = "{";
   if (item.starts_with('[') && (all_are('0') || all_are('['))) {
-    AddJsonMember(ToJsonString(DefaultVectorName(options)), item, record);
+    AddJsonMember(json::ToString(DefaultVectorName(options)), item, record);
   } else if (item != "null") {
     for (size_t i = 0; i < cells.size(); ++i) {
       const auto& names = options.column_names;
-      AddJsonMember(ToJsonString(i < names.size() ? names[i] : Concat("column_", i)),
+      AddJsonMember(json::ToString(i < names.size() ? names[i] : Concat("column_", i)),
                     cells[i].value, record);
     }
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/json_scan.h"
 #include "ingest/csv_names.h"
 #include "ingest/formats.h"
 #include "ingest/infer_schema.h"
@@ -68,7 +69,7 @@ std::optional<JsonColumn> LabelColumn(const JsonPartList& rows, std::string_view
   bool counts = true;
   for (const JsonPart& row : rows) {
     const std::string number = std::to_string(next++);
-    counts = counts && (row.*side == number || row.*side == ToJsonString(number));
+    counts = counts && (row.*side == number || row.*side == json::ToString(number));
   }
   if (counts) return std::nullopt;
   return ColumnOf(has_id ? "\"index\"" : "\"id\"", rows, side);
@@ -139,7 +140,7 @@ Result<JsonTable> FromSplit(const JsonPartList& members) {
         std::string record = "{";
         for (size_t i = 0; i < cells.size(); ++i) {
           const std::string_view name = names[i].value;
-          AddJsonMember(name.starts_with('"') ? std::string(name) : ToJsonString(name),
+          AddJsonMember(name.starts_with('"') ? std::string(name) : json::ToString(name),
                         cells[i].value, record);
         }
         return record + '}';
@@ -163,7 +164,7 @@ Status FindRecords(const JsonPartList& members, const std::string& above, int de
     const std::string path = above + std::string(member.name());
     const std::string_view first = FirstItem(member.value);
     if (first.starts_with('{')) {
-      const std::string_view record = first.substr(0, EndOfJsonValue(first, 0));
+      const std::string_view record = first.substr(0, json::EndOfValue(first, 0));
       bool has_vector = false;
       for (size_t at = 0; !has_vector && (at = record.find('[', at)) != std::string::npos; ++at) {
         has_vector = StartsAsVector(record.substr(at));
@@ -265,7 +266,7 @@ bool AreVectorsByKey(const JsonPartList& members) {
 Result<JsonTable> FromVectorsByKey(const JsonPartList& members, const ImportOptions& options) {
   return TableOfColumns(
       {ColumnOf("\"id\"", members, &JsonPart::key),
-       ColumnOf(ToJsonString(DefaultVectorName(options)), members, &JsonPart::value)});
+       ColumnOf(json::ToString(DefaultVectorName(options)), members, &JsonPart::value)});
 }
 
 // A response may wrap rows by key in a member such as "vectors" or "embedding_dict".

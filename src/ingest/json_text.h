@@ -1,5 +1,5 @@
-// Finds where the values in JSON text start and end. It checks no more than that takes: Arrow's
-// parser reads and judges the values.
+// Takes the JSON of a file apart. It checks no more than that takes: Arrow's parser reads and
+// judges the values.
 #pragma once
 
 #include <string>
@@ -9,9 +9,6 @@
 #include "base/status.h"
 
 namespace pilum {
-
-// The end of the value that starts at `at`; npos if the text ends first.
-size_t EndOfJsonValue(std::string_view text, size_t at);
 
 // '{', '[', '"', 'b' for a boolean, '0' for a number, or 'n' for null.
 char JsonKind(std::string_view value);
@@ -31,7 +28,6 @@ std::string_view FindJsonMember(const std::vector<JsonPart>& members, std::strin
 
 Result<std::string> JsonString(std::string_view value);  // without its quotes and escapes
 Result<std::string> JsonKey(const JsonPart& member);     // likewise
-std::string ToJsonString(std::string_view text);
 
 // `record` is an object that lacks its closing brace.
 void AddJsonMember(std::string_view key, std::string_view value, std::string& record);

@@ -1,24 +1,15 @@
 #include "ingest/nested_arrays.h"
 
 #include <arrow/array/array_nested.h>
-#include <arrow/array/builder_primitive.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
-#include <arrow/compute/api_vector.h>
 
 #include <algorithm>
 
+#include "filter/arrow_functions.h"
 #include "ingest/list_rows.h"
 
 namespace pilum {
-
-Result<ArrayPtr> TakePositions(const arrow::Array& values, const std::vector<int64_t>& positions) {
-  arrow::Int64Builder indices;
-  ARROW_RETURN_NOT_OK(indices.Reserve(std::ssize(positions)));
-  for (const int64_t at : positions) at < 0 ? indices.UnsafeAppendNull() : indices.UnsafeAppend(at);
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr built, indices.Finish());
-  return arrow::compute::Take(values, *built);
-}
 
 int64_t FlatLists::ListOf(int64_t item) const {
   return std::ranges::upper_bound(offsets, item) - offsets.begin() - 1;
@@ -58,22 +49,19 @@ Result<ArrayPtr> FieldValues(const arrow::Array& structs, int index) {
     std::vector<int64_t> positions(structs.length());
     for (int64_t i = 0; i < structs.length(); ++i) positions[i] = structs.IsNull(i) ? -1 : i;
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr bare, Unwrap(field));
-    return TakePositions(*bare, positions);
+    return TakeOrNull(*bare, positions);
   }
   return typed.GetFlattenedField(index);
 }
 
 Result<std::vector<UnionMember>> SplitUnion(const arrow::Array& mixed) {
   const auto& typed = static_cast<const arrow::UnionArray&>(mixed);
-  const bool dense = typed.mode() == arrow::UnionMode::DENSE;
   std::vector<UnionMember> members(typed.num_fields());
   for (int64_t i = 0; i < mixed.length(); ++i) members[typed.child_id(i)].positions.push_back(i);
   for (int member = 0; member < typed.num_fields(); ++member) {
     std::vector<int64_t> offsets = members[member].positions;
-    for (int64_t& at : offsets) {
-      if (dense) at = static_cast<const arrow::DenseUnionArray&>(mixed).value_offset(at);
-    }
-    ARROW_ASSIGN_OR_RAISE(members[member].values, TakePositions(*typed.field(member), offsets));
+    for (int64_t& at : offsets) at = PositionInMember(typed, at);
+    ARROW_ASSIGN_OR_RAISE(members[member].values, TakeOrNull(*typed.field(member), offsets));
   }
   return members;
 }

@@ -14,9 +14,6 @@ namespace pilum {
 // The row of the input that a position in an array belongs to.
 using RowOfPosition = std::function<int64_t(int64_t)>;
 
-// Positions of -1 give nulls.
-Result<ArrayPtr> TakePositions(const arrow::Array& values, const std::vector<int64_t>& positions);
-
 // The items of the lists that are not null, side by side. Those of a map are its entries.
 struct FlatLists {
   ArrayPtr items;
