@@ -40,13 +40,35 @@ _KINDS: list[tuple[Any, str]] = [
 ]
 
 
+# Dicts with no more keys than this in all, and no more levels, become a struct by any rule.
+_FEW_KEYS = 32
+
+
+class _KeyLimit:
+    """Stops the making of structs once they have more than a few fields."""
+
+    def __init__(self) -> None:
+        self._fields = 0
+
+    def add(self, fields: int) -> None:
+        self._fields += fields
+        if self._fields > _FEW_KEYS:
+            raise ValueError("the dicts have many keys")
+
+
 def to_column(cells: list[Any], column_type: pa.DataType | None) -> Any:
     """As `to_array`, but dicts whose keys vary too much for a struct become JSON."""
     classes = {type(_dicts.first_item(cells)), *map(type, cells)}
     if not any(issubclass(cls, Mapping) for cls in classes):
         return to_array(cells, column_type)
+    with contextlib.suppress(*CONVERSION_ERRORS):  # to count the keys first takes as long again
+        array = to_array(cells, column_type, _KeyLimit())
+        if _depth(array.type) <= _FEW_KEYS:
+            return array
     keys = _dicts.KeyCount()
     keys.add(cells, column_type)
+    if (keys.needs_json or keys.is_sparse) and not _takes_dicts(column_type):
+        raise TypeError(f"it has type {column_type}, but the data has dicts")
     if keys.needs_json:
         return _json(cells)
     if keys.is_sparse:
@@ -55,7 +77,21 @@ def to_column(cells: list[Any], column_type: pa.DataType | None) -> Any:
     return to_array(cells, column_type)
 
 
-def to_array(cells: list[Any], column_type: pa.DataType | None = None) -> Any:
+def _depth(data_type: pa.DataType) -> int:
+    return max(
+        (1 + _depth(data_type.field(i).type) for i in range(data_type.num_fields)), default=0
+    )
+
+
+def _takes_dicts(column_type: pa.DataType | None) -> bool:
+    """A column of text does not, though it would take their JSON."""
+    inner = pa.null() if column_type is None else _innermost(column_type)
+    return pa.types.is_null(inner) or isinstance(inner, pa.StructType | pa.MapType | pa.JsonType)
+
+
+def to_array(
+    cells: list[Any], column_type: pa.DataType | None = None, limit: _KeyLimit | None = None
+) -> Any:
     """The `column_type` says only whether a dict is a struct, a map or JSON."""
     classes = set(map(type, cells))
     if wrapped := set(filter(_needs_unwrapping, classes)):
@@ -68,15 +104,15 @@ def to_array(cells: list[Any], column_type: pa.DataType | None = None) -> Any:
     kind_of = {cls: _kind(cls) for cls in classes}
     kinds = set(kind_of.values())
     if len(kinds) > 1:
-        return _union(cells, lambda cell: kind_of[type(cell)], column_type)
+        return _union(cells, lambda cell: kind_of[type(cell)], column_type, limit)
     if kinds == {"number"}:
         return _numbers(cells, classes)
     if kinds in ({np.datetime64}, {"timedelta64"}):
         return _numpy_times(cells)
     if kinds == {"list"}:
-        return _lists(cells, classes, column_type)
+        return _lists(cells, classes, column_type, limit)
     if kinds == {"dict"}:
-        return _structs(cells, column_type)
+        return _structs(cells, column_type, limit)
     if kinds & {"datetime", "timedelta", "time"}:
         return _times(cells)
     return pa.array(cells)
@@ -199,7 +235,10 @@ def _json(cells: list[Any]) -> pa.Array:
 
 
 def _union(
-    cells: list[Any], group_of: Callable[[Any], object], column_type: pa.DataType | None = None
+    cells: list[Any],
+    group_of: Callable[[Any], object],
+    column_type: pa.DataType | None = None,
+    limit: _KeyLimit | None = None,
 ) -> pa.Array:
     groups: dict[object, list[int]] = defaultdict(list)
     for row, cell in enumerate(cells):
@@ -208,7 +247,7 @@ def _union(
     members = []
     for code, rows in enumerate(groups.values()):
         codes[rows], offsets[rows] = code, np.arange(len(rows))
-        members.append(_whole(to_array([cells[row] for row in rows], column_type)))
+        members.append(_whole(to_array([cells[row] for row in rows], column_type, limit)))
     return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), members)
 
 
@@ -253,7 +292,9 @@ def _innermost(data_type: pa.DataType) -> pa.DataType:
     return _innermost(data_type.value_type) if is_list_type(data_type) else data_type
 
 
-def _lists(cells: list[Any], classes: set[type], column_type: pa.DataType | None) -> Any:
+def _lists(
+    cells: list[Any], classes: set[type], column_type: pa.DataType | None, limit: _KeyLimit | None
+) -> Any:
     """Vectors skip the look at each item: pyarrow changes no number that it makes a float."""
     first, are_arrays = _dicts.first_item(cells), classes == {np.ndarray}
     if first is None or isinstance(first, np.number if are_arrays else float | np.floating):
@@ -267,19 +308,23 @@ def _lists(cells: list[Any], classes: set[type], column_type: pa.DataType | None
     elif column_type is not None and is_list_type(column_type):
         item_type = column_type.value_type
     rows = [() if cell is None else cell for cell in cells]
-    items = to_array(list(itertools.chain.from_iterable(rows)), item_type)
+    items = to_array(list(itertools.chain.from_iterable(rows)), item_type, limit)
     offsets = pa.array([0, *itertools.accumulate(map(len, rows))], pa.int32())
     return pa.ListArray.from_arrays(offsets, _whole(items), mask=_null_mask(cells))
 
 
-def _structs(cells: list[Any], column_type: pa.DataType | None) -> Any:
+def _structs(cells: list[Any], column_type: pa.DataType | None, limit: _KeyLimit | None) -> Any:
     rows: list[Any] = [{} if cell is None else cell for cell in cells]
     names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
     if not names:
         return pa.array([None if cell is None else {} for cell in cells])
     _dicts.check_keys(names)
+    if limit is not None:
+        limit.add(len(names))
     types = {f.name: f.type for f in column_type} if isinstance(column_type, pa.StructType) else {}
-    fields = [_whole(to_array([row.get(name) for row in rows], types.get(name))) for name in names]
+    fields = [
+        _whole(to_array([row.get(name) for row in rows], types.get(name), limit)) for name in names
+    ]
     return pa.StructArray.from_arrays(fields, names, mask=_null_mask(cells))
 
 

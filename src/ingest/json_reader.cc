@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "filter/extension_types.h"
+#include "filter/keys.h"
 #include "ingest/conform.h"
 #include "ingest/convert_scalars.h"
 #include "ingest/formats.h"
@@ -156,6 +158,14 @@ Result<JsonFindings> FindJsonTypes(const InputFile& file, const ImportOptions& o
   }));
   if (!keys.has_objects()) return found;
   found = {.json_columns = keys.JsonColumns()};
+  for (const std::string& name : found.json_columns) {
+    // A column of text would take their JSON, though it refuses objects that make a struct.
+    const TypePtr stored = StoredType(options, name);
+    if (stored && KeyTypeOf(*stored) && !IsJson(*stored) && !IsKeptAsText(options, name)) {
+      return InvalidInput("column '", name, "' has type ", TypeName(*stored),
+                          ", but the data has objects");
+    }
+  }
   ARROW_RETURN_NOT_OK(ForEachBlock(file, options, found,
                                    [&](const JsonBlock& block) { return found.types.Add(block); }));
   return found;

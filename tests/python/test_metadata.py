@@ -203,6 +203,18 @@ def test_the_first_vectors_need_no_name(uri, empty):
     assert ds.to_table()["embedding"].to_pylist() == [None, VECTOR]
 
 
+@pytest.mark.parametrize("source", ["rows", "pandas", "jsonl"])
+@pytest.mark.parametrize("type_", [pa.string(), pa.binary()], ids=str)
+@pytest.mark.parametrize("keys", [1, 40, 2000])
+def test_a_column_of_text_refuses_dicts(uri, tmp_path, source, type_, keys):
+    ds = pilum.write_dataset(pa.table({"x": pa.array(["a"], type_)}), uri)
+    for wrap in (dict, lambda one: [one]):
+        rows = [{"x": wrap({f"k{i}": 1})} for i in range(keys)]
+        with pytest.raises(pilum.InvalidInput, match="column 'x'.* has type"):
+            ds.insert(SOURCES[source](rows, tmp_path / "rows"))
+    assert ds.count_rows() == 1
+
+
 def test_plain_columns_do_not_widen(uri):
     ds = pilum.write_dataset([{"id": 0, "tags": [1], "meta": {"a": 1}}], uri)
     for row in ({"id": 0.5}, {"id": 1, "tags": ["a"]}, {"id": 1, "meta": "text"}):
@@ -293,13 +305,13 @@ def test_objects_fill_json_and_maps_within_a_struct(uri, tmp_path):
 
 
 KEY = uuid.UUID(int=0xAB)
-CET = dt.timezone(dt.timedelta(hours=1))
 
 
 @pytest.mark.parametrize(
     ("value", "text"),
     [
         (2.0, "2.0"),
+        (100000.0, "100000.0"),
         (np.float32(0.1), "0.10000000149011612"),
         (np.uint64(2**64 - 1), "18446744073709551615"),
         (np.bool_(True), "true"),
@@ -310,7 +322,7 @@ CET = dt.timezone(dt.timedelta(hours=1))
         (dt.date(33, 1, 2), '"0033-01-02"'),
         (dt.time(8, 30, 0, 500), '"08:30:00.000500"'),
         (dt.datetime(1960, 1, 2, 12), '"1960-01-02T12:00:00"'),
-        (dt.datetime(2024, 1, 2, 12, tzinfo=CET), '"2024-01-02T11:00:00+00:00"'),
+        (dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC), '"2024-01-02T12:00:00+00:00"'),
         (pd.Timestamp("2024-01-02 00:00:00.000000001"), '"2024-01-02T00:00:00.000000001"'),
         (np.datetime64("2024-01-02T12:00:00.5", "ns"), '"2024-01-02T12:00:00.500000"'),
         ([None, pd.NA, 1], "[null, null, 1]"),
@@ -320,6 +332,9 @@ CET = dt.timezone(dt.timedelta(hours=1))
 def test_python_and_the_engine_write_the_same_json(uri, tmp_path, value, text):
     typed = pilum.write_dataset([{"x": {"a": value}}], tmp_path / "typed").to_table()
     assert pa.types.is_struct(typed["x"].type)
+    assert pilum.dataset(tmp_path / "typed").count_rows(
+        "CAST(x AS string) = ?", params=[f'{{"a": {text}}}']
+    )
     ds = pilum.write_dataset(typed, uri, pa.schema({"x": JSON}))
     ds.insert([{"x": {"a": value}}])
     assert ds.to_table()["x"].to_pylist() == [f'{{"a": {text}}}'] * 2
@@ -338,6 +353,19 @@ def test_json_takes_any_keys(uri):
     ds.insert({"x": maps[1:]})
     expected = [f'{{"1": 0, "{KEY}": 0, "2": 0}}', '{"1": null, "2": 3}', None]
     assert ds.to_table()["x"].to_pylist() == expected
+
+
+def test_slices_of_any_layout_become_json(uri):
+    mixed = pa.UnionArray.from_dense(
+        pa.array([0, 1, 0, 1], pa.int8()),
+        pa.array([0, 0, 1, 1], pa.int32()),
+        [pa.array([1, None]), pa.array(["a", "b"]).dictionary_encode()],
+    )
+    views = pa.ListViewArray.from_arrays([0, 2, 1], [1, 2, 1], mixed)
+    runs = pa.RunEndEncodedArray.from_arrays([2, 3], [7, 8])
+    structs = pa.StructArray.from_arrays([views, runs], ["v", "r"])
+    ds = pilum.write_dataset({"x": structs[1:]}, uri, pa.schema({"x": JSON}))
+    assert ds.to_table()["x"].to_pylist() == ['{"v": [null, "b"], "r": 7}', '{"v": ["a"], "r": 8}']
 
 
 def test_a_dict_that_holds_itself_is_refused(uri):

@@ -3,7 +3,11 @@
 import datetime as dt
 import json
 import random
+import uuid
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -106,7 +110,7 @@ def test_a_value_of_another_kind_is_unknown(uri):
     assert ids(ds, "array_has(meta.v, 1)") == ids(ds, "meta.v[1] = 1") == [6]
     assert ids(ds, "meta.v.a = 1") == ids(ds, "meta[?]['a'] = 1", ["v"]) == [7]
     assert ids(ds, "meta.v IS NULL") == [8, 9, 10, 11]
-    assert ids(ds, "meta.V IS NOT NULL") == []
+    assert ids(ds, "meta['V'] IS NOT NULL") == ids(ds, 'meta."V" IS NOT NULL') == []
     assert ids(ds, "TRY_CAST(meta.v AS int) = 1") == [0, 1, 2, 4, 5]
     assert ids(ds, "meta = '7'") == [10]  # the column itself is still its text
 
@@ -140,3 +144,108 @@ def test_any_mix_of_containers(uri):
     assert ids(ds, "s.m[1000] IS NULL AND s['none'] IS NULL") == [0, 1]
     with pytest.raises(pilum.InvalidInput, match='no field "none"'):
         ds.count_rows("s.none IS NULL")
+
+
+def test_a_field_that_is_not_there_yet_names_the_way(uri):
+    ds = pilum.write_dataset([{"meta": {"a": {"b": 1}}}], uri)
+    for path, way in [("meta.new", "meta['new']"), ("meta.a.new", "meta.a['new']")]:
+        with pytest.raises(pilum.InvalidInput) as error:
+            ds.count_rows(f"{path} = 1")
+        assert f"{way} gives null" in str(error.value)
+        assert ds.count_rows(f"{way} IS NULL") == 1
+
+
+KEY = uuid.UUID(int=0xAB << 64)
+NEW_YEAR = dt.datetime(2024, 1, 1)
+MOMENTS = [NEW_YEAR + dt.timedelta(hours=hours) for hours in (-3, 0, 0.5001, 12, 30, 4400)]
+ZONED = [moment.replace(tzinfo=ZoneInfo("America/New_York")) for moment in MOMENTS]
+TYPED_VALUES = {
+    "when": MOMENTS,
+    "zoned": ZONED,
+    "utc": [moment.replace(tzinfo=dt.UTC) for moment in MOMENTS],
+    "later": [
+        (moment + dt.timedelta(hours=i - 2)).astimezone(dt.UTC) for i, moment in enumerate(ZONED)
+    ],
+    "day": [moment.date() for moment in MOMENTS],
+    "fine": [pd.Timestamp(NEW_YEAR) + pd.Timedelta(i - 1, "ns") for i in range(6)],
+    "at": [moment.time() for moment in MOMENTS],
+    "days": [[moment.date(), None] for moment in MOMENTS],
+    "key": [uuid.UUID(int=KEY.int + i - 1) for i in range(6)],
+    "price": [Decimal(text) for text in ("0.1", "19.99", "20", "-5.50", "0", "1E+3")],
+    "flag": [True, False, True, None, False, True],
+    "tags": [[], ["a"], ["b", None, "a"], None, ["b"], ["c"]],
+    "userName": ["a", "2024-01-01 12:00", "2024-01-01T00:00:00Z", "b", KEY.hex, None],
+    "inner": [{"n": i} if i % 2 else {} for i in range(6)],
+}
+
+
+def filters_on_typed_values():
+    moments = ["'2024-01-01'", "'2024-01-01 12:00'", "'2024-01-01T00:00:00Z'", "DATE '2024-01-01'"]
+    moments += ["TIMESTAMP '2024-01-01 00:30:00.36'", NEW_YEAR, NEW_YEAR.date(), ZONED[1]]
+    constants = dict.fromkeys(["when", "zoned", "utc", "day", "fine"], moments) | {
+        "at": ["'12:00'", "TIME '00:30:00.36'", dt.time(12)],
+        "key": [f"'{KEY}'", f"'{KEY.hex.upper()}'", KEY, KEY.bytes],
+        "price": ["19.99", "20", "0.1", 19.99, Decimal("19.990")],
+        "username": [*moments[:3], "'a'", f"'{KEY}'"],
+        "flag": ["TRUE"],
+        "inner.N": ["3"],
+    }
+    for key, values in constants.items():
+        yield f"meta.{key} IS NULL", None
+        for value in values:
+            sql, params = (value, None) if isinstance(value, str) else ("$1", [value])
+            for test in ("= {}", "!= {}", "> {}", "<= {}", "IN ({})", "NOT IN ({})"):
+                yield f"meta.{key} {test.format(sql)}", params
+    for key in ("when", "zoned", "utc", "day"):
+        yield f"meta.{key} BETWEEN '2024-01-01' AND '2024-01-02'", None
+        yield f"meta.{key} NOT IN ('2024-01-01', DATE '2024-01-02')", None
+        yield f"date_part('hour', meta.{key}) = 12 OR date_part('year', meta.{key}) = 2023", None
+        yield f"date_part('epoch', meta.{key}) > 1704070000", None
+        yield f"CAST(meta.{key} AS date) = '2024-01-01'", None
+        yield f"coalesce(meta.{key}, '2024-01-01') > '2024-01-01'", None
+    for filter in (
+        "meta.when = meta.day",
+        "meta.zoned < meta.later",
+        "meta.when + INTERVAL '1 day' > '2024-01-02'",
+        "date_trunc('day', meta.when) = '2024-01-01'",
+        "greatest(meta.when, DATE '2024-01-01') = '2024-01-01'",
+        "least(meta.userName, 'b') = 'a'",
+        "meta.flag",
+        "NOT meta.flag",
+        "meta.flag IS NOT TRUE",
+        "meta.tags IS NULL",
+        "NOT array_has(meta.tags, 'a')",
+        "array_has_any(meta.tags, ['a', 'c'])",
+        "array_has_all(meta.tags, ['a', 'b'])",
+        "array_length(meta.tags) = 0",
+        "CAST(meta.tags AS string) LIKE '%, null%'",
+        "array_has(meta.days, '2024-01-01 00:00')",
+        "NOT array_has(meta.days, DATE '2024-01-01')",
+        "meta.inner IS NULL",
+        "json_extract(meta, '$.zoned') LIKE '%-04:00_'",
+    ):
+        yield filter, None
+
+
+@pytest.mark.parametrize("cause", [{"flag": "x"}, {f"k{i}": i for i in range(20)}], ids=len)
+def test_a_filter_finds_the_same_rows_once_a_struct_is_json(uri, cause):
+    dicts = [
+        dict(zip(TYPED_VALUES, row, strict=True))
+        for row in zip(*TYPED_VALUES.values(), strict=True)
+    ]
+    ds = pilum.write_dataset({"id": range(8), "meta": [*dicts, {}, None]}, uri)
+    assert pa.types.is_struct(ds.schema.field("meta").type)
+    before = [(*filter, ids(ds, *filter)) for filter in filters_on_typed_values()]
+    ds.insert([{"id": 8, "meta": cause}])
+    ds.delete("id = 8")
+    assert isinstance(ds.schema.field("meta").type, pa.JsonType)
+    after = [(*filter, ids(ds, *filter)) for filter in filters_on_typed_values()]
+    assert [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]] == []
+    assert sum(bool(found) for *_, found in before) > 0.9 * len(before)
+
+
+def test_json_is_not_compared_with_a_duration(uri):
+    ds = documents(uri, ['{"a": "2024-01-01", "b": "2024-01-03"}'])
+    with pytest.raises(pilum.InvalidInput, match="CAST them to timestamp"):
+        ds.count_rows("meta.b - meta.a > INTERVAL '1 day'")
+    assert ids(ds, "CAST(meta.b AS timestamp) - meta.a > INTERVAL '1 day'") == [0]
