@@ -342,4 +342,14 @@ Result<Condition> MakeCondition(std::span<const Predicate* const> terms, const S
   return Condition{JoinTerms(true, expressions), binder.columns()};
 }
 
+Result<cp::Expression> BindToColumns(const cp::Expression& expression, const std::set<int>& columns,
+                                     const arrow::Schema& schema, std::vector<std::string>& names) {
+  arrow::FieldVector fields;
+  for (const int column : columns) {
+    fields.push_back(schema.field(column));
+    names.push_back(fields.back()->name());
+  }
+  return expression.Bind(arrow::Schema(std::move(fields)));
+}
+
 }  // namespace pilum

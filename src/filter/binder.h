@@ -5,6 +5,8 @@
 
 #include <set>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "filter/operand.h"
@@ -33,5 +35,11 @@ Result<Computation> MakeComputation(const Node& node, const Syntax& syntax,
 // Computes a node that reads no column. It becomes a kConstant if it can, so that an index can
 // serve a comparison with it, and otherwise a kScalar.
 Result<Node> FoldConstants(const Node& node, const Syntax& syntax, PatternBudget& patterns);
+
+// For batches that hold only `columns` of `schema`, whose names it adds to `names`.
+Result<arrow::compute::Expression> BindToColumns(const arrow::compute::Expression& expression,
+                                                 const std::set<int>& columns,
+                                                 const arrow::Schema& schema,
+                                                 std::vector<std::string>& names);
 
 }  // namespace pilum

@@ -42,12 +42,9 @@ Result<Evaluator> Evaluator::Make(std::span<const Predicate* const> terms, const
                                   const arrow::Schema& schema) {
   ARROW_ASSIGN_OR_RAISE(const Condition condition, MakeCondition(terms, syntax, schema));
   Evaluator evaluator;
-  arrow::FieldVector fields;
-  for (const int column : condition.columns) {
-    fields.push_back(schema.field(column));
-    evaluator.columns_.push_back(fields.back()->name());
-  }
-  ARROW_ASSIGN_OR_RAISE(auto bound, syntax.At(0, condition.expression.Bind(arrow::Schema(fields))));
+  ARROW_ASSIGN_OR_RAISE(auto bound,
+                        syntax.At(0, BindToColumns(condition.expression, condition.columns, schema,
+                                                   evaluator.columns_)));
   evaluator.expression_ = std::make_shared<arrow::compute::Expression>(std::move(bound));
   return evaluator;
 }

@@ -26,12 +26,8 @@ Result<ValueExpression> ValueExpression::Make(const Filter& text, const arrow::S
                                                  ? Literal(root->scalar)
                                                  : syntax.At(0, AsResult(found.value)));
   ValueExpression made;
-  arrow::FieldVector fields;
-  for (const int column : found.columns) {
-    fields.push_back(schema.field(column));
-    made.columns_.push_back(fields.back()->name());
-  }
-  ARROW_ASSIGN_OR_RAISE(auto bound, syntax.At(0, value.expression.Bind(arrow::Schema(fields))));
+  ARROW_ASSIGN_OR_RAISE(auto bound, syntax.At(0, BindToColumns(value.expression, found.columns,
+                                                               schema, made.columns_)));
   made.type_ = bound.type()->GetSharedPtr();
   made.expression_ = std::make_shared<arrow::compute::Expression>(std::move(bound));
   return made;
