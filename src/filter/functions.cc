@@ -7,10 +7,13 @@
 #include <utility>
 
 #include "filter/casts.h"
+#include "filter/choice.h"
 #include "filter/common_type.h"
 #include "filter/extension_types.h"
+#include "filter/json_spelling.h"
 #include "filter/json_values.h"
 #include "filter/paths.h"
+#include "filter/temporal.h"
 #include "filter/time_arithmetic.h"
 
 namespace pilum {
@@ -57,8 +60,37 @@ Result<Operand> RoundNumber(const SqlCall& call) {
   return result;
 }
 
+Result<Operand> ExtremeOfKind(const SqlCall& call, std::vector<Operand> args, JsonAs kind) {
+  for (Operand& arg : args) arg = IsJsonValue(arg) ? JsonOfKind(arg, kind) : arg;
+  ARROW_RETURN_NOT_OK(ToCommonType(args));
+  const Operand first = args[0];
+  const bool zoned = !ZoneOf(*first.type).empty();
+  if (zoned) {  // Arrow has no kernel for these
+    const auto unit = static_cast<const arrow::TimestampType&>(*first.type).unit();
+    for (Operand& arg : args) arg = CastTo(arg, arrow::timestamp(unit));
+  }
+  ARROW_ASSIGN_OR_RAISE(Operand result, CallArrow(std::string(call.variant).c_str(), args));
+  if (zoned) result = CastTo(result, first.type);
+  result.result_type = first.result_type;
+  return result;
+}
+
+// Among a row's numbers, or else its times, or else its strings.
+Result<Operand> ExtremeOfJson(const SqlCall& call, const std::vector<Operand>& args) {
+  std::vector<Operand> extremes;
+  for (const JsonAs kind : {JsonAs::kNumber, JsonAs::kWrittenMoment, JsonAs::kText}) {
+    ARROW_ASSIGN_OR_RAISE(extremes.emplace_back(), ExtremeOfKind(call, args, kind).Map(AsJson));
+  }
+  return Apply(extremes, extremes[0].type, FirstValid);
+}
+
 Result<Operand> Extreme(const SqlCall& call) {
-  SqlCall alike = call;
+  if (std::ranges::all_of(call.args, IsJsonValue)) {
+    const auto body = [&](const auto& args) { return ExtremeOfJson(call, args); };
+    ARROW_ASSIGN_OR_RAISE(Operand result, Subexpression::Share(call.args, body).Map(Loose));
+    result.result_type = arrow::float64();
+    return result;
+  }
   // JSON is read as the kind of the other arguments.
   JsonAs kind = JsonAs::kNumber;
   for (const Operand& arg : call.args) {
@@ -66,11 +98,7 @@ Result<Operand> Extreme(const SqlCall& call) {
     const std::vector<JsonAs> kinds = KindsComparableWith(*arg.type);
     if (!kinds.empty()) kind = kinds.back();
   }
-  for (Operand& arg : alike.args) arg = IsJsonValue(arg) ? JsonOfKind(arg, kind) : arg;
-  ARROW_RETURN_NOT_OK(ToCommonType(alike.args));
-  ARROW_ASSIGN_OR_RAISE(Operand result, CallVariant(alike));
-  result.result_type = alike.args[0].result_type;
-  return result;
+  return ExtremeOfKind(call, call.args, kind);
 }
 
 Result<Operand> ListLength(const SqlCall& call) {
