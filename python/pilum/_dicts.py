@@ -1,7 +1,7 @@
 """Tells when dicts are too unlike to become a struct, and writes Python values as JSON.
 
-The rule and the spelling are the engine's, in src/ingest/widen.h and to_json.h. They are applied
-here too because building a struct would already take the room that they save.
+The rule and the spelling are the engine's, in src/ingest/widen.h and src/filter/json_writer.h. They
+are applied here too because building a struct would already take the room that they save.
 """
 
 import datetime
@@ -133,7 +133,8 @@ def _simpler(value: Any) -> Any:
     """The same value, in a type that is nearer to those of JSON."""
     if is_pandas_null(type(value)):
         return None
-    if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
+    offset = value.utcoffset() if isinstance(value, datetime.datetime) else None
+    if offset and offset % datetime.timedelta(minutes=1):  # ISO 8601 has no offsets with seconds
         return value.astimezone(datetime.UTC).isoformat()
     if isinstance(value, datetime.date) or (isinstance(value, datetime.time) and not value.tzinfo):
         return value.isoformat()

@@ -1,13 +1,13 @@
 #include "edit/filled_rows.h"
 
-#include <arrow/array/array_primitive.h>
+#include <arrow/array/array_base.h>
 #include <arrow/array/concatenate.h>
-#include <arrow/compute/api_vector.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
 #include <algorithm>
 
+#include "filter/arrow_functions.h"
 #include "table/fragment_set.h"
 #include "table/take.h"
 
@@ -106,7 +106,7 @@ Result<BatchPtr> FilledRows::Fill(const PairedRows& rows) const {
     for (int64_t i = 0; i < count; ++i) picks[i] = lacks(rows.pairs[i]) ? count + i : i;
     ARROW_ASSIGN_OR_RAISE(const auto both, arrow::Concatenate({values, kept->column(0)}));
     ARROW_ASSIGN_OR_RAISE(
-        values, arrow::compute::Take(*both, arrow::Int64Array(count, arrow::Buffer::Wrap(picks))));
+        values, TakeOrNull(*both, picks));
   }
   return arrow::RecordBatch::Make(out_.schema(), count, std::move(columns));
 }

@@ -1,8 +1,6 @@
 #include "edit/given_rows.h"
 
 #include <arrow/array/builder_primitive.h>
-#include <arrow/compute/api_vector.h>
-#include <arrow/datum.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
@@ -10,6 +8,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "filter/arrow_functions.h"
 #include "ingest/conform.h"
 #include "table/take.h"
 #include "table/vector_types.h"
@@ -29,16 +28,6 @@ int64_t VectorBytesOf(const arrow::Schema& schema) {
     if (const auto type = VectorTypeOf(*field->type())) bytes += type->vector_bytes();
   }
   return bytes;
-}
-
-Result<BatchPtr> TakeFromBatch(const BatchPtr& batch, std::span<const int64_t> rows) {
-  arrow::Int64Builder picks;
-  for (const int64_t row : rows) {
-    ARROW_RETURN_NOT_OK(row < 0 ? picks.AppendNull() : picks.Append(row));
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto indices, picks.Finish());
-  ARROW_ASSIGN_OR_RAISE(const arrow::Datum taken, arrow::compute::Take(batch, indices));
-  return taken.record_batch();
 }
 
 GivenRows::GivenRows(const std::shared_ptr<Store>& store, SchemaPtr columns)
@@ -132,10 +121,13 @@ int64_t GivenRows::BytesOf(int64_t row) const {
   return std::max(batch->second, vector_bytes_);
 }
 
-Result<BatchPtr> GivenRows::Take(std::span<const int64_t> rows) const {
-  if (held_ != nullptr) return TakeFromBatch(held_, rows);
+Result<BatchPtr> GivenRows::Take(const std::vector<int64_t>& rows) const {
   if (spilled_ == nullptr) {
-    return arrow::RecordBatch::Make(schema_, std::ssize(rows), arrow::ArrayVector());
+    arrow::ArrayVector columns(schema_->num_fields());
+    for (int i = 0; i < std::ssize(columns); ++i) {
+      ARROW_ASSIGN_OR_RAISE(columns[i], TakeOrNull(*held_->column(i), rows));
+    }
+    return arrow::RecordBatch::Make(schema_, std::ssize(rows), std::move(columns));
   }
   ARROW_ASSIGN_OR_RAISE(const auto table, TakeRows(*spilled_, rows, {}));
   return table->CombineChunksToBatch();

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <utility>
 #include <vector>
 
@@ -34,7 +33,7 @@ class GivenRows {
   int64_t BytesOf(int64_t row) const;  // roughly, as Take gives it
 
   // In schema(). Rows may come in any order and repeat, and -1 gives nulls.
-  Result<BatchPtr> Take(std::span<const int64_t> rows) const;
+  Result<BatchPtr> Take(const std::vector<int64_t>& rows) const;
 
   // All rows as the data of an upsert, with what they lack marked. It must not outlive this.
   ReaderPtr Replay() const;
@@ -59,8 +58,5 @@ inline constexpr int64_t kRewriteBytes = int64_t{16} << 20;
 
 // What a row takes in these columns even if it is null.
 int64_t VectorBytesOf(const arrow::Schema& schema);
-
-// Row `rows[i]` of each column, or null for -1.
-Result<BatchPtr> TakeFromBatch(const BatchPtr& batch, std::span<const int64_t> rows);
 
 }  // namespace pilum

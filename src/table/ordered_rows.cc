@@ -20,6 +20,7 @@
 #include "base/interrupt.h"
 #include "filter/arrow_functions.h"
 #include "filter/extension_types.h"
+#include "filter/json_order.h"
 #include "table/computed_columns.h"
 #include "table/take.h"
 
@@ -49,6 +50,7 @@ std::shared_ptr<arrow::Array> InTotalOrder(const arrow::Array& floats) {
 Result<std::shared_ptr<arrow::Array>> Sortable(const std::shared_ptr<arrow::Array>& values) {
   switch (values->type_id()) {
     case arrow::Type::EXTENSION:
+      if (IsJson(*values->type())) return JsonSortKeys(*values);
       return Sortable(static_cast<const arrow::ExtensionArray&>(*values).storage());
     case arrow::Type::HALF_FLOAT:
       return InTotalOrder<arrow::Int16Type>(*values);
@@ -73,7 +75,7 @@ Result<std::shared_ptr<arrow::Array>> Sortable(const std::shared_ptr<arrow::Arra
 Status CheckHaveOrder(const arrow::Schema& schema, std::span<const SortKey> keys) {
   for (size_t i = 0; i < keys.size(); ++i) {
     const arrow::DataType& type = *schema.GetFieldByName(SortColumnName(i))->type();
-    if (!arrow::is_nested(type.id()) && !arrow::is_interval(type.id()) && !IsJson(type)) continue;
+    if (!arrow::is_nested(type.id()) && !arrow::is_interval(type.id())) continue;
     return InvalidInput("cannot order by '", keys[i].column, "', whose type is ", TypeName(type),
                         "; order by a path into it, or by a computed column");
   }

@@ -183,5 +183,7 @@ def test_mistakes(ds, nearest, order_by, message):
 
 def test_json_is_not_sorted_as_text(uri):
     ds = pilum.write_dataset(pa.table({"doc": pa.array(["10", "9"], pa.json_())}), uri)
-    with pytest.raises(pilum.InvalidInput, match="cannot order by 'doc'"):
+    assert ds.to_table(order_by="doc")["doc"].to_pylist() == ["9", "10"]
+    ds.insert([{"doc": {"a": 1}}])
+    with pytest.raises(pilum.InvalidInput, match="order by a path into them"):
         ds.to_table(order_by="doc")

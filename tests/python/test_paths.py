@@ -121,6 +121,7 @@ def test_large_integers_stay_exact(uri):
     for i, n in enumerate(numbers):
         assert ids(ds, f"meta.n = {n}") == ids(ds, "meta.n - 1 = ?", [n - 1]) == [i]
     assert ids(ds, "meta.n > 1e308") == [5]
+    assert ds.to_table(order_by=[("meta.n", False)])["id"].to_pylist()[3:] == [1, 0, 4]
 
 
 def test_escapes_and_deep_nesting(uri):
@@ -240,11 +241,15 @@ def test_a_filter_finds_the_same_rows_once_a_struct_is_json(uri, cause):
     ds = pilum.write_dataset({"id": range(8), "meta": [*dicts, {}, None]}, uri)
     assert pa.types.is_struct(ds.schema.field("meta").type)
     before = [(*filter, ids(ds, *filter)) for filter in filters_on_typed_values()]
+    keys = ["when", "zoned", "day", "fine", "at", "key", "price", "flag", "inner.n"]
+    orders = {key: ds.to_table(["id"], order_by=[(f"meta.{key}", False)]) for key in keys}
     ds.insert([{"id": 8, "meta": cause}])
     ds.delete("id = 8")
     assert isinstance(ds.schema.field("meta").type, pa.JsonType)
     after = [(*filter, ids(ds, *filter)) for filter in filters_on_typed_values()]
     assert [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]] == []
+    for key, order in orders.items():
+        assert ds.to_table(["id"], order_by=[(f"meta.{key}", False)]) == order, key
     assert sum(bool(found) for *_, found in before) > 0.9 * len(before)
 
 
