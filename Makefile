@@ -29,7 +29,7 @@ help:
 	@echo "make bench [BENCH=...] measure beside other engines; see docs/benchmarks.md"
 	@echo "make test-kernels      test the AVX-512 and NEON kernels under emulation"
 	@echo "make bench-kernels     time each kernel against the machine's peaks"
-	@echo "make model             download the embedding model, without which one test is skipped"
+	@echo "make model             download two embedding models, without which two tests are skipped"
 	@echo "make minio             install MinIO, without which the tests of s3:// are skipped"
 	@echo "make build             build the package; $(VENV)/bin/pilum then runs it"
 	@echo "make sanitize          run the C++ tests under ASan and UBSan, or SANITIZE=thread; needs Clang"
@@ -62,7 +62,7 @@ configure-tests: $(VENV)/build.ready
 	$(configure) -DPILUM_BUILD_TESTS=ON
 
 test: configure-tests $(VENV)/test.ready
-	@$(MAKE) model || echo "Without the model, the test of the semantic search example is skipped."
+	@$(MAKE) model || echo "Without the models, the tests of two examples are skipped."
 	@$(MAKE) minio || echo "Without MinIO, the tests of s3:// are skipped."
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --parallel 2 --output-on-failure --no-tests=error
@@ -88,7 +88,9 @@ bench: build $(VENV)/bench.ready
 
 model: $(VENV)/build.ready $(VENV)/test.ready
 	$(python) -c "import huggingface_hub as hub; \
-	  [hub.hf_hub_download('Xenova/all-MiniLM-L6-v2', f) for f in ('tokenizer.json', 'onnx/model.onnx')]"
+	  [hub.hf_hub_download('Xenova/all-MiniLM-L6-v2', f) for f in ('tokenizer.json', 'onnx/model.onnx')]; \
+	  [hub.hf_hub_download('sentence-transformers/all-MiniLM-L12-v2', f) \
+	   for f in ('tokenizer.json', 'model.safetensors')]"
 
 minio: | $(VENV)/bin/pip
 	scripts/install_minio.sh "$(abspath $(VENV))/minio"

@@ -1,7 +1,9 @@
 """The Python examples run, and print what they promise. `make check-install` runs the C++ one."""
 
+import os
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 
 from helpers import run_python
@@ -9,15 +11,36 @@ from helpers import run_python
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def test_semantic_search(monkeypatch):
+@pytest.fixture
+def need_model(monkeypatch):
+    """Checks that a model is at hand, because the examples may download nothing here."""
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+    def need_model(repository, file):
+        if not isinstance(huggingface_hub.try_to_load_from_cache(repository, file), str):
+            stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            stop(f"the embedding model {repository} is not downloaded; `make model` does that")
+
+    return need_model
+
+
+def test_semantic_search(need_model):
+    need_model("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     result = run_python(EXAMPLES / "semantic_search.py", "erase a folder and everything in it")
-    if "LocalEntryNotFoundError" in result.stderr:
-        pytest.skip("the embedding model is not downloaded; `make model` does that")
     assert result.returncode == 0, result.stderr
     everywhere, in_os = result.stdout.split("In the os module:")
     assert "shutil.rmtree" in everywhere
     assert in_os.count("  os.") == 3
+
+
+def test_switch_model(need_model, tmp_path, monkeypatch):
+    need_model("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    need_model("sentence-transformers/all-MiniLM-L12-v2", "model.safetensors")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    result = run_python(Path(__file__).with_name("watch_switch_model.py"), tmp_path, timeout=300)
+    assert result.returncode == 0, result.stderr
+    assert " 0 lack the new embedding" in result.stdout
+    assert result.stdout.endswith("The log, the searches and the table agree.\n")
 
 
 def test_step_by_step():
