@@ -48,7 +48,8 @@ def switch_model(ds: pilum.Dataset, configure: Callable[..., None]) -> None:
     # 3. Embed the rows that came between those two steps. Unlike an upsert, this brings back no
     # row that is deleted meanwhile, and the condition spares one whose text has changed.
     ds.checkout_latest()
-    for batch in ds.to_batches(["id", "text"], filter=f"{NEW} IS NULL"):
+    missing = ds.scanner(["id", "text"], f"{NEW} IS NULL", batch_size=1024, strict_batch_size=True)
+    for batch in missing.to_batches():
         update = ds.merge_insert("id").when_matched_update_all("source.text = target.text")
         update.execute({"id": batch["id"], "text": batch["text"], **embed(batch)})
     ds.optimize.optimize_indices()

@@ -38,7 +38,7 @@ def main(folder):
     old, new = functools.cache(embeddings.MiniLM6()), functools.cache(embeddings.MiniLM12())
     uri, log = folder / "documents", folder / "requests.jsonl"
     question = "erase a folder and everything in it"
-    held, backfilled = [], []
+    held, backfilled = [], set()
 
     def hold(owner, name, rounds=1, inside=False, check=lambda *arguments: None):
         """Lets the service work before or inside each step of the recipe, and after it."""
@@ -68,19 +68,21 @@ def main(folder):
         reader, query = pilum.dataset(uri), model(question)
         assert reader.search(query).equals(reader.search(query, column=column))
 
-    def note_backfill(data):
-        live = pilum.dataset(uri).to_table(["id"])["id"].to_pylist()
-        backfilled.extend(id in live for id in data["id"].to_pylist())
+    def wait_for_a_delete(data):
+        """Of a row that the backfill has read, and is about to write."""
+        ids = set(data["id"].to_pylist())
+        while ids <= set(pilum.dataset(uri).to_table(["id"])["id"].to_pylist()):
+            wait_for_rounds(log, 1)
+        backfilled.update(ids)
 
     hold(pilum.Dataset, "add_columns", inside=True)
     hold(pilum.Dataset, "create_index", rounds=3, inside=True)
-    hold(pilum.MergeInsertBuilder, "execute", rounds=3, check=note_backfill)
+    hold(pilum.MergeInsertBuilder, "execute", check=wait_for_a_delete)
     hold(pilum.DatasetOptimizer, "optimize_indices")
     hold(pilum.Dataset, "drop_columns", check=lambda _: assert_default_column(example.OLD, old))
     hold(pilum.DatasetOptimizer, "compact_files")
     example.main(folder)
     assert len(set(held)) == 6
-    assert set(backfilled) == {True, False}  # some rows were deleted after it had read them
 
     # Only the service changes rows, so its log tells which were live at each search.
     live, columns = dict(enumerate(example.TEXTS)), []
@@ -96,6 +98,7 @@ def main(folder):
             found = [model(live[id]) for id in entry["id"]]
             expected = exact_distances(found, model(entry["search"]), "cosine")[0]
             np.testing.assert_allclose(entry["_distance"], expected, atol=1e-4)
+    assert backfilled & live.keys()
     assert (columns[0], columns[-1]) == (None, example.NEW)
 
     ds = pilum.dataset(uri)
