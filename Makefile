@@ -107,6 +107,7 @@ sanitize: $(VENV)/build.ready
 stress: build $(VENV)/test.ready
 	$(python) tests/python/stress.py --kills $(KILLS)
 	PILUM_MODEL_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_model.py
+	PILUM_LANCE_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_lance_scripts.py
 	PILUM_CSV_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_import_writers.py
 	$(python) tests/python/exits.py --exits $(EXITS)
 

@@ -133,7 +133,7 @@ class Dataset {
                       const std::string& left_on, const std::string& right_on,
                       const std::shared_ptr<arrow::Schema>& schema = nullptr,
                       const ProgressCallback& progress = {});
-  // The indexes of a column go when it is dropped or gets another type.
+  // A column's indexes go when it is dropped. While it has one, it cannot get another type.
   arrow::Status DropColumns(const std::vector<std::string>& paths);
   arrow::Status AlterColumns(const std::vector<ColumnAlteration>& alterations,
                              const ProgressCallback& progress = {});

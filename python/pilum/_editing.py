@@ -58,9 +58,9 @@ class DatasetEditor(DatasetReader):
     ) -> dict[str, int]:
         """Updates the rows whose `on` columns match a row of `data`, and inserts the others.
 
-        A column or key that `data` lacks keeps its stored value; only a null clears one. Rows that
-        match `delete_missing` and have no key in `data` are deleted in the same commit. True
-        matches every row.
+        A column that `data` or one of its rows lacks keeps its stored value; only a null clears
+        one, and a struct is replaced whole. Rows that match `delete_missing` and have no key in
+        `data` are deleted in the same commit. True matches every row.
         """
         if isinstance(delete_missing, bool):
             delete_missing = "TRUE" if delete_missing else None
@@ -208,7 +208,7 @@ class DatasetEditor(DatasetReader):
     ) -> None:
         """Gives the column at each "path" another "name", "data_type" or "nullable", all at once.
 
-        Only a new type writes the column again, and drops its indexes.
+        Only a new type writes the column again, and is refused while it has an index.
         """
         if len(alterations) == 1 and isinstance(alterations[0], list | tuple):
             alterations = tuple(alterations[0])

@@ -16,6 +16,14 @@
 namespace pilum {
 namespace {
 
+// An index may have taken days to build, so it does not go without being asked for.
+Status CheckNotIndexed(const Snapshot& table, int32_t field_id) {
+  const auto index = std::ranges::find(table.indexes(), field_id, &IndexRecord::field_id);
+  if (index == table.indexes().end()) return Status::OK();
+  return InvalidInput("the column '", table.ColumnName(field_id), "' has the index '", index->name,
+                      "': drop that first, or add a column of the new type beside it");
+}
+
 // One edit of the columns of `base`.
 class ColumnsEdit {
  public:
@@ -48,7 +56,9 @@ class ColumnsEdit {
       ARROW_ASSIGN_OR_RAISE(column.field, EditedField(field, edit));
       const bool converts =
           ChangesLayout(*field, edit) && !column.field->type()->Equals(field->type());
-      if (converts) column.id = next_id++;
+      if (converts) {
+        ARROW_RETURN_NOT_OK(CheckNotIndexed(attempt.latest, std::exchange(column.id, next_id++)));
+      }
       if (converts && field->type()->id() != arrow::Type::NA) {
         ARROW_ASSIGN_OR_RAISE(const ColumnFiles files, Convert(attempt.latest, position, column));
         ARROW_RETURN_NOT_OK(AddColumnGroup(attempt, {column.id}, files.records));

@@ -9,7 +9,8 @@
 
 namespace pilum {
 
-// These apply to the latest version. The indexes of a column go when it is dropped or converted.
+// These apply to the latest version. A column's indexes go when it is dropped, and keep it from
+// being converted.
 Result<Written> DropColumns(const SnapshotPtr& base, std::span<const std::string> paths);
 Result<Written> AlterColumns(const SnapshotPtr& base, std::span<const ColumnAlteration> alterations,
                              const ProgressCallback& progress);

@@ -20,7 +20,7 @@ using Microseconds = std::chrono::microseconds;
 
 // A turn is only advice, which keeps a slow writer from starving. Nothing is wrong if it runs out.
 constexpr int kLostRacesBeforeTurn = 25;
-constexpr int kSlowLostRacesBeforeTurn = 3;
+constexpr int kSlowLostRacesBeforeTurn = 2;
 constexpr Microseconds kSlowTry = std::chrono::milliseconds(200);
 constexpr Microseconds kShortestTurn = std::chrono::seconds(1);
 constexpr Microseconds kLongestTurn = std::chrono::seconds(30);  // the most that others are held up
@@ -119,11 +119,12 @@ class TurnTaker {
   }
 
   Status AfterLostRace(const SnapshotPtr& latest, Microseconds took) {
-    const bool is_catching_up = took < std::exchange(last_try_, took);
+    longer_tries_ = lost_ > 0 && took >= last_try_ ? longer_tries_ + 1 : 0;
+    last_try_ = took;
     if (++lost_ < (took > kSlowTry ? kSlowLostRacesBeforeTurn : kLostRacesBeforeTurn))
       return Status::OK();
     if (took > kLongestTurn) {
-      if (is_catching_up) return Status::OK();
+      if (longer_tries_ < 2) return Status::OK();  // one may be due to a single large write
       return CommitConflict("other writers add rows to '", latest->store()->uri(),
                             "' faster than this ", operation_,
                             " can follow: slow them down, and run it again");
@@ -140,6 +141,7 @@ class TurnTaker {
  private:
   const std::string& operation_;
   int lost_ = 0;
+  int longer_tries_ = 0;  // in a row, each longer than the one before
   Microseconds last_try_{0};
   std::string own_turn_;  // the commit id of the version that asked for it
 };

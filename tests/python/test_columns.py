@@ -125,6 +125,8 @@ def test_searches_keep_their_column_until_it_is_dropped(ds, uri, vectors, indexe
         ds.create_index("vector")
     ds.add_columns(first_four, ["vector"])
     ds.create_index("small")
+    if indexed:
+        ds.drop_index("vector_idx")
     ds.alter_columns({"path": "vector", "name": "old", "data_type": pa.list_(pa.float16(), 16)})
     ds.optimize.compact_files()
     assert pilum.dataset(uri).search(vectors[7], k=1)["id"].to_pylist() == [7]
@@ -179,11 +181,14 @@ def test_merge_takes_more_than_it_holds_in_memory(uri):
 def test_conversions_keep_values_and_round_floats(uri):
     data = {"i": [1, None], "f": [0.1, np.inf], "s": ['{"a": 1}', None], "n": [None, None]}
     ds = pilum.write_dataset({**data, "v": np.array([[0.1, 2], [3, 4]], np.float32)}, uri)
-    ds.create_index("v").create_scalar_index("i")
+    ds.create_scalar_index("i")
+    with pytest.raises(pilum.InvalidInput, match="has the index 'i_idx': drop that first"):
+        ds.alter_columns({"path": "i", "data_type": pa.int8()})
+    ds.drop_index("i_idx")
     types = {"i": pa.int8(), "f": pa.float32(), "s": pa.json_(), "n": pa.date32()}
     types["v"] = pa.list_(pa.float16(), 2)
     ds.alter_columns(*({"path": name, "data_type": type_} for name, type_ in types.items()))
-    assert (ds.schema, ds.list_indices()) == (pa.schema(types), [])
+    assert ds.schema == pa.schema(types)
     assert ds.to_table().to_pydict() == data | {
         "f": [np.float32(0.1), np.inf],
         "v": [[np.float16(0.1), 2], [3, 4]],

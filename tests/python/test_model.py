@@ -224,7 +224,7 @@ class History:
         return self.change(ds, write, lambda: self.oracle.set_extra("extra", compute))
 
     def alter_column(self, ds):
-        """A conversion moves a column into files of its own, and drops its index."""
+        """A conversion moves a column into files of its own."""
         latest, schema = self.oracle.latest, pilum.dataset(self.uri).schema
         name = self.pick(["tag", "vector", latest.extra or "tag"])
         if name == latest.extra:
@@ -235,8 +235,12 @@ class History:
             if name == "vector":
                 types = [pa.list_(item, DIMENSION) for item in (pa.float32(), pa.float64())]
             alteration = {"data_type": types[schema.field(name).type == types[0]]}
-            indexes = {key: value for key, value in latest.indexes.items() if key != f"{name}_idx"}
-            expect = partial(self.oracle.commit, indexes=indexes)
+            expect = self.oracle.commit
+            if f"{name}_idx" in latest.indexes:
+                pilum.dataset(self.uri).drop_index(f"{name}_idx")
+                self.oracle.commit(
+                    indexes={k: v for k, v in latest.indexes.items() if k != f"{name}_idx"}
+                )
         self.change(ds, lambda: ds.alter_columns({"path": name, **alteration}), expect)
 
     def tag(self, ds):
