@@ -125,7 +125,9 @@ def as_parameter(value: Any) -> pa.Array:
             return pa.repeat(value, 1)
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
             return pa.array(native(np.reshape(value, 1)))
-        if _kind(type(value)) in ("text", "bytes", "dict") or not hasattr(value, "__iter__"):
+        if _kind(type(value)) == "dict":
+            return _dict_parameter(value)
+        if _kind(type(value)) in ("text", "bytes") or not hasattr(value, "__iter__"):
             return to_array([value])
         if isinstance(value, pa.Array | pa.ChunkedArray):
             items = value
@@ -140,6 +142,26 @@ def as_parameter(value: Any) -> pa.Array:
         return pa.ListArray.from_arrays([0, len(items)], items)
     except CONVERSION_ERRORS as error:
         raise InvalidInput(f"a value of params has no Arrow type: {error}") from None
+
+
+def _dict_parameter(value: Any) -> pa.Array:
+    """A struct, unless that would not give a JSON column the same text."""
+    try:
+        text = _dicts.to_json(value)
+    except (*CONVERSION_ERRORS, InvalidInput):
+        return to_array([value])
+    with contextlib.suppress(*CONVERSION_ERRORS, InvalidInput):
+        struct = to_array([value])
+        if not _has_none(value) and _dicts.to_json(struct[0].as_py()) == text:
+            return struct
+    return pa.array([text], pa.json_())
+
+
+def _has_none(value: Any) -> bool:
+    """Whether a key has None, at any depth. A struct cannot tell that from no key."""
+    if isinstance(value, dict):
+        return any(item is None or _has_none(item) for item in value.values())
+    return isinstance(value, list | tuple) and any(map(_has_none, value))
 
 
 def native(array: NDArray[Any]) -> NDArray[Any]:

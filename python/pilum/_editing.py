@@ -20,6 +20,25 @@ _WRITE_OPTIONS = ("max_rows_per_file", "on_bad_vectors", "progress_callback")
 class DatasetEditor(DatasetReader):
     _storage_options: dict[str, Any] | None
 
+    def _open_rows(
+        self,
+        data: Any,
+        options: dict[str, Any],
+        on_bad_vectors: BadVectors,
+        *others: str,
+        mark_absent: bool = False,
+    ) -> Source:
+        schema, storage = self.schema, self._storage_options
+        source = open_data(
+            data, schema, options, storage, on_bad_vectors, *others, mark_absent=mark_absent
+        )
+        if isinstance(source, tuple) and source[0] is schema:
+            # Empty data has no columns of its own, and this handle's may be out of date.
+            latest = self._core.fixed()
+            latest.checkout_latest()
+            return latest.schema(), source[1]
+        return source
+
     @public
     def insert(
         self,
@@ -32,7 +51,7 @@ class DatasetEditor(DatasetReader):
     ) -> dict[str, int]:
         """Appends `data`, as `write_dataset` does, and returns the counts of rows."""
         return self._core.insert(
-            data=open_data(data, self.schema, file_options, self._storage_options, on_bad_vectors),
+            data=self._open_rows(data, file_options, on_bad_vectors),
             max_rows_per_file=max_rows_per_file,
             on_bad_vectors=on_bad_vectors,
             progress_callback=progress_callback,
@@ -65,11 +84,9 @@ class DatasetEditor(DatasetReader):
         if isinstance(delete_missing, bool):
             delete_missing = "TRUE" if delete_missing else None
         return self._core.upsert(
-            data=open_data(
+            data=self._open_rows(
                 data,
-                self.schema,
                 file_options,
-                self._storage_options,
                 on_bad_vectors,
                 "on",
                 "delete_missing",
@@ -89,13 +106,8 @@ class DatasetEditor(DatasetReader):
         """Starts a write that matches rows by the columns `on`, like SQL's MERGE."""
 
         def write(data: Any, file_options: dict[str, Any], **options: Any) -> dict[str, int]:
-            source = open_data(
-                data,
-                self.schema,
-                file_options,
-                self._storage_options,
-                options["on_bad_vectors"],
-                mark_absent=True,
+            source = self._open_rows(
+                data, file_options, options["on_bad_vectors"], mark_absent=True
             )
             return self._core.merge_insert(data=source, **options)
 

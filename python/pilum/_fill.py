@@ -1,13 +1,16 @@
 """Runs the function of `add_columns` for the engine, here or on an executor."""
 
+import os
 import traceback
 from collections.abc import Callable
+from numbers import Number
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from pilum import _core
 from pilum._checks import integer_from, wrong_value
+from pilum._columns import is_from, is_pandas
 from pilum._executors import Calls
 from pilum._sources import Source, open_source
 from pilum.errors import InvalidInput
@@ -27,6 +30,22 @@ def call_function(function: ColumnFunction, rows: pa.RecordBatch) -> Any:
         return function(rows)
     except Exception as error:
         return _Raised(error, traceback.format_exc())
+
+
+def _as_columns(result: Any) -> Any:
+    """Data as a write takes it, but text is never the path of a file."""
+    if is_pandas(result, "Series") or is_from(result, "polars", "Series"):
+        if isinstance(result.name, str) and result.name:
+            return {result.name: result}
+    elif isinstance(result, list | tuple):
+        if not result or not isinstance(result[0], str | os.PathLike | Number | None):
+            return result
+    elif isinstance(result, pa.Array | pa.ChunkedArray):
+        if pa.types.is_struct(result.type):
+            return result
+    elif not isinstance(result, str | os.PathLike | None):
+        return result
+    raise wrong_value("the function's result", 'named columns, as in {"name": values}', result)
 
 
 class Workers:
@@ -64,9 +83,7 @@ class Workers:
         else:
             assert self._started is not None
             number, result = self._started[0], self._function(self._started[1])
-        if result is None or isinstance(result, str):
-            raise wrong_value("the function's result", "the new columns, such as a dict", result)
-        self._source = open_source(result, self._schema, {})
+        self._source = open_source(_as_columns(result), self._schema, {})
         return number, self._source
 
     def cancel(self) -> None:

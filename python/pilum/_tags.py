@@ -19,6 +19,9 @@ class Tags:
     def __init__(self, core: _core.Dataset) -> None:
         self._core = core
 
+    def __contains__(self, tag: object) -> bool:
+        return tag in self.list()
+
     @public
     def create(self, tag: str, version: int | str | None = None) -> None:
         """Tags a version, given by its number or another tag; by default that of the handle."""

@@ -73,7 +73,10 @@ Status Dataset::Merge(const std::shared_ptr<arrow::RecordBatchReader>& data,
 }
 
 Status Dataset::DropColumns(const std::vector<std::string>& paths) {
+  const SnapshotPtr seen = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  for (const std::string& path : paths)
+    ARROW_RETURN_NOT_OK(CheckSameVectorColumn(*seen, *base, path));
   return handle_->AdvanceTo(pilum::DropColumns(base, paths)).status();
 }
 

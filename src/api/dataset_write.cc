@@ -40,8 +40,9 @@ Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
 
 Result<WriteCounts> Dataset::Insert(const std::shared_ptr<arrow::RecordBatchReader>& data,
                                     const WriteOptions& options) {
+  const SnapshotPtr seen = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
-  return handle_->AdvanceTo(AppendRows(base, data, options));
+  return handle_->AdvanceTo(AppendRows(base, CheckSameVectorColumns(data, seen, base), options));
 }
 
 Result<WriteCounts> Dataset::Delete(const Filter& filter) {
@@ -53,23 +54,31 @@ Result<WriteCounts> Dataset::Upsert(const std::shared_ptr<arrow::RecordBatchRead
                                     const std::vector<std::string>& on,
                                     const std::optional<Filter>& delete_missing,
                                     const WriteOptions& options) {
+  const SnapshotPtr seen = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
   const MergeInsertOptions merge = {.on = on,
                                     .when_matched = WhenMatched::kUpdate,
                                     .insert_new = true,
                                     .delete_missing = delete_missing};
-  return handle_->AdvanceTo(MergeRows(base, data, KeyRule::kUpsert, merge, options));
+  return handle_->AdvanceTo(
+      MergeRows(base, CheckSameVectorColumns(data, seen, base), KeyRule::kUpsert, merge, options));
 }
 
 Result<WriteCounts> Dataset::MergeInsert(const std::shared_ptr<arrow::RecordBatchReader>& data,
                                          const MergeInsertOptions& merge,
                                          const WriteOptions& options) {
+  const SnapshotPtr seen = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
-  return handle_->AdvanceTo(MergeRows(base, data, KeyRule::kMerge, merge, options));
+  return handle_->AdvanceTo(
+      MergeRows(base, CheckSameVectorColumns(data, seen, base), KeyRule::kMerge, merge, options));
 }
 
 Result<WriteCounts> Dataset::Update(const Assignments& assignments, const Filter& where) {
+  const SnapshotPtr seen = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
+  for (const auto& [name, sql] : assignments) {
+    ARROW_RETURN_NOT_OK(CheckSameVectorColumn(*seen, *base, name));
+  }
   return handle_->AdvanceTo(UpdateRows(base, assignments, where));
 }
 

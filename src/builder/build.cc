@@ -118,7 +118,7 @@ Result<SnapshotPtr> CommitTable(const BuildContext& context, PartitionTable& tab
 
 Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& column,
                                 const CreateIndexOptions& options, const Resources& resources) {
-  const std::string name = options.name.value_or(column + "_idx");
+  ARROW_ASSIGN_OR_RAISE(const std::string name, IndexNameFor(*snapshot, column, options.name));
   ARROW_RETURN_NOT_OK(CheckIndexName(*snapshot, name, options.replace));
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
   if (options.model) {

@@ -11,32 +11,29 @@
 #include "ingest/conform.h"
 #include "table/columns.h"
 #include "table/fragment_lists.h"
+#include "table/grown_types.h"
 #include "table/scan.h"
 
 namespace pilum {
-namespace {
+SchemaPtr AllNullable(const arrow::Schema& schema) {
+  arrow::FieldVector fields = schema.fields();
+  for (auto& field : fields) field = field->WithNullable(true);
+  return arrow::schema(std::move(fields));
+}
 
 Status CheckSameInputs(const Snapshot& base, const Snapshot& latest,
                        const std::vector<std::string>& columns) {
   for (const std::string& name : columns) {
     if (name == kRowIdColumn) continue;
     if (latest.FieldId(name).ValueOr(-1) == base.FieldId(name).ValueOr(-2) &&
-        latest.schema()->GetFieldByName(name)->type()->Equals(
-            base.schema()->GetFieldByName(name)->type())) {
+        GrowsInto(*base.schema()->GetFieldByName(name)->type(),
+                  *latest.schema()->GetFieldByName(name)->type(), true)) {
       continue;
     }
     return CommitConflict("another writer has changed the column '", name,
                           "', from which the new ones are made");
   }
   return Status::OK();
-}
-
-}  // namespace
-
-SchemaPtr AllNullable(const arrow::Schema& schema) {
-  arrow::FieldVector fields = schema.fields();
-  for (auto& field : fields) field = field->WithNullable(true);
-  return arrow::schema(std::move(fields));
 }
 
 Status CheckNewNames(const Snapshot& table, const arrow::Schema& added) {
@@ -124,9 +121,14 @@ Result<SnapshotPtr> AddSqlColumns(const SnapshotPtr& base, const Assignments& as
   ARROW_ASSIGN_OR_RAISE(const SchemaPtr schema, StoredSchemaOf(bound.schema()));
   ARROW_RETURN_NOT_OK(CheckNewNames(*base, *schema));
   const auto compute = [&](const Snapshot& latest, const RowSet& rows) -> Result<ReaderPtr> {
+    // A struct that it reads may have grown since.
+    ARROW_ASSIGN_OR_RAISE(const auto current, BoundAssignments::Make(assignments, texts, latest));
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored,
-                          ScanRows(latest, rows, {.columns = bound.read_columns()}));
-    const auto evaluate = [&](const BatchPtr& batch) { return bound.Evaluate(*batch); };
+                          ScanRows(latest, rows, {.columns = current.read_columns()}));
+    const auto evaluate = [current](const BatchPtr& batch) { return current.Evaluate(*batch); };
+    if (!current.schema()->Equals(*bound.schema())) {
+      return CommitConflict("another writer has changed the type of the new columns' values");
+    }
     return Conform(MapBatches(stored, bound.schema(), evaluate), schema, BadVectors::kError,
                    {.declared = true});
   };

@@ -45,6 +45,10 @@ Result<SnapshotPtr> CommitColumns(const SnapshotPtr& base, const ColumnAddition&
 // New columns are, so that rows which are appended without them still fit.
 SchemaPtr AllNullable(const arrow::Schema& schema);
 
+// CommitConflict if one of these columns has other values in `latest`, or is gone.
+Status CheckSameInputs(const Snapshot& base, const Snapshot& latest,
+                       const std::vector<std::string>& columns);
+
 // InvalidInput if the table has a column of one of these names.
 Status CheckNewNames(const Snapshot& table, const arrow::Schema& added);
 

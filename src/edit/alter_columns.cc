@@ -117,6 +117,7 @@ Result<Written> DropColumns(const SnapshotPtr& base, std::span<const std::string
     FieldEdit root;
     for (const std::string& path : paths) {
       ARROW_ASSIGN_OR_RAISE(FieldEdit * edit, EditAt(root, table->schema()->fields(), path));
+      ARROW_RETURN_NOT_OK(CheckSameVectorColumn(*base, *table, path));
       edit->drop = true;
     }
     return ColumnsEdit(table, std::move(root), {}).Commit("drop_columns");

@@ -22,6 +22,7 @@ void ClearTable(Manifest& next, const Manifest& table) {
   next.field_ids = table.field_ids;
   next.next_field_id = table.next_field_id;
   next.searched_field_id = -1;
+  next.grown_field_ids.clear();
   next.column_groups.clear();
   next.fragment_lists.clear();
   next.recent_fragments.clear();
@@ -78,6 +79,7 @@ Result<ReaderPtr> RowsToAppendAgain(NewRows& written, const Snapshot& latest) {
       if (column < 0 || !is_new(now.field_ids[column])) {
         return InvalidInput("the column '", field->name(), "' is gone");
       }
+      ARROW_RETURN_NOT_OK(CheckSameVectorColumn(written.base(), latest, field->name()));
     }
     kept.push_back(i);
     fields.push_back(field->WithName(now.schema->field(column)->name()));

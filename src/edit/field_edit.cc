@@ -45,9 +45,15 @@ Result<ArrayPtr> ConvertedTo(const ArrayPtr& values, const std::shared_ptr<arrow
   ARROW_ASSIGN_OR_RAISE(ReaderPtr data, arrow::RecordBatchReader::Make({batch}));
   ARROW_ASSIGN_OR_RAISE(data, Conform(data, arrow::schema({target->WithNullable(true)}),
                                       BadVectors::kError, {.declared = true}));
-  ARROW_ASSIGN_OR_RAISE(const arrow::RecordBatchVector slices, data->ToRecordBatches());
+  const Result<arrow::RecordBatchVector> slices = data->ToRecordBatches();
+  if (KindOf(slices.status()) == ErrorKind::kInvalidInput) {
+    return InvalidInput("cannot convert ", TypeName(*values->type()), " to ",
+                        TypeName(*target->type()), " (", slices.status().message(),
+                        "); a new column can be made with CAST");
+  }
+  ARROW_RETURN_NOT_OK(slices);
   arrow::ArrayVector parts;
-  for (const BatchPtr& slice : slices) {
+  for (const BatchPtr& slice : *slices) {
     if (!parts.emplace_back(slice->column(0))->type()->Equals(target->type())) {
       return InvalidInput("column '", target->name(), "' has values that ",
                           TypeName(*target->type()), " cannot hold");

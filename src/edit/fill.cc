@@ -101,6 +101,8 @@ class ColumnFill {
 
   Result<ColumnFiles> Cover(const Snapshot& latest) {
     next_field_id_ = latest.manifest().next_field_id;
+    // A run that has taken the names may also have removed the pieces that the two share.
+    if (schema_ != nullptr && !CheckNewNames(latest, *schema_).ok()) return ColumnFiles{schema_};
     ARROW_RETURN_NOT_OK(ComputeNewRows(latest));
     if (schema_ == nullptr) {  // there are no rows, so only an empty batch can tell
       ARROW_ASSIGN_OR_RAISE(const ReaderPtr result, CallOnce(latest, {}));
@@ -168,11 +170,17 @@ class ColumnFill {
     const auto batch = under_way_.extract(finished.number);
     if (batch.empty()) return InvalidInput("no batch ", finished.number, " is under way");
     ARROW_RETURN_NOT_OK(CheckStillWanted());
+    ARROW_RETURN_NOT_OK(CheckSameInputs(*base_, *newest_, columns_));
     const RowSet& rows = batch.mapped();
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr values, ConformResult(finished.columns, rows.count()));
     NewFiles files(store_);
     RowFiles written(store_, values->schema(), files, {});
-    ARROW_RETURN_NOT_OK(written.Write(*values, rows));
+    const Status saved = written.Write(*values, rows);
+    if (KindOf(saved) == ErrorKind::kInvalidInput) {
+      return InvalidInput("in the batch that starts at row id ", rows.Select(0), ": ",
+                          saved.message());
+    }
+    ARROW_RETURN_NOT_OK(saved);
     if (schema_ != nullptr && !schema_->Equals(*written.schema())) ++widenings_;
     schema_ = written.schema();
     std::vector<FillPiece> pieces;

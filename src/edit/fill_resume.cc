@@ -12,18 +12,21 @@
 #include <utility>
 
 #include "edit/add_columns.h"
+#include "ingest/widen.h"
 
 namespace pilum {
 namespace {
 
 constexpr int64_t kMostTrialRows = 16;
 constexpr int64_t kFinishedRowsPerTrialRow = 64;
-// One model gives slightly other floats in another batch or on other hardware: about a thousandth
-// in half precision. Two models differ by far more.
-constexpr double kSameFloatsTolerance = 0.01;
+// One model gives a slightly other vector in another batch or on other hardware: by about a
+// thousandth in half precision. Two models differ by far more. A lone float may be a time or a
+// price, in which every digit counts.
+constexpr double kSameVectorTolerance = 0.01;
+constexpr double kSameFloatTolerance = 1e-12;
 
 // Whether two arrays of one type are equal. Floats need only be near, as a whole.
-Result<bool> AreAlike(const ArrayPtr& a, const ArrayPtr& b) {
+Result<bool> AreAlike(const ArrayPtr& a, const ArrayPtr& b, double tolerance) {
   if (a->Equals(b, arrow::EqualOptions().nans_equal(true))) return true;
   if (a->length() != b->length() || a->null_count() != b->null_count()) return false;
   if (a->type_id() == arrow::Type::FIXED_SIZE_LIST) {
@@ -31,12 +34,12 @@ Result<bool> AreAlike(const ArrayPtr& a, const ArrayPtr& b) {
                           static_cast<const arrow::FixedSizeListArray&>(*a).Flatten());
     ARROW_ASSIGN_OR_RAISE(const auto y,
                           static_cast<const arrow::FixedSizeListArray&>(*b).Flatten());
-    return AreAlike(x, y);
+    return AreAlike(x, y, kSameVectorTolerance);
   }
   if (a->type_id() == arrow::Type::LIST) {
     ARROW_ASSIGN_OR_RAISE(const auto x, static_cast<const arrow::ListArray&>(*a).Flatten());
     ARROW_ASSIGN_OR_RAISE(const auto y, static_cast<const arrow::ListArray&>(*b).Flatten());
-    return AreAlike(x, y);
+    return AreAlike(x, y, tolerance);
   }
   if (!arrow::is_floating(a->type_id()) || a->null_count() > 0) return false;
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr x, arrow::compute::Cast(*a, arrow::float64()));
@@ -49,7 +52,7 @@ Result<bool> AreAlike(const ArrayPtr& a, const ArrayPtr& b) {
     size += value * value;
     difference += error * error;
   }
-  return difference <= kSameFloatsTolerance * kSameFloatsTolerance * size;
+  return difference <= tolerance * tolerance * size;
 }
 
 Result<BatchPtr> AsOneBatch(const ReaderPtr& data) {
@@ -60,9 +63,27 @@ Result<BatchPtr> AsOneBatch(const ReaderPtr& data) {
   return arrow::ConcatenateRecordBatches(batches);
 }
 
+// InvalidInput unless a run that began with `result` could have come to the same `schema`.
+Result<BatchPtr> AsResultOfRun(const ReaderPtr& result, const SchemaPtr& schema, bool declared,
+                               int64_t count) {
+  ARROW_ASSIGN_OR_RAISE(
+      const ReaderPtr conformed,
+      ConformNewColumns(result, declared ? schema : nullptr, declared, count, ""));
+  ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, AsOneBatch(conformed));
+  if (batch->schema()->field_names() != schema->field_names()) return InvalidInput("other names");
+  for (int i = 0; i < schema->num_fields(); ++i) {
+    // A few rows cannot tell what the types of dicts and nulls widen to.
+    const arrow::DataType& type = *batch->schema()->field(i)->type();
+    if (!type.Equals(schema->field(i)->type()) && !HasStruct(type) && !IsUntyped(type)) {
+      return InvalidInput("other types");
+    }
+  }
+  return Widened(batch, schema);
+}
+
 // `pieces` ascend, and `schema` is the widest of theirs.
 Result<bool> AgreesWithFunction(const Snapshot& table, const std::vector<FillPiece>& pieces,
-                                const SchemaPtr& schema, const FillTrial& trial) {
+                                const SchemaPtr& schema, bool declared, const FillTrial& trial) {
   ARROW_ASSIGN_OR_RAISE(const RowSet live, table.LiveRows());
   int64_t total = 0;
   for (const FillPiece& piece : pieces) total += CountIn(piece.record, live);
@@ -84,16 +105,14 @@ Result<bool> AgreesWithFunction(const Snapshot& table, const std::vector<FillPie
   ARROW_ASSIGN_OR_RAISE(const BatchPtr kept,
                         AsOneBatch(ScanPieces(table.store(), holders, rows, schema)));
   ARROW_ASSIGN_OR_RAISE(const ReaderPtr result, trial(rows));
-  const Result<ReaderPtr> conformed =
-      ConformNewColumns(result, schema, /*declared=*/false, count, "the result");
-  const Result<BatchPtr> fresh = conformed.ok() ? AsOneBatch(*conformed) : conformed.status();
-  if (KindOf(fresh.status()) == ErrorKind::kInvalidInput) return false;  // other columns or types
+  const Result<BatchPtr> fresh = AsResultOfRun(result, schema, declared, count);
+  if (KindOf(fresh.status()) == ErrorKind::kInvalidInput) return false;
   ARROW_RETURN_NOT_OK(fresh);
-  if (result->schema()->num_fields() != schema->num_fields()) return false;
   for (int column = 0; column < kept->num_columns(); ++column) {
     for (int64_t row = 0; row < count; ++row) {
-      ARROW_ASSIGN_OR_RAISE(const bool alike, AreAlike(kept->column(column)->Slice(row, 1),
-                                                       (*fresh)->column(column)->Slice(row, 1)));
+      ARROW_ASSIGN_OR_RAISE(const bool alike,
+                            AreAlike(kept->column(column)->Slice(row, 1),
+                                     (*fresh)->column(column)->Slice(row, 1), kSameFloatTolerance));
       if (!alike) return false;
     }
   }
@@ -116,8 +135,11 @@ Result<std::vector<FillPiece>> PiecesToResume(const Snapshot& table,
     const SchemaPtr schema = WidestPiece(pieces).schema;
     if (declared != nullptr && !declared->Equals(*schema)) continue;
     if (!CheckNewNames(table, *schema).ok()) continue;
-    ARROW_ASSIGN_OR_RAISE(const bool agrees, AgreesWithFunction(table, pieces, schema, trial));
-    if (agrees) return std::move(pieces);
+    const Result<bool> agrees =
+        AgreesWithFunction(table, pieces, schema, declared != nullptr, trial);
+    if (KindOf(agrees.status()) == ErrorKind::kNotFound) continue;  // that run has just ended
+    ARROW_RETURN_NOT_OK(agrees);
+    if (*agrees) return std::move(pieces);
   }
   return std::vector<FillPiece>();
 }

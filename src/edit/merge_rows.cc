@@ -110,10 +110,11 @@ class RowMerge {
     const SchemaPtr schema = earlier.num_whole_ > 0        ? whole->schema()
                              : earlier.given_->count() > 0 ? rest->schema()
                                                            : earlier.dropped_keys_->schema();
-    ARROW_RETURN_NOT_OK(Read(MakeBatchStream(schema, [&]() -> Result<BatchPtr> {
+    const ReaderPtr all = MakeBatchStream(schema, [&]() -> Result<BatchPtr> {
       ARROW_ASSIGN_OR_RAISE(BatchPtr batch, whole->Next());
       return batch != nullptr ? batch : rest->Next();
-    })));
+    });
+    ARROW_RETURN_NOT_OK(Read(CheckSameVectorColumns(all, earlier.base_, base_)));
     if (earlier.dropped_keys_->num_rows() == 0) return Status::OK();
     if (!dropped_keys_->schema()->Equals(*earlier.dropped_keys_->schema())) {
       return InvalidInput("the key has another type now");

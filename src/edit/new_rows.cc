@@ -3,10 +3,13 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "ingest/stored_types.h"
 #include "table/columns.h"
 #include "table/fragment_lists.h"
+#include "table/grown_types.h"
 #include "table/scan.h"
 
 namespace pilum {
@@ -19,7 +22,12 @@ std::vector<int32_t> FieldIdsWhenWidened(const Manifest& base, const arrow::Sche
   std::vector<int32_t> ids = base.field_ids;
   auto next = static_cast<int32_t>(base.next_field_id);
   for (int i = 0; i < schema.num_fields(); ++i) {
-    if (!schema.field(i)->type()->Equals(base.schema->field(i)->type())) ids[i] = next++;
+    const arrow::DataType& narrow = *base.schema->field(i)->type();
+    const arrow::DataType& wide = *schema.field(i)->type();
+    // A column of nulls needs no feature of the format: files that lack the new id read the same.
+    const bool keeps_id = narrow.id() == arrow::Type::NA ? wide.id() == arrow::Type::NA
+                                                         : GrowsInto(narrow, wide, true);
+    if (!keeps_id) ids[i] = next++;
   }
   return ids;
 }
@@ -58,6 +66,28 @@ Result<Written> Restarting(const SnapshotPtr& base,
   return written;
 }
 
+Status CheckSameVectorColumn(const Snapshot& seen, const Snapshot& latest,
+                             const std::string& name) {
+  const std::shared_ptr<arrow::Field> field = seen.schema()->GetFieldByName(name);
+  if (field == nullptr || !VectorTypeOf(*field->type())) return Status::OK();
+  const int32_t id = *seen.FieldId(name);
+  if (latest.FieldId(name).ValueOr(id) == id) return Status::OK();
+  return CommitConflict("the vector column '", name, "' was replaced or converted after version ",
+                        seen.version(), ": check out the latest version (", latest.version(),
+                        "), and make sure that the write still fits it");
+}
+
+ReaderPtr CheckSameVectorColumns(const ReaderPtr& data, const SnapshotPtr& seen,
+                                 const SnapshotPtr& latest) {
+  if (data == nullptr || seen->manifest().field_ids == latest->manifest().field_ids) return data;
+  return MapBatches(data, data->schema(), [=](const BatchPtr& batch) -> Result<BatchPtr> {
+    for (const auto& field : batch->schema()->fields()) {
+      ARROW_RETURN_NOT_OK(CheckSameVectorColumn(*seen, *latest, field->name()));
+    }
+    return batch;
+  });
+}
+
 NewRows::NewRows(SnapshotPtr base, int64_t max_rows_per_file)
     : base_(std::move(base)),
       files_(base_->store()),
@@ -79,15 +109,20 @@ Status NewRows::AppendTo(Attempt& attempt) {
 }
 
 Status NewRows::WidenColumns(Attempt& attempt) {
+  if (rows_.schema()->Equals(*base_->schema())) return Status::OK();
   const std::vector<int32_t> ids = FieldIdsWhenWidened(base_->manifest(), *rows_.schema());
-  if (ids == base_->manifest().field_ids) return Status::OK();
   std::vector<TableColumn> columns = ColumnsOf(attempt.next);
   for (int i = 0; i < std::ssize(columns); ++i) {
     TableColumn& column = columns[i];
-    if (std::exchange(column.id, ids[i]) == ids[i]) continue;
-    const bool had_values = column.field->type()->id() != arrow::Type::NA;
+    const TypePtr narrow = column.field->type();
     column.field = column.field->WithType(rows_.schema()->field(i)->type());
-    if (!had_values) continue;  // a column that a file lacks reads as null
+    if (narrow->Equals(column.field->type())) continue;
+    if (std::exchange(column.id, ids[i]) == ids[i]) {
+      std::vector<int32_t>& grown = attempt.next.grown_field_ids;
+      if (std::ranges::count(grown, column.id) == 0) grown.push_back(column.id);
+      continue;
+    }
+    if (narrow->id() == arrow::Type::NA) continue;
     ARROW_ASSIGN_OR_RAISE(const ColumnFiles converted,
                           ConversionTo(column.field).CoverRowsOf(attempt.latest));
     ARROW_RETURN_NOT_OK(AddColumnGroup(attempt, {column.id}, converted.records));
@@ -104,8 +139,12 @@ ColumnValues& NewRows::ConversionTo(const std::shared_ptr<arrow::Field>& field) 
   const auto convert = [schema](const Snapshot& latest, const RowSet& rows) -> Result<ReaderPtr> {
     ARROW_ASSIGN_OR_RAISE(const ReaderPtr stored,
                           ScanRows(latest, rows, {.columns = schema->field_names()}));
-    return MapBatches(stored, schema,
-                      [schema](const BatchPtr& batch) { return Widened(batch, schema); });
+    return MapBatches(stored, schema, [schema](const BatchPtr& batch) -> Result<BatchPtr> {
+      Result<BatchPtr> wide = Widened(batch, schema);
+      if (KindOf(wide.status()) != ErrorKind::kInvalidInput) return wide;
+      return InvalidInput("the new rows need a wider type, which cannot hold a stored row: ",
+                          wide.status().message());
+    });
   };
   values = std::make_unique<ColumnValues>(base_->store(), schema, files_, convert);
   return *values;

@@ -28,8 +28,15 @@ Result<Written> CommitOrRestart(const SnapshotPtr& base, CommitPlan plan);
 Result<Written> Restarting(const SnapshotPtr& base,
                            const std::function<Result<Written>(const SnapshotPtr& base)>& write);
 
-// They have the columns of `base`, some perhaps with a wider type. Such a column gets a new field
-// id, and its stored values are converted in the same commit.
+// CommitConflict if `name` was a vector column in `seen`, and is another one in `latest`. Vectors
+// of two models can have one type, so nothing else would stop a writer that is behind the times.
+Status CheckSameVectorColumn(const Snapshot& seen, const Snapshot& latest, const std::string& name);
+// `data`, which fails in that way for any of its columns.
+ReaderPtr CheckSameVectorColumns(const ReaderPtr& data, const SnapshotPtr& seen,
+                                 const SnapshotPtr& latest);
+
+// They have the columns of `base`, some perhaps with a wider type. Unless that has only
+// grown, the stored values of such a column are converted in the same commit.
 class NewRows {
  public:
   NewRows(SnapshotPtr base, int64_t max_rows_per_file);

@@ -1,13 +1,19 @@
 #include "edit/update.h"
 
+#include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
+#include <arrow/json/from_string.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "edit/assignments.h"
 #include "edit/matches.h"
 #include "edit/rounding.h"
+#include "filter/extension_types.h"
+#include "filter/keys.h"
 #include "ingest/conform.h"
 #include "table/deletions.h"
 #include "table/scan.h"
@@ -15,17 +21,50 @@
 namespace pilum {
 namespace {
 
+// What JSON spells, by value: a string without its quotes, and a number only if the type holds it.
+Result<ArrayPtr> ParsedFor(const arrow::Array& json, const arrow::Field& target) {
+  const Keys texts(*json.data());
+  std::string list = "[";
+  for (size_t i = 0; i < texts.size(); ++i) {
+    list.append(i > 0 ? "," : "").append(texts.is_valid(i) ? texts.views()[i] : "null");
+  }
+  Result<ArrayPtr> values = arrow::json::ArrayFromJSONString(target.type(), list + "]");
+  if (values.ok() || values.status().IsOutOfMemory()) return values;
+  return InvalidInput("column '", target.name(), "' has type ", TypeName(*target.type()),
+                      ", which cannot hold one of its JSON values; CAST converts them. ",
+                      values.status().message());
+}
+
+// Computed values have more precision than was asked for, and those from JSON have no type.
+Result<ArrayPtr> FittedTo(const ArrayPtr& values, const arrow::Field& target) {
+  const arrow::DataType& from = *values->type();
+  const arrow::DataType& to = *target.type();
+  if (IsJson(from) && !IsJson(to) && to.id() != arrow::Type::NA) return ParsedFor(*values, target);
+  if (from.id() != arrow::Type::TIMESTAMP || to.id() != arrow::Type::TIMESTAMP) {
+    return RoundedFor(values, target);
+  }
+  const auto& given = static_cast<const arrow::TimestampType&>(from);
+  const auto& stored = static_cast<const arrow::TimestampType&>(to);
+  // In a column with no zone, a time that has one is stored as UTC, which is how the two compare.
+  arrow::compute::CastOptions options;
+  options.allow_time_truncate = true;
+  return arrow::compute::Cast(*values,
+                              arrow::timestamp(std::min(given.unit(), stored.unit()),
+                                               stored.timezone().empty() ? "" : given.timezone()),
+                              options);
+}
+
 // The stored rows, which end in their ids, with the assigned values in place of their own.
 Result<BatchPtr> WithAssigned(const BatchPtr& stored, const BoundAssignments& assignments) {
   ARROW_ASSIGN_OR_RAISE(const BatchPtr values, assignments.Evaluate(*stored));
   ARROW_ASSIGN_OR_RAISE(BatchPtr rows, stored->RemoveColumn(stored->num_columns() - 1));
   for (int i = 0; i < values->num_columns(); ++i) {
     const int column = rows->schema()->GetFieldIndex(values->column_name(i));
-    ARROW_ASSIGN_OR_RAISE(const ArrayPtr rounded,
-                          RoundedFor(values->column(i), *rows->schema()->field(column)));
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr fitted,
+                          FittedTo(values->column(i), *rows->schema()->field(column)));
     ARROW_ASSIGN_OR_RAISE(
         rows,
-        rows->SetColumn(column, arrow::field(values->column_name(i), rounded->type()), rounded));
+        rows->SetColumn(column, arrow::field(values->column_name(i), fitted->type()), fitted));
   }
   return rows;
 }
@@ -88,7 +127,10 @@ Result<Written> UpdateRows(const SnapshotPtr& base, const Assignments& assignmen
                            const Filter& where) {
   ARROW_ASSIGN_OR_RAISE(const std::vector<Filter> texts, ShareOutParameters(assignments, where));
   return Restarting(base, [&](const SnapshotPtr& table) -> Result<Written> {
-    for (const auto& [name, sql] : assignments) ARROW_RETURN_NOT_OK(table->FindColumn(name));
+    for (const auto& [name, sql] : assignments) {
+      ARROW_RETURN_NOT_OK(table->FindColumn(name));
+      ARROW_RETURN_NOT_OK(CheckSameVectorColumn(*base, *table, name));
+    }
     ARROW_ASSIGN_OR_RAISE(auto bound, BoundAssignments::Make(assignments, texts, *table));
     return RowUpdate(table, std::move(bound), texts.back()).Commit();
   });

@@ -122,8 +122,9 @@ class VectorConverter {
   }
 
   Status Refuse(int64_t row, const std::string& fault) const {
-    return InvalidInput("column '", target_.column, "', row ", first_row_ + row, ": ", fault,
-                        "; set on_bad_vectors to 'drop' or 'null' to go on past such rows");
+    return InvalidInput(
+        "column '", target_.column, "', row ", first_row_ + row, ": ", fault,
+        "; when writing rows, set on_bad_vectors to 'drop' or 'null' to go on past such ones");
   }
 
   // Where the values start, if they already lie one vector after another.

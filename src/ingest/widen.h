@@ -11,10 +11,10 @@
 
 namespace pilum {
 
-// A struct takes room for every field in every row, and each new field rewrites its column. Fields
+// A struct takes room for every field in every row that is written. Fields
 // are counted over the whole column, at any depth.
 inline constexpr int64_t kMaxSparseFields = 32;
-// Dense data wastes no room, so only the number of rewrites is to be bounded.
+// Dense data wastes no room, so only the size of the schema is to be bounded.
 inline constexpr int64_t kMaxDenseFields = 1024;
 // Data is dense if its rows have at least this share of the keys.
 inline constexpr double kDenseShare = 0.75;

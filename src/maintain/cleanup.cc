@@ -24,12 +24,6 @@ constexpr char kCutoffKind[] = "cutoff";
 constexpr const char* kOwnFolders[] = {kDataFolder,     kIndexFolder,  kDeletionFolder, kListFolder,
                                        kManifestFolder, kCutoffFolder, kTagFolder};
 
-Result<std::vector<ListedFile>> ListPins(Store& store) {
-  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(kPinFolder));
-  std::erase_if(files, [](const ListedFile& file) { return PinnedVersion(file.path) == 0; });
-  return files;
-}
-
 class Cleaner {
  public:
   Cleaner(std::shared_ptr<Store> store, std::chrono::microseconds older_than,

@@ -47,7 +47,7 @@ class Staleness {
 class CompactionPlan {
  public:
   CompactionPlan(const FragmentSet& fragments, const RowSet& live, int64_t target,
-                 const std::vector<bool>& is_stale)
+                 const std::vector<bool>& is_stale, SmallFragments small)
       : target_(target) {
     for (size_t i = 0; i < fragments.size(); ++i) {
       const FragmentRecord& fragment = fragments.record(i);
@@ -55,7 +55,7 @@ class CompactionPlan {
       const bool stale = is_stale[i];
       if (rows == 0) {
         removed.push_back(fragment.id);
-      } else if (stale || rows < target) {
+      } else if (stale || (rows < target && small == SmallFragments::kJoin)) {
         group_.push_back({&fragment, stale});
         group_rows_ += rows;
       } else {
@@ -96,7 +96,8 @@ class CompactionPlan {
 
 }  // namespace
 
-Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions& options) {
+Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions& options,
+                                   SmallFragments small) {
   const int64_t target =
       options.target_rows_per_fragment.value_or(WriteOptions().max_rows_per_file);
   const double threshold = options.materialize_deletions_threshold;
@@ -108,7 +109,7 @@ Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions
   ARROW_ASSIGN_OR_RAISE(const RowSet live, base->LiveRows());
   const Staleness staleness(base->manifest(), live, threshold);
   ARROW_ASSIGN_OR_RAISE(const std::vector<bool> is_stale, staleness.Of(*fragments));
-  const CompactionPlan plan(*fragments, live, target, is_stale);
+  const CompactionPlan plan(*fragments, live, target, is_stale, small);
 
   NewFiles files(base->store());
   std::vector<FragmentRecord> added;

@@ -12,8 +12,11 @@ struct Compacted {
   CompactReport report;
 };
 
+enum class SmallFragments { kJoin, kLeave };  // those that need no rewriting themselves
+
 // Plans on `base` and commits on the latest version. CommitConflict if another compaction, an
 // overwrite or a restore got to the same fragments first.
-Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions& options);
+Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions& options,
+                                   SmallFragments small = SmallFragments::kJoin);
 
 }  // namespace pilum

@@ -39,9 +39,12 @@ Result<bool> MayHoldErased(const Snapshot& version, const Snapshot& erased) {
   Manifest seen = version.manifest();
   seen.schema = erased.schema();
   seen.field_ids = erased.manifest().field_ids;
+  seen.grown_field_ids = erased.manifest().grown_field_ids;
   ARROW_ASSIGN_OR_RAISE(const auto fragments, FragmentSet::Load(version.store(), seen, nullptr));
   for (const FragmentSet* files : fragments->WithGroups()) {
-    ARROW_RETURN_NOT_OK(files->OpenAll());
+    const Status opened = files->OpenAll();
+    if (KindOf(opened) == ErrorKind::kCorrupt) return true;  // as with fields that a restore undid
+    ARROW_RETURN_NOT_OK(opened);
     for (size_t i = 0; i < files->size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(const FragmentFile* file, files->File(i));
       if (CountIn(files->record(i), kept) < files->record(i).num_rows) return true;
@@ -68,30 +71,42 @@ Status CheckNoTagHoldsErased(const Snapshot& erased) {
                       ". Delete them, erase, and tag the new version");
 }
 
-// Clean-up spares a version that is tagged or pinned meanwhile, and gives it an exemption.
+// For a version that clean-up spares for another reason than a tag that was there at the start.
+Status CheckCanBeSpared(int64_t version, const Snapshot& erased) {
+  ARROW_ASSIGN_OR_RAISE(Manifest manifest, ReadManifest(*erased.store(), version));
+  if (IsStub(manifest)) return Status::OK();
+  const auto spared = std::make_shared<Snapshot>(erased.store(), std::move(manifest), nullptr);
+  ARROW_ASSIGN_OR_RAISE(const bool holds, version > erased.version()
+                                              ? Result<bool>(true)
+                                              : MayHoldErased(*spared, erased));
+  if (!holds) return Status::OK();
+  return CommitConflict("version ", version, " is being tagged, restored or copied, and still ",
+                        "holds deleted rows: erase again afterwards. If that process was killed, ",
+                        "first clean up with delete_unverified");
+}
+
+Status CheckNoPinHoldsErased(const Snapshot& erased) {
+  ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> pins, ListPins(*erased.store()));
+  for (const ListedFile& pin : pins) {
+    const int64_t version = PinnedVersion(pin.path);
+    if (version <= erased.version()) ARROW_RETURN_NOT_OK(CheckCanBeSpared(version, erased));
+  }
+  return Status::OK();
+}
+
+// Clean-up gives an exemption to a version that was tagged or pinned meanwhile.
 Status CheckNothingWasSpared(const Snapshot& erased, int64_t first_clean) {
-  Store& store = *erased.store();
-  ARROW_ASSIGN_OR_RAISE(const auto exemptions, ListExemptions(store));
+  ARROW_ASSIGN_OR_RAISE(const auto exemptions, ListExemptions(*erased.store()));
   for (const auto& [path, version] : exemptions) {
-    if (version >= first_clean) continue;
-    ARROW_ASSIGN_OR_RAISE(Manifest manifest, ReadManifest(store, version));
-    if (IsStub(manifest)) continue;
-    const auto spared = std::make_shared<Snapshot>(erased.store(), std::move(manifest), nullptr);
-    ARROW_ASSIGN_OR_RAISE(const bool holds, version > erased.version()
-                                                ? Result<bool>(true)
-                                                : MayHoldErased(*spared, erased));
-    if (!holds) continue;
-    return CommitConflict(
-        "version ", version, " is being tagged, restored or copied, and still ",
-        "holds deleted rows: erase again afterwards. If that process was killed, ",
-        "first clean up with delete_unverified");
+    if (version < first_clean) ARROW_RETURN_NOT_OK(CheckCanBeSpared(version, erased));
   }
   return Status::OK();
 }
 
 Result<SnapshotPtr> CompactFully(const Snapshot& erased, SnapshotPtr latest) {
   for (int attempt = 1;; ++attempt) {
-    const Result<Compacted> done = CompactFragments(latest, {.materialize_deletions_threshold = 0});
+    const Result<Compacted> done =
+        CompactFragments(latest, {.materialize_deletions_threshold = 0}, SmallFragments::kLeave);
     if (done.ok()) return done->snapshot;
     if (KindOf(done.status()) != ErrorKind::kCommitConflict || attempt == kMaxErasingCompactions) {
       return done.status();
@@ -125,6 +140,7 @@ Result<SnapshotPtr> MergeIndexesFully(const SnapshotPtr& erased, const Resources
 Result<CleanupReport> EraseDeleted(const SnapshotPtr& base, const Resources& resources) {
   const std::shared_ptr<Store>& store = base->store();
   ARROW_RETURN_NOT_OK(CheckNoTagHoldsErased(*base));
+  ARROW_RETURN_NOT_OK(CheckNoPinHoldsErased(*base));
   // Every write that made one of these files began before the commit below, and so cannot commit
   // them after it. What is left of them at the end can go, whatever its age.
   ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> earlier_files, ListOwnFiles(*store));

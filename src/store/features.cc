@@ -9,6 +9,7 @@ namespace {
 // These names are stored, so none may change or be removed.
 constexpr std::string_view kKnownFeatures[] = {
     "column_groups",      // some columns of some rows are in other files than their fragments
+    "grown_types",        // files have some columns with fewer fields, or null types
     "guest_entries",      // rows are in further partitions than their own
     "dot_row_terms",      // under dot, a code says how much to lengthen its anchor
     "outlier_centroids",  // a model has centroids that are left out of its origin

@@ -37,6 +37,7 @@ void SetColumns(Manifest& manifest, const std::vector<TableColumn>& columns) {
   const auto is_gone = [&](int32_t id) { return std::ranges::count(manifest.field_ids, id) == 0; };
   std::erase_if(manifest.indexes,
                 [&](const IndexRecord& index) { return is_gone(index.field_id); });
+  std::erase_if(manifest.grown_field_ids, is_gone);
   std::erase_if(manifest.column_groups, [&](const ColumnGroup& group) {
     return std::ranges::all_of(group.field_ids, is_gone);
   });

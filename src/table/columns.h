@@ -13,7 +13,8 @@
 namespace pilum {
 
 // Within an epoch, a field id and a row id always stand for the same value. Indexes, caches and
-// writers rely on that, so a column whose values or layout change gets a new id.
+// writers rely on that, so a column that is converted gets a new id. One whose type only grows does
+// not.
 struct TableColumn {
   std::shared_ptr<arrow::Field> field;
   int32_t id = 0;

@@ -1,5 +1,9 @@
 #include "table/fragment_file.h"
 
+#include <arrow/buffer.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/reader.h>
 #include <arrow/type.h>
 
 #include <algorithm>
@@ -7,8 +11,11 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <tuple>
+#include <utility>
 
 #include "base/row_set_format.h"
+#include "table/grown_types.h"
 
 namespace pilum {
 namespace {
@@ -38,11 +45,19 @@ LayoutCount CountLayout(const arrow::DataType& type) {
   return count;
 }
 
+bool StoredColumn::operator==(const StoredColumn& other) const {
+  return field_id == other.field_id && count == other.count &&
+         (grown_type && other.grown_type ? grown_type->Equals(other.grown_type)
+                                         : grown_type == other.grown_type);
+}
+
 std::vector<StoredColumn> StoredColumns(const Manifest& manifest) {
   std::vector<StoredColumn> columns;
   columns.reserve(manifest.field_ids.size());
   for (int i = 0; i < manifest.schema->num_fields(); ++i) {
-    columns.push_back({manifest.field_ids[i], CountLayout(*manifest.schema->field(i)->type())});
+    const std::shared_ptr<arrow::DataType>& type = manifest.schema->field(i)->type();
+    const bool has_grown = std::ranges::count(manifest.grown_field_ids, manifest.field_ids[i]) > 0;
+    columns.push_back({manifest.field_ids[i], CountLayout(*type), has_grown ? type : nullptr});
   }
   return columns;
 }
@@ -82,9 +97,10 @@ std::vector<int64_t> EncodeLayout(std::span<const StoredColumn> columns,
   return words;
 }
 
-Result<std::unique_ptr<const FragmentFile>> FragmentFile::Parse(
-    std::shared_ptr<const CheckedFile> file, std::span<const uint8_t> layout,
-    const FragmentRecord& record, std::span<const StoredColumn> columns) {
+Result<std::unique_ptr<FragmentFile>> FragmentFile::Parse(std::shared_ptr<const CheckedFile> file,
+                                                          std::span<const uint8_t> layout,
+                                                          const FragmentRecord& record,
+                                                          std::span<const StoredColumn> columns) {
   std::vector<int64_t> copy(layout.size() / 8 + 1);
   std::memcpy(copy.data(), layout.data(), layout.size());
   std::span<const int64_t> words(copy.data(), layout.size() / 8);
@@ -92,21 +108,69 @@ Result<std::unique_ptr<const FragmentFile>> FragmentFile::Parse(
   parsed->file_ = std::move(file);
   if (!parsed->ParseColumns(words, columns) || !parsed->ParseBatches(words) ||
       !parsed->ParseRowIds(words, record)) {
-    return Corrupt("the layout of '", parsed->file_->name(), "' does not match its manifest");
+    return parsed->Mismatch();
   }
   return parsed;
+}
+
+Status FragmentFile::Mismatch() const {
+  return Corrupt("the layout of '", file_->name(), "' does not match its manifest");
+}
+
+// The schema follows Arrow's magic word, and comes before every buffer.
+ByteRange FragmentFile::SchemaRange() const {
+  constexpr int64_t kMagicBytes = 8;
+  int64_t end = file_->content_size();
+  for (const ByteRange& buffer : layout_.buffers) {
+    if (buffer.size > 0) end = std::min(end, buffer.offset);
+  }
+  return {kMagicBytes, std::max<int64_t>(end - kMagicBytes, 0)};
+}
+
+// Each batch gets the layout of those columns a second time, as their wide types would have it.
+Status FragmentFile::FitNarrowColumns(std::span<const uint8_t> schema) {
+  arrow::io::BufferReader in(
+      std::make_shared<arrow::Buffer>(schema.data(), static_cast<int64_t>(schema.size())));
+  arrow::ipc::DictionaryMemo dictionaries;
+  const auto stored = arrow::ipc::ReadSchema(&in, &dictionaries).ValueOr(nullptr);
+  for (const NarrowColumn& narrow : narrow_) {
+    if (stored == nullptr || narrow.position >= stored->num_fields()) return Mismatch();
+    const arrow::DataType& type = *stored->field(narrow.position)->type();
+    if (CountLayout(type) != narrow.count || !GrowsInto(type, *narrow.wide, false))
+      return Mismatch();
+  }
+  BatchLayout grown;
+  for (int batch = 0; batch < num_batches(); ++batch) {
+    const auto nodes = layout_.nodes.begin() + batch * stride_.nodes;
+    const auto buffers = layout_.buffers.begin() + batch * stride_.buffers;
+    grown.nodes.insert(grown.nodes.end(), nodes, nodes + stride_.nodes);
+    grown.buffers.insert(grown.buffers.end(), buffers, buffers + stride_.buffers);
+    for (const NarrowColumn& narrow : narrow_) {
+      const ColumnChunk chunk = Chunk(batch, narrow.column);
+      AppendGrownLayout(*stored->field(narrow.position)->type(), *narrow.wide, chunk.nodes,
+                        chunk.buffers, grown);
+    }
+  }
+  for (const NarrowColumn& narrow : std::exchange(narrow_, {})) {
+    column_starts_[narrow.column] = stride_;
+    stride_ = stride_ + CountLayout(*narrow.wide);
+  }
+  layout_ = std::move(grown);
+  is_buffer_used_.resize(stride_.buffers, true);
+  return Status::OK();
 }
 
 bool FragmentFile::ParseColumns(std::span<const int64_t>& words,
                                 std::span<const StoredColumn> columns) {
   const auto stored = TakeWords(words, 3);
   if (!stored) return false;
-  std::map<int64_t, std::pair<LayoutCount, LayoutCount>> places;  // start and count, by field id
+  // Each column's start, count and position, by its field id.
+  std::map<int64_t, std::tuple<LayoutCount, LayoutCount, int>> places;
   for (size_t i = 0; i < stored->size(); i += 3) {
     const LayoutCount count{(*stored)[i + 1], (*stored)[i + 2]};
     if (count.nodes <= 0 || count.buffers < 0) return false;
     if (std::max(count.nodes, count.buffers) > std::ssize(words)) return false;
-    places[(*stored)[i]] = {stride_, count};
+    places[(*stored)[i]] = {stride_, count, static_cast<int>(i / 3)};
     stride_ = stride_ + count;
   }
   if (stride_.buffers > std::ssize(words)) return false;
@@ -117,8 +181,12 @@ bool FragmentFile::ParseColumns(std::span<const int64_t>& words,
       column_starts_.push_back({-1, -1});
       continue;
     }
-    const auto [start, count] = place->second;
-    if (count != column.count) return false;
+    const auto [start, count, position] = place->second;
+    if (count != column.count) {
+      if (column.grown_type == nullptr) return false;
+      narrow_.push_back(
+          {static_cast<int>(column_starts_.size()), position, count, column.grown_type});
+    }
     column_starts_.push_back(start);
     std::fill_n(is_buffer_used_.begin() + start.buffers, count.buffers, true);
   }

@@ -34,8 +34,9 @@ LayoutCount CountLayout(const arrow::DataType& type);
 struct StoredColumn {
   int32_t field_id = 0;
   LayoutCount count;
+  std::shared_ptr<arrow::DataType> grown_type;  // if files may have a narrower one
 
-  bool operator==(const StoredColumn&) const = default;
+  bool operator==(const StoredColumn& other) const;
 };
 std::vector<StoredColumn> StoredColumns(const Manifest& manifest);
 // The same for the files of a group. The columns that are not its own get the id -1.
@@ -64,13 +65,19 @@ struct Stretch {
   int64_t length = 1;
 };
 
-// Immutable.
+// Immutable once it is open.
 class FragmentFile {
  public:
-  static Result<std::unique_ptr<const FragmentFile>> Parse(std::shared_ptr<const CheckedFile> file,
-                                                           std::span<const uint8_t> layout,
-                                                           const FragmentRecord& record,
-                                                           std::span<const StoredColumn> columns);
+  static Result<std::unique_ptr<FragmentFile>> Parse(std::shared_ptr<const CheckedFile> file,
+                                                     std::span<const uint8_t> layout,
+                                                     const FragmentRecord& record,
+                                                     std::span<const StoredColumn> columns);
+
+  // A file in which a column has a narrower type is open only after FitNarrowColumns, which takes
+  // the bytes of SchemaRange().
+  bool has_narrow_columns() const { return !narrow_.empty(); }
+  ByteRange SchemaRange() const;
+  Status FitNarrowColumns(std::span<const uint8_t> schema);
 
   const std::shared_ptr<const CheckedFile>& file() const { return file_; }
   int num_batches() const { return static_cast<int>(batch_starts_.size()) - 1; }
@@ -104,6 +111,14 @@ class FragmentFile {
  private:
   static constexpr int kDirectoryShift = 8;
 
+  struct NarrowColumn {
+    int column = 0;    // in the version's schema
+    int position = 0;  // in the file's
+    LayoutCount count;
+    std::shared_ptr<arrow::DataType> wide;
+  };
+
+  Status Mismatch() const;
   bool ParseColumns(std::span<const int64_t>& words, std::span<const StoredColumn> columns);
   bool ParseBatches(std::span<const int64_t>& words);
   bool ParseRowIds(std::span<const int64_t> words, const FragmentRecord& record);
@@ -115,6 +130,7 @@ class FragmentFile {
   std::vector<int32_t> directory_;           // the batch of every 256th position
   std::vector<LayoutCount> column_starts_;
   std::vector<bool> is_buffer_used_;  // of one batch
+  std::vector<NarrowColumn> narrow_;
   LayoutCount stride_;
   BatchLayout layout_;  // of all batches
 };

@@ -143,12 +143,26 @@ Status FragmentSet::OpenFiles(std::span<Fragment* const> fragments) const {
   std::vector<const uint8_t*> layouts(ranges.size());
   Pins pins;
   ARROW_RETURN_NOT_OK(ReadRanges(ranges, layouts, pins));
+  std::vector<std::unique_ptr<FragmentFile>> parsed(fragments.size());
+  std::vector<FragmentFile*> narrow;
+  std::vector<FileRange> schema_ranges;
   for (size_t i = 0; i < fragments.size(); ++i) {
     const std::span layout(layouts[i], ranges[i].range.size);
-    ARROW_ASSIGN_OR_RAISE(auto file,
+    ARROW_ASSIGN_OR_RAISE(parsed[i],
                           FragmentFile::Parse(files[i], layout, fragments[i]->record, columns_));
+    if (!parsed[i]->has_narrow_columns()) continue;
+    narrow.push_back(parsed[i].get());
+    schema_ranges.push_back({files[i].get(), parsed[i]->SchemaRange()});
+  }
+  std::vector<const uint8_t*> schemas(narrow.size());
+  ARROW_RETURN_NOT_OK(ReadRanges(schema_ranges, schemas, pins));
+  for (size_t i = 0; i < narrow.size(); ++i) {
+    ARROW_RETURN_NOT_OK(
+        narrow[i]->FitNarrowColumns(std::span(schemas[i], schema_ranges[i].range.size)));
+  }
+  for (size_t i = 0; i < fragments.size(); ++i) {
     const FragmentFile* none = nullptr;
-    const FragmentFile* opened = file.release();
+    const FragmentFile* opened = parsed[i].release();
     if (!fragments[i]->file.compare_exchange_strong(none, opened)) delete opened;
   }
   return Status::OK();

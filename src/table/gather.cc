@@ -13,6 +13,8 @@
 #include <limits>
 #include <map>
 
+#include "table/grown_types.h"
+
 namespace pilum {
 namespace {
 
@@ -65,7 +67,8 @@ class Gatherer {
   Result<std::shared_ptr<arrow::ArrayData>> Add(const std::shared_ptr<arrow::DataType>& type,
                                                 LayoutCount from, Pieces pieces) {
     bool has_nulls = false;
-    for (const Piece& piece : pieces) {
+    for (Piece& piece : pieces) {
+      if (piece.chunk.file != nullptr && IsAbsent(piece.chunk.nodes[from.nodes])) piece.chunk = {};
       has_nulls |= piece.chunk.file == nullptr || piece.chunk.nodes[from.nodes].null_count > 0;
       if (piece.chunk.file != nullptr &&
           piece.offset + piece.length > piece.chunk.nodes[from.nodes].length) {

@@ -17,6 +17,7 @@ namespace {
 constexpr char kManifestKind[] = "manifest";
 constexpr char kFragmentListKind[] = "fragment_list";
 constexpr char kColumnGroupsFeature[] = "column_groups";
+constexpr char kGrownTypesFeature[] = "grown_types";
 
 // Values for each entry of the arrays `fragments`, `indexes` and `index_texts`.
 constexpr size_t kFragmentNumbers = 5;
@@ -177,6 +178,10 @@ Status GetColumns(const Record& record, Manifest& manifest) {
   ARROW_ASSIGN_OR_RAISE(const auto field_ids, record.Get<int32_t>("field_ids"));
   if (manifest.schema->num_fields() != std::ssize(field_ids)) return Malformed(record, "columns");
   manifest.field_ids.assign(field_ids.begin(), field_ids.end());
+  if (record.Requires(kGrownTypesFeature)) {
+    ARROW_ASSIGN_OR_RAISE(const auto grown, record.Get<int32_t>("grown_field_ids"));
+    manifest.grown_field_ids.assign(grown.begin(), grown.end());
+  }
   return GetCounter(record, "next_field_id", INT32_MAX).Value(&manifest.next_field_id);
 }
 
@@ -252,6 +257,7 @@ std::vector<FragmentList> Manifest::AllLists() const {
 
 FeatureSet Manifest::Features() const {
   FeatureSet features;
+  if (!grown_field_ids.empty()) features.insert(kGrownTypesFeature);
   if (!column_groups.empty()) features.insert(kColumnGroupsFeature);
   for (const IndexRecord& index : indexes) {
     features.insert(index.features.begin(), index.features.end());
@@ -279,6 +285,8 @@ Result<std::string> SerializeManifest(const Manifest& manifest) {
   record.PutString("deletions", manifest.recent_deletions);
   PutIndexes(record, manifest.indexes);
   PutIndexFeatures(record, manifest.indexes);
+  if (!manifest.grown_field_ids.empty())
+    record.Put<int32_t>("grown_field_ids", manifest.grown_field_ids);
   PutGroups(record, manifest.column_groups);
   PutUnless(-1, record, "searched_field_id", manifest.searched_field_id);
   PutUnless(0, record, "erasures", manifest.erasures);

@@ -73,7 +73,8 @@ struct Manifest {
   std::shared_ptr<arrow::Schema> schema;
   std::vector<int32_t> field_ids;  // of each column
   int64_t next_field_id = 0;
-  int64_t searched_field_id = -1;  // if set, the vector column of searches that name none
+  std::vector<int32_t> grown_field_ids;  // files may have these with a narrower type
+  int64_t searched_field_id = -1;        // if set, the vector column of searches that name none
   RowId next_row_id = 0;
   int64_t next_fragment_id = 0;
 

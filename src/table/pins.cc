@@ -72,6 +72,12 @@ void Pin::KeepIfUnknown(const Status& commit) {
   if (!commit.ok()) file_.Settle(commit);
 }
 
+Result<std::vector<ListedFile>> ListPins(Store& store) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(kPinFolder));
+  std::erase_if(files, [](const ListedFile& file) { return PinnedVersion(file.path) == 0; });
+  return files;
+}
+
 Result<std::map<std::string, int64_t>> ListExemptions(Store& store) {
   ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, store.List(kCutoffFolder));
   std::map<std::string, int64_t> exemptions;

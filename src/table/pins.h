@@ -14,6 +14,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "store/new_files.h"
 #include "table/snapshot.h"
@@ -22,6 +23,7 @@ namespace pilum {
 
 inline constexpr char kPinFolder[] = "pins";
 int64_t PinnedVersion(std::string_view path);  // 0 if it is no pin
+Result<std::vector<ListedFile>> ListPins(Store& store);
 
 // The pin is removed when this goes out of scope. For one thread.
 class Pin {

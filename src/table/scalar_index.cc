@@ -99,9 +99,8 @@ Result<SnapshotPtr> CreateScalarIndex(const SnapshotPtr& snapshot, const std::st
     return InvalidInput("column '", column, "' has type ", type.ToString(),
                         "; a scalar index takes numbers, booleans, dates, times, strings or bytes");
   }
-  IndexRecord record{.name = name.value_or(column + "_idx"),
-                     .kind = IndexKind::kScalar,
-                     .index_type = kScalarIndexType};
+  IndexRecord record{.kind = IndexKind::kScalar, .index_type = kScalarIndexType};
+  ARROW_ASSIGN_OR_RAISE(record.name, IndexNameFor(*snapshot, column, name));
   ARROW_ASSIGN_OR_RAISE(record.field_id, snapshot->FieldId(column));
   if (record.name.empty()) return InvalidInput("the name of an index cannot be empty");
   if (!replace && snapshot->FindIndex(record.name) != nullptr) {

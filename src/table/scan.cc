@@ -13,6 +13,7 @@
 #include "base/interrupt.h"
 #include "table/fragment_set.h"
 #include "table/gather.h"
+#include "table/grown_types.h"
 
 namespace pilum {
 namespace {
@@ -35,9 +36,16 @@ class BorrowedBuffer final : public arrow::Buffer {
 };
 
 // Makes an array of the next nodes and buffers, and moves past them.
-std::shared_ptr<arrow::ArrayData> AssembleArray(const std::shared_ptr<arrow::DataType>& type,
-                                                const ArrayNode*& node,
-                                                std::shared_ptr<arrow::Buffer>*& buffer) {
+Result<std::shared_ptr<arrow::ArrayData>> AssembleArray(
+    const std::shared_ptr<arrow::DataType>& type, const ArrayNode*& node,
+    std::shared_ptr<arrow::Buffer>*& buffer) {
+  if (IsAbsent(*node)) {
+    ARROW_ASSIGN_OR_RAISE(const auto nulls, arrow::MakeArrayOfNull(type, node->length));
+    const LayoutCount count = CountLayout(*type);
+    node += count.nodes;
+    buffer += count.buffers;
+    return nulls->data();
+  }
   const arrow::DataType& storage = StorageOf(*type);
   const ArrayNode own = *node++;
   arrow::BufferVector buffers;
@@ -47,7 +55,7 @@ std::shared_ptr<arrow::ArrayData> AssembleArray(const std::shared_ptr<arrow::Dat
   if (own.null_count == 0) buffers[0] = nullptr;
   arrow::ArrayDataVector children;
   for (const auto& field : storage.fields()) {
-    children.push_back(AssembleArray(field->type(), node, buffer));
+    ARROW_ASSIGN_OR_RAISE(children.emplace_back(), AssembleArray(field->type(), node, buffer));
   }
   return arrow::ArrayData::Make(type, own.length, std::move(buffers), std::move(children),
                                 own.null_count);
@@ -88,7 +96,7 @@ Result<arrow::ArrayDataVector> BorrowRows(const Stretch& rows,
       file.ReadRowIds(rows, std::span(ids->mutable_data_as<RowId>(), rows.length));
       arrays.push_back(arrow::ArrayData::Make(type, rows.length, {nullptr, ids}, 0));
     } else if (ColumnChunk chunk = file.Chunk(rows.batch, projection.columns[i]); chunk.file) {
-      const auto whole = AssembleArray(type, chunk.nodes, buffer);
+      ARROW_ASSIGN_OR_RAISE(const auto whole, AssembleArray(type, chunk.nodes, buffer));
       const int64_t length = file.batch_rows(rows.batch);
       if (!arrow::RecordBatch::Make(arrow::schema({projection.schema->field(i)}), length, {whole})
                ->Validate()

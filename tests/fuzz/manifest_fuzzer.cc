@@ -26,6 +26,7 @@ std::string ValidManifest() {
   manifest.next_fragment_id = 2;
   manifest.fragment_lists = {{file(kListFolder), 1}};
   manifest.recent_fragments = {{1, 10, 100000, 90, 64, file(kDataFolder)}};
+  manifest.grown_field_ids = {1};
   manifest.column_groups = {{{1, 2}, {{file(kListFolder), 3}}}};
   manifest.searched_field_id = manifest.erasures = manifest.erased_rows = manifest.turn_us = 1;
   manifest.deletion_files = {file(kDeletionFolder)};

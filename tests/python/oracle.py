@@ -16,6 +16,7 @@ class Version:
     epoch: int  # the version that last created, overwrote or restored
     indexes: dict = field(default_factory=dict)  # a metric, or None for a scalar index, by name
     extra: str | None = None  # the name that this column has, if it is there
+    conversions: int = 0  # of the vector column
 
     def searchable(self):
         return self.rows[np.isfinite(self.rows["vector"]).all(axis=1)]

@@ -42,7 +42,8 @@ def test_update_and_merge_insert(run, uri, tmp_path):
     assert "already" in run(
         "merge-insert", "new.csv", "dataset", "--when-matched", "fail", status=1
     )
-    run("merge-insert", "new.csv", "dataset", "--when-matched=delete", "--when-not-matched=skip")
+    (tmp_path / "gone.csv").write_text("id,rank\n1,0\n2,0\n4,0\n5,0\n")
+    run("merge-insert", "gone.csv", "dataset", "--when-matched=delete")
     assert table(uri)["id"] == []
 
 

@@ -322,3 +322,22 @@ def test_format_1_takes_every_change(uri):
         {"twice": 2 * ids[1], "note": None, "meta": {"a": None, "b": "x"}},
         {"twice": 2 * ids[2], "note": None, "meta": {"a": ids[2], "b": None}},
     ]
+
+
+def test_a_handle_that_missed_a_switch_of_vectors_does_not_write_the_old_ones(ds, uri, vectors):
+    other, row = pilum.dataset(uri), {"id": [5], "vector": vectors[:1]}
+    ds.create_index("vector")
+    ds.alter_columns({"path": "vector", "name": "old"})
+    ds.add_columns({"vector": -vectors})
+    with pytest.raises(pilum.InvalidInput, match="'vector_idx' is on the column 'old'"):
+        ds.create_index("vector", replace=True)
+    for write in [
+        lambda: other.insert(row),
+        lambda: other.upsert(row),
+        lambda: other.merge_insert("id").when_matched_update_all().execute(row),
+        lambda: other.update({"vector": "NULL"}),
+        lambda: other.drop_columns("vector"),
+    ]:
+        with pytest.raises(pilum.CommitConflict, match="'vector' was replaced"):
+            write()
+    assert other.upsert({"id": [5], "tag": ["x"]})["num_updated_rows"] == 1

@@ -109,6 +109,13 @@ def test_a_tag_without_the_rows_stays(ds, uri):
     pilum.dataset(uri, "kept").validate()
 
 
+def test_a_new_key_is_nothing_to_erase(uri):
+    ds = pilum.write_dataset([{"meta": {"a": 1}}], uri)
+    ds.tags.create("first")
+    ds.insert([{"meta": {"b": 1}}])
+    assert ds.erase_deleted()["files_removed"] == 0
+
+
 def test_it_fails_while_an_old_version_is_being_copied(ds, uri, tmp_path):
     old, outcomes = pilum.dataset(uri), []
     ds.delete("id = 7")
@@ -118,6 +125,7 @@ def test_it_fails_while_an_old_version_is_being_copied(ds, uri, tmp_path):
             with pytest.raises(pilum.CommitConflict, match="version 6 is being") as error:
                 ds.erase_deleted()
             outcomes.append(error)
+            assert len(ds.versions()) == 7
 
     old.copy_to(tmp_path / "copy", progress_callback=erase_once).validate()
     assert outcomes

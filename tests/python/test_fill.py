@@ -82,6 +82,7 @@ def test_large_rows_come_in_smaller_batches(uri):
     [
         lambda values: pa.record_batch({"x": values}),
         lambda values: pd.DataFrame({"x": values}),
+        lambda values: pd.Series(values, name="x"),
         lambda values: [{"x": value} for value in values],
         lambda values: (pa.table({"x": [value]}) for value in values),
     ],
@@ -122,6 +123,8 @@ def test_an_empty_dataset_takes_the_columns_of_an_empty_result(ds):
         (lambda batch: {"x": [1]}, "has 1 rows, but needs one for each of 1000"),
         (lambda batch: batch, "'id' already exists"),
         (lambda batch: None, "the function's result must be"),
+        (lambda batch: [__file__] * len(batch), "must be named columns"),
+        (lambda batch: batch["id"], "must be named columns"),
     ],
 )
 def test_a_wrong_result_is_refused(ds, uri, function, message):
@@ -181,6 +184,36 @@ def test_another_function_does_not_take_over_the_work(ds, uri):
     ds.add_columns(Counting(model=2), batch_size=100)
     assert_filled(ds, model=2)
     assert_no_stray_files(ds)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda n: np.ones((n, 4), np.float16), lambda n: np.ones((n, 4), np.float32)),
+        (lambda n: [1] * n, lambda n: [1.0] * n),
+        (lambda n: [1.7e9] * n, lambda n: [1.7e9 + 1] * n),
+    ],
+)
+def test_nor_does_one_that_gives_nearly_the_same(ds, first, second):
+    with pytest.raises(pilum.InvalidInput, match="batch that starts at row id 600"):
+        ds.add_columns(lambda batch: {"x": first(600)[: len(batch) ** 2 // 600]}, batch_size=600)
+    ds.add_columns(lambda batch: {"x": second(len(batch))})
+    ds.add_columns({"y": second(1000)})
+    assert ds.to_table()["x"].equals(ds.to_table()["y"])
+
+
+def test_it_goes_on_when_its_input_gains_a_key(uri):
+    ds = pilum.write_dataset([{"meta": {"n": i}} for i in range(100)], uri)
+    seen = []
+
+    def number(batch):
+        if not seen:
+            pilum.dataset(uri).insert([{"meta": {"n": 100, "other": True}}])
+        seen.append(len(batch))
+        return {"n": batch["meta"].field("n")}
+
+    ds.add_columns(number, ["meta"], 50)
+    assert (seen, ds.count_rows("n = meta.n")) == ([50, 50, 1], 101)
 
 
 def test_damaged_work_is_done_again(ds, uri):

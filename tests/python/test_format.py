@@ -184,7 +184,7 @@ def test_format_2_gives_its_stored_answers_and_can_be_maintained(uri):
 
 def test_column_groups_give_their_stored_rows_and_can_be_maintained(uri):
     shutil.copytree(FIXTURE.with_name("column_groups"), uri)
-    assert newest_format(uri) == (2, ["column_groups"])
+    assert newest_format(uri) == (2, ["column_groups", "grown_types"])
     ds = pilum.dataset(uri)
     assert ds.checkout_version("before").to_table()["gone"].to_pylist() == list(range(59))
     ds.tags.delete("before")
@@ -198,6 +198,7 @@ def test_column_groups_give_their_stored_rows_and_can_be_maintained(uri):
         assert ds.search([8, -8], k=1)["id"].to_pylist() == [8]
         assert ds.search([8, -8], k=1, column="new", filter="double > 0")["id"].to_pylist() == [4]
         ds.erase_deleted()
+    ds.drop_columns("tags")
     assert newest_format(uri) == PLAIN
 
 

@@ -77,6 +77,7 @@ class History:
         name = self.random.choice(list(WEIGHTS), p=shares / shares.sum())
         ds = self.pick(self.handles)
         print(f"{name} through a handle at version {ds.version} of {self.oracle.number}")
+        self.catch_up_with_vectors(ds)
         getattr(self, name)(ds)
         assert ds.latest_version == self.oracle.number
         for reader in (ds, self.pick(self.handles)):
@@ -84,6 +85,14 @@ class History:
                 self.check(reader)
             except pilum.NotFound:
                 assert reader.version < self.oracle.oldest
+
+    def catch_up_with_vectors(self, ds):
+        """A handle from before a conversion of the vectors must not write any."""
+        seen, latest = self.oracle.versions[ds.version], self.oracle.latest
+        if seen.epoch == latest.epoch and seen.conversions != latest.conversions:
+            with pytest.raises(pilum.CommitConflict, match="replaced or converted"):
+                ds.insert(columns_of(self.new_rows(1)))
+            ds.checkout_latest()
 
     def pick(self, choices):
         return choices[self.random.integers(len(choices))]
@@ -235,7 +244,9 @@ class History:
             if name == "vector":
                 types = [pa.list_(item, DIMENSION) for item in (pa.float32(), pa.float64())]
             alteration = {"data_type": types[schema.field(name).type == types[0]]}
-            expect = self.oracle.commit
+            expect = partial(
+                self.oracle.commit, conversions=latest.conversions + (name == "vector")
+            )
             if f"{name}_idx" in latest.indexes:
                 pilum.dataset(self.uri).drop_index(f"{name}_idx")
                 self.oracle.commit(

@@ -144,3 +144,38 @@ def test_a_refused_write_leaves_nothing(small, uri, call, message):
     with pytest.raises(pilum.InvalidInput, match=message):
         call(small)
     assert files_under(uri) == before
+
+
+def test_a_path_gives_the_same_value_from_a_struct_and_from_json(uri):
+    meta = {"text": 'x "y"', "number": 2**60 + 1, "tags": ["a"], "half": 0.5}
+    ds = pilum.write_dataset([{"id": 0, "s": "", "n": 0, "l": [""], "meta": meta}], uri)
+    for _ in range(2):
+        ds.update({"s": "meta.text", "n": "meta.number", "l": "meta.tags"}, "id = 0")
+        (row,) = ds.to_table(["s", "n", "l"], "id = 0").to_pylist()
+        assert list(row.values()) == list(meta.values())[:3]
+        with pytest.raises(pilum.InvalidInput, match="column 'n'"):
+            ds.update({"n": "meta.half"})
+        ds.insert([{"id": 1, "meta": {"text": 1}}])
+        assert ds.schema.field("meta").type == pa.json_()
+
+
+@pytest.mark.parametrize("value", [{"a": None}, {"b": [1, 2.5]}, {"c": [1, "a"]}, {1: 2}, {"d": 1}])
+def test_a_dict_parameter_is_stored_as_an_insert_stores_it(uri, value):
+    ds = pilum.write_dataset({"meta": [value, "0"]}, uri, pa.schema({"meta": pa.json_()}))
+    ds.update({"meta": "?"}, "_rowid = 1", [value])
+    first, second = ds.to_table()["meta"].to_pylist()
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    "type_", [pa.timestamp("s"), pa.timestamp("ms", "CET"), pa.timestamp("ns")]
+)
+def test_now_fits_any_timestamp_column(small, type_):
+    small.add_columns({"at": type_})
+    small.update({"at": "now()"})
+    assert small.count_rows("at BETWEEN now() - interval '20 minutes' AND now()") == 5
+
+
+def test_no_data_changes_nothing_through_a_handle_with_old_columns(small, uri):
+    pilum.dataset(uri).drop_columns("x")
+    assert small.upsert([]) == counts()

@@ -25,6 +25,8 @@ def _parse_type(text: str) -> pa.DataType:
     if match := re.fullmatch(r"(.+)\[(\d{0,9})\]", text):
         return pa.list_(_parse_type(match[1]), int(match[2] or -1))
     try:
+        if match := re.fullmatch(r"decimal\((\d\d?), *(\d\d?)\)", text.lower()):
+            return pa.decimal128(int(match[1]), int(match[2]))
         return {"json": pa.json_(), "uuid": pa.uuid()}.get(text.lower()) or pa.type_for_alias(text)
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not a type such as {_TYPES}") from None

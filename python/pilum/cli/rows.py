@@ -165,8 +165,9 @@ def merge_insert(
         str | None, Option(metavar="SQL", help='Update only if, say, "source.time > target.time".')
     ] = None,
     when_not_matched: Annotated[
-        Literal["insert", "skip"], Option(help="For a new key.")
-    ] = "insert",
+        Literal["insert", "skip"] | None,
+        Option(help="For a new key. Default: insert, but skip where matching rows are deleted."),
+    ] = None,
     delete_missing: DeleteMissing = None,
     params: options.Params = None,
     on_bad_vectors: OnBadVectors = "error",
@@ -187,7 +188,7 @@ def merge_insert(
         merge.when_matched_delete()
     elif when_matched == "fail":
         merge.when_matched_fail()
-    if when_not_matched == "insert":
+    if when_not_matched == "insert" or (when_not_matched is None and when_matched != "delete"):
         merge.when_not_matched_insert_all()
     if delete_missing is not None:
         merge.when_not_matched_by_source_delete(delete_missing, options.parse_params(params))

@@ -17,16 +17,18 @@ namespace {
 
 using Change = std::function<Status(Dataset&)>;
 
-// Three fragments, two deleted rows, and the added columns `rank`, `note` (null) and `tags`
-// (empty).
+// Three fragments, two deleted rows, and the added columns `rank`, `note` (null), `tags` (empty
+// lists) and `meta` (a struct).
 std::shared_ptr<Store> EditFixture() {
   std::shared_ptr<Store> store = TempStore();
   Dataset dataset = *CreateThrough(store, 30, 10);
   EXPECT_TRUE(IsOk(dataset.AddSqlColumns({{"rank", "id * 2"}, {"note", "NULL"}})));
-  EXPECT_TRUE(IsOk(dataset.Merge(JsonRows({arrow::field("id", arrow::int64()),
-                                           arrow::field("tags", arrow::list(arrow::null()))},
-                                          "[[1, []], [26, []]]"),
-                                 "id", "id")));
+  EXPECT_TRUE(IsOk(dataset.Merge(
+      JsonRows(
+          {arrow::field("id", arrow::int64()), arrow::field("tags", arrow::list(arrow::null())),
+           arrow::field("meta", arrow::struct_({arrow::field("n", arrow::int64())}))},
+          R"([[1, [], {"n": 1}], [26, [], {"n": 2}]])"),
+      "id", "id")));
   EXPECT_TRUE(IsOk(dataset.Delete({"id IN (3, 14)"}).status()));
   return store;
 }
@@ -70,6 +72,15 @@ const std::map<std::string, Change>& Edits() {
                            arrow::field("tags", arrow::list(arrow::utf8()))},
                           R"([[7, "new", ["a"]]])"),
                  {"id"})
+             .status();
+       }},
+      {"convert_in_a_write",
+       [](Dataset& d) {
+         const auto meta = arrow::struct_({arrow::field("n", arrow::float64())});
+         return d
+             .Upsert(JsonRows({arrow::field("id", arrow::int64()), arrow::field("meta", meta)},
+                              R"([[8, {"n": 0.5}]])"),
+                     {"id"})
              .status();
        }},
       {"add_nulls",
