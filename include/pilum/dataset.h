@@ -62,7 +62,7 @@ class Dataset {
   // not be those of the stream.
   static arrow::Result<Dataset> Write(std::shared_ptr<arrow::RecordBatchReader> data,
                                       const std::string& uri, const WriteOptions& options = {},
-                                      std::shared_ptr<arrow::Schema> schema = nullptr);
+                                      const std::shared_ptr<arrow::Schema>& schema = nullptr);
 
   // Versions
   std::string uri() const;

@@ -17,7 +17,7 @@
 namespace pilum {
 Result<Dataset> Dataset::Write(std::shared_ptr<arrow::RecordBatchReader> data,
                                const std::string& uri, const WriteOptions& options,
-                               std::shared_ptr<arrow::Schema> schema) {
+                               const std::shared_ptr<arrow::Schema>& schema) {
   ARROW_ASSIGN_OR_RAISE(const auto store, OpenStore(uri, options.storage_options));
   ARROW_ASSIGN_OR_RAISE(const int64_t version, FindLatestVersion(*store, 0));
   if (version > 0 && options.mode == WriteMode::kCreate) return DatasetExists(*store);

@@ -105,8 +105,7 @@ Result<BatchPtr> FilledRows::Fill(const PairedRows& rows) const {
     std::vector<int64_t> picks(count);  // among the given values, followed by the kept ones
     for (int64_t i = 0; i < count; ++i) picks[i] = lacks(rows.pairs[i]) ? count + i : i;
     ARROW_ASSIGN_OR_RAISE(const auto both, arrow::Concatenate({values, kept->column(0)}));
-    ARROW_ASSIGN_OR_RAISE(
-        values, TakeOrNull(*both, picks));
+    ARROW_ASSIGN_OR_RAISE(values, TakeOrNull(*both, picks));
   }
   return arrow::RecordBatch::Make(out_.schema(), count, std::move(columns));
 }

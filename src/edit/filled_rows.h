@@ -1,7 +1,6 @@
 // Given rows as they are stored: with the values that they lack, from the rows that they replace.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -16,7 +15,10 @@ struct RowPair {
   int64_t row = 0;
   RowId stored = -1;
 
-  auto operator<=>(const RowPair&) const = default;
+  bool operator==(const RowPair&) const = default;
+  bool operator<(const RowPair& other) const {
+    return std::pair(row, stored) < std::pair(other.row, other.stored);
+  }
 };
 
 // Both sides of some pairs, row by row.

@@ -93,7 +93,7 @@ Result<MergePlan> PlanMerge(const KeyMatches& found, const GivenRows& given, con
   if (options.when_matched == WhenMatched::kUpdate) {
     ARROW_RETURN_NOT_OK(PlanUpdates(found, given, latest, options.condition, plan));
   }
-  std::ranges::sort(plan.written);
+  std::sort(plan.written.begin(), plan.written.end());
   return plan;
 }
 

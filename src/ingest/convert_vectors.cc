@@ -122,9 +122,9 @@ class VectorConverter {
   }
 
   Status Refuse(int64_t row, const std::string& fault) const {
-    return InvalidInput(
-        "column '", target_.column, "', row ", first_row_ + row, ": ", fault,
-        "; when writing rows, set on_bad_vectors to 'drop' or 'null' to go on past such ones");
+    return InvalidInput("column '", target_.column, "', row ", first_row_ + row, ": ", fault,
+                        "; in an import, insert or upsert, set on_bad_vectors to 'drop' or 'null' "
+                        "to go on past such rows");
   }
 
   // Where the values start, if they already lie one vector after another.

@@ -67,7 +67,9 @@ def search(
     every_row: Annotated[
         bool, Option("--all", help="Every row within the distances, in place of -k.")
     ] = False,
-    column: Annotated[str | None, Option(help="Needed if it is unclear which vector column.")] = None,
+    column: Annotated[
+        str | None, Option(help="Needed if it is unclear which vector column.")
+    ] = None,
     columns: reading.Columns = None,
     filter: Annotated[str | None, Option("--filter", help='Such as "year >= 2020".')] = None,
     params: options.Params = None,
