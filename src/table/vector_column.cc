@@ -72,9 +72,12 @@ Status VectorColumn::FetchMapped(std::span<const RowId> ids, std::span<VectorRef
   for (size_t i = 0; i < ids.size(); ++i) {
     out[i] = {};
     if (ids[i] < begin || ids[i] >= end) {
-      const FragmentSet* files =
-          group != nullptr && group->Find(ids[i]) < group->size() ? group : fragments_.get();
-      const size_t fragment = files->Find(ids[i]);
+      const FragmentSet* files = group != nullptr ? group : fragments_.get();
+      size_t fragment = files->Find(ids[i]);
+      if (files == group && fragment == group->size()) {
+        files = fragments_.get();
+        fragment = files->Find(ids[i]);
+      }
       if (fragment == files->size()) continue;
       ARROW_ASSIGN_OR_RAISE(file, files->File(fragment));
       begin = files->record(fragment).first_row_id;
