@@ -1,5 +1,6 @@
 #include "edit/row_files.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
