@@ -95,7 +95,9 @@ void FuzzManifest(std::string_view edits) {
   const std::string bytes = Edited(valid, edits);
   const auto manifest = ParseManifest(bytes, "manifest");
   Require(manifest.ok() || bytes != valid, "the manifest parses when it is not edited");
-  RequireOkOr(ErrorKind::kCorrupt, manifest.status());
+  // An edit to the name of a feature makes it one that is unknown, which is no damage.
+  const bool unknown = manifest.status().message().find("requires features") != std::string::npos;
+  RequireOkOr(unknown ? ErrorKind::kInvalidInput : ErrorKind::kCorrupt, manifest.status());
   if (!manifest.ok() || IsStub(*manifest)) return;
   RequireOkOr(ErrorKind::kCorrupt,
               ParseRowSetBelow(manifest->recent_deletions, manifest->next_row_id).status());
