@@ -70,7 +70,7 @@ Result<std::vector<FragmentInfo>> Dataset::Fragments() const {
   std::vector<FragmentInfo> infos;
   for (size_t i = 0; i < fragments->size(); ++i) {
     const FragmentRecord& fragment = fragments->record(i);
-    const int64_t rows = live.Rank(fragment.end_row_id) - live.Rank(fragment.first_row_id);
+    const int64_t rows = CountIn(fragment, live);
     infos.push_back({fragment.id, rows, fragment.num_rows - rows});
   }
   return infos;

@@ -64,22 +64,16 @@ Result<ReaderPtr> ConformNewColumns(const ReaderPtr& data, const SchemaPtr& sche
 }
 
 Result<SnapshotPtr> CommitColumns(const SnapshotPtr& base, const ColumnAddition& addition) {
-  SchemaPtr added = arrow::schema(arrow::FieldVector());
-  const auto check_names = [&](const Snapshot& latest) {
-    const Status status = CheckNewNames(latest, *added);
-    return status.ok() ? status
-                       : CommitConflict("after another writer's change, ", status.message());
-  };
   const auto change = [&](Attempt& attempt) -> Result<bool> {
     ARROW_RETURN_NOT_OK(CheckFilesStillFit(*base, attempt.latest));
     ARROW_RETURN_NOT_OK(CheckSameInputs(*base, attempt.latest, addition.read_columns));
-    ARROW_RETURN_NOT_OK(check_names(attempt.latest));
     ARROW_ASSIGN_OR_RAISE(const ColumnFiles files, addition.cover(attempt.latest));
-    added = files.schema;
-    ARROW_RETURN_NOT_OK(check_names(attempt.latest));
+    if (const Status names = CheckNewNames(attempt.latest, *files.schema); !names.ok()) {
+      return CommitConflict("after another writer's change, ", names.message());
+    }
     std::vector<TableColumn> columns = ColumnsOf(attempt.next);
     std::vector<int32_t> ids;
-    for (const auto& field : added->fields()) {
+    for (const auto& field : files.schema->fields()) {
       ids.push_back(static_cast<int32_t>(attempt.next.next_field_id + std::ssize(ids)));
       columns.push_back({field, ids.back()});
     }

@@ -6,6 +6,8 @@
 #include <set>
 #include <utility>
 
+#include "table/select.h"
+
 namespace pilum {
 
 Result<std::vector<Filter>> ShareOutParameters(const Assignments& assignments,
@@ -26,15 +28,13 @@ Result<std::vector<Filter>> ShareOutParameters(const Assignments& assignments,
 Result<BoundAssignments> BoundAssignments::Make(const Assignments& assignments,
                                                 std::span<const Filter> texts,
                                                 const Snapshot& table) {
-  arrow::FieldVector readable = table.schema()->fields();
-  readable.push_back(arrow::field(kRowIdColumn, arrow::int64()));
-  const arrow::Schema schema(std::move(readable));
+  ARROW_ASSIGN_OR_RAISE(const auto schema, FilterSchema(table));
   BoundAssignments bound;
   arrow::FieldVector fields;
   std::set<std::string> read;
   for (size_t i = 0; i < assignments.size(); ++i) {
     const std::string& name = assignments[i].first;
-    const Result<ValueExpression> expression = ValueExpression::Make(texts[i], schema);
+    const Result<ValueExpression> expression = ValueExpression::Make(texts[i], *schema);
     if (!expression.ok()) {
       return InvalidInput("the value of '", name, "': ", expression.status().message());
     }

@@ -93,11 +93,8 @@ Result<FieldEdit*> EditAt(FieldEdit& root, const arrow::FieldVector& columns,
                           std::string_view path) {
   std::vector<int> positions;
   if (!FindFieldPath(columns, path, positions)) {
-    std::string names;
-    for (const auto& field : columns)
-      names += Concat(names.empty() ? "'" : ", '", field->name(), "'");
     return InvalidInput("there is no column or field of a struct '", path, "'; the columns are ",
-                        names);
+                        QuotedList(arrow::Schema(columns).field_names()));
   }
   FieldEdit* edit = &root;
   for (const int position : positions) edit = &edit->children[position];

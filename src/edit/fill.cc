@@ -246,8 +246,8 @@ class ColumnFill {
       if (piece.schema->field_names() == schema_->field_names()) add(piece);
     }
     const std::vector<std::string> list(paths.begin(), paths.end());
-    static_cast<void>(ParallelFor(store_->requests_at_once(), std::ssize(list),
-                                  [&](int64_t i) { return store_->Delete(list[i]); }));
+    static_cast<void>(ParallelRequests(store_->requests_at_once(), std::ssize(list),
+                                       [&](int64_t i) { return store_->Delete(list[i]); }));
   }
 
   SnapshotPtr base_;

@@ -80,9 +80,9 @@ Result<std::vector<FillPiece>> ReadPieces(const std::shared_ptr<Store>& store,
                                           const std::string& folder) {
   ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> notes, store->List(folder));
   std::vector<std::optional<FillPiece>> read(notes.size());
-  ARROW_RETURN_NOT_OK(ParallelFor(store->requests_at_once(), std::ssize(notes), [&](int64_t i) {
-    return ReadPiece(store, notes[i].path).Value(&read[i]);
-  }));
+  ARROW_RETURN_NOT_OK(
+      ParallelRequests(store->requests_at_once(), std::ssize(notes),
+                       [&](int64_t i) { return ReadPiece(store, notes[i].path).Value(&read[i]); }));
   std::vector<FillPiece> pieces;
   for (std::optional<FillPiece>& piece : read) {
     if (piece) pieces.push_back(std::move(*piece));

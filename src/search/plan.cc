@@ -41,10 +41,7 @@ Result<std::string> DefaultColumn(const Snapshot& snapshot) {
   if (const auto column = SearchedColumn(snapshot.manifest())) {
     return snapshot.schema()->field(*column)->name();
   }
-  std::string listed;
-  for (const std::string& name : snapshot.VectorColumnNames()) {
-    listed += Concat(listed.empty() ? "'" : ", '", name, "'");
-  }
+  const std::string listed = QuotedList(snapshot.VectorColumnNames());
   if (listed.empty()) return InvalidInput("the dataset has no vector column");
   return InvalidInput("say which column to search: the vector columns are ", listed);
 }

@@ -211,8 +211,8 @@ Status CheckStillThere(Store& store, const std::string& path) {
 }
 
 Status CheckAllStillThere(Store& store, std::span<const std::string> paths) {
-  return ParallelFor(store.requests_at_once(), std::ssize(paths),
-                     [&](int64_t i) { return CheckStillThere(store, paths[i]); });
+  return ParallelRequests(store.requests_at_once(), std::ssize(paths),
+                          [&](int64_t i) { return CheckStillThere(store, paths[i]); });
 }
 
 int64_t NowMicroseconds() {

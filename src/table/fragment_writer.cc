@@ -84,7 +84,7 @@ class FragmentWriter {
       fragment.first_row_id = ids.Select(finished_rows_);
       fragment.end_row_id = ids.Select(finished_rows_ + fragment.num_rows - 1) + 1;
       if (fragment.end_row_id - fragment.first_row_id > fragment.num_rows) {
-        sparse_ids = ids.Intersect(RowSet::Range(fragment.first_row_id, fragment.end_row_id));
+        sparse_ids = ids.Intersect(RangeOf(fragment));
       }
     }
     const std::vector<int64_t> layout =

@@ -23,16 +23,6 @@ constexpr int64_t kIndexEntriesPerRow = 16;
 constexpr int64_t kFewIndexEntries = 8192;
 constexpr size_t kMaxPendingMatches = size_t{1} << 20;
 
-// The columns that a filter can name: the snapshot's, then the row id.
-Result<std::shared_ptr<const arrow::Schema>> FilterSchema(const Snapshot& snapshot) {
-  return snapshot.Memo<arrow::Schema>(
-      "filter_schema", [&]() -> Result<std::shared_ptr<const arrow::Schema>> {
-        arrow::FieldVector fields = snapshot.schema()->fields();
-        fields.push_back(arrow::field(kRowIdColumn, arrow::int64()));
-        return std::make_shared<const arrow::Schema>(std::move(fields));
-      });
-}
-
 Result<RowSet> EvaluateRows(const Snapshot& snapshot, const Evaluator& evaluator,
                             const RowSet& rows, ScanRowsMode mode) {
   std::vector<std::string> columns = evaluator.columns();
@@ -183,6 +173,15 @@ class RowSelector {
 };
 
 }  // namespace
+
+Result<std::shared_ptr<const arrow::Schema>> FilterSchema(const Snapshot& snapshot) {
+  return snapshot.Memo<arrow::Schema>(
+      "filter_schema", [&]() -> Result<std::shared_ptr<const arrow::Schema>> {
+        arrow::FieldVector fields = snapshot.schema()->fields();
+        fields.push_back(arrow::field(kRowIdColumn, arrow::int64()));
+        return std::make_shared<const arrow::Schema>(std::move(fields));
+      });
+}
 
 Result<RowSet> SelectRows(const Snapshot& snapshot, const Predicate& predicate,
                           const Syntax& syntax) {

@@ -10,6 +10,9 @@ namespace pilum {
 struct Predicate;
 class Syntax;
 
+// The columns that SQL can name: the snapshot's, then the row id.
+Result<std::shared_ptr<const arrow::Schema>> FilterSchema(const Snapshot& snapshot);
+
 // The live rows that match; all live rows for an empty filter.
 Result<RowSet> SelectRows(const Snapshot& snapshot, const Filter& filter);
 

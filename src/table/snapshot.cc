@@ -11,15 +11,11 @@
 #include "table/versions.h"
 
 namespace pilum {
-namespace {
-
 std::string QuotedList(const std::vector<std::string>& names) {
   std::string text;
   for (const std::string& name : names) text += Concat(text.empty() ? "'" : ", '", name, "'");
   return text;
 }
-
-}  // namespace
 
 // All of it is under ForkSafeLock(this).
 struct Snapshot::Cache {
@@ -103,8 +99,7 @@ Result<RowSet> Snapshot::FragmentRows(int64_t fragment_id) const {
     return InvalidInput("version ", version(), " has no fragment ", fragment_id);
   }
   ARROW_ASSIGN_OR_RAISE(const RowSet live, LiveRows());
-  const FragmentRecord& fragment = fragments->record(i);
-  return live.Intersect(RowSet::Range(fragment.first_row_id, fragment.end_row_id));
+  return live.Intersect(RangeOf(fragments->record(i)));
 }
 
 Result<std::shared_ptr<const FragmentSet>> Snapshot::Fragments() const {

@@ -22,6 +22,9 @@ struct Manifest;
 
 inline constexpr char kRowIdColumn[] = "_rowid";
 
+// Such as "'a', 'b'", for messages.
+std::string QuotedList(const std::vector<std::string>& names);
+
 // Immutable and thread-safe; always held by a SnapshotPtr. Making one reads no file.
 class Snapshot : public std::enable_shared_from_this<Snapshot> {
  public:

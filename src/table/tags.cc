@@ -23,7 +23,6 @@ constexpr char kTagKind[] = "tag";
 constexpr size_t kMaxTagBytes = 255;
 constexpr size_t kMaxTagStem = 32;  // characters of the name that its file's name shows
 constexpr std::string_view kTagExtension = ".arrow";
-constexpr int kTagRequests = 16;  // at once, to object storage
 
 bool IsStemCharacter(char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9'); }
 
@@ -82,11 +81,10 @@ Result<StoredTags> ReadAllTags(Store& store) {
   ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, store.List(kTagFolder));
   std::erase_if(files, [](const ListedFile& file) { return !IsTagPath(file.path); });
   std::vector<Result<TagRecord>> records(files.size());
-  ARROW_RETURN_NOT_OK(
-      ParallelRequests(store.can_map() ? 1 : kTagRequests, std::ssize(files), [&](int64_t i) {
-        records[i] = ReadTagFile(store, files[i].path);
-        return IsLost(records[i].status()) ? Status::OK() : records[i].status();
-      }));
+  ARROW_RETURN_NOT_OK(ParallelRequests(store.requests_at_once(), std::ssize(files), [&](int64_t i) {
+    records[i] = ReadTagFile(store, files[i].path);
+    return IsLost(records[i].status()) ? Status::OK() : records[i].status();
+  }));
   StoredTags tags;
   for (Result<TagRecord>& record : records) {
     if (record.ok()) tags.sound.push_back(std::move(record->tag));
