@@ -4,8 +4,8 @@
 #include "builder/calibrate_queries.h"
 #include "index/vector_index.h"
 #include "pilum/dataset.h"
+#include "scalar/scalar_index.h"
 #include "search/recall.h"
-#include "table/scalar_index.h"
 
 namespace pilum {
 

@@ -4,9 +4,9 @@
 
 #include "api/handle.h"
 #include "pilum/dataset.h"
+#include "scalar/select.h"
 #include "table/computed_columns.h"
 #include "table/ordered_rows.h"
-#include "table/select.h"
 
 namespace pilum {
 namespace {

@@ -1,6 +1,6 @@
 #include "api/handle.h"
 #include "pilum/dataset.h"
-#include "table/scalar_index.h"
+#include "scalar/scalar_index.h"
 
 namespace pilum {
 

@@ -5,10 +5,10 @@
 #include "base/parallel.h"
 #include "cluster/panels.h"
 #include "index/table_file.h"
+#include "scalar/select.h"
 #include "search/plan.h"
 #include "table/commit.h"
 #include "table/index_commit.h"
-#include "table/select.h"
 #include "table/versions.h"
 
 namespace pilum {

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "table/select.h"
+#include "scalar/select.h"
 
 namespace pilum {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "scalar/select.h"
 #include "table/manifest.h"
-#include "table/select.h"
 
 namespace pilum {
 namespace {

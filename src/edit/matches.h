@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "pilum/filter.h"
-#include "table/key_lookup.h"
+#include "scalar/key_lookup.h"
 #include "table/snapshot.h"
 
 namespace pilum {

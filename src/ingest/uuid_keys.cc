@@ -15,7 +15,7 @@
 #include "ingest/batch_stream.h"
 #include "ingest/convert_values.h"
 #include "ingest/stored_types.h"
-#include "table/key_lookup.h"
+#include "scalar/key_lookup.h"
 
 namespace pilum {
 namespace {

@@ -8,9 +8,9 @@
 #include "index/table_file.h"
 #include "index/vector_index.h"
 #include "maintain/repair.h"
+#include "scalar/scalar_index.h"
 #include "table/commit.h"
 #include "table/index_commit.h"
-#include "table/scalar_index.h"
 #include "table/versions.h"
 
 namespace pilum {

@@ -6,8 +6,8 @@
 
 #include "base/parallel.h"
 #include "index/table_file.h"
+#include "scalar/select.h"
 #include "table/columns.h"
-#include "table/select.h"
 
 namespace pilum {
 namespace {

@@ -1,4 +1,4 @@
-#include "table/scalar_index.h"
+#include "scalar/scalar_index.h"
 
 #include <arrow/type.h>
 
@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "base/interrupt.h"
+#include "scalar/build.h"
+#include "scalar/reader.h"
 #include "table/index_commit.h"
-#include "table/scalar_index_build.h"
-#include "table/scalar_index_reader.h"
 
 namespace pilum {
 namespace {

@@ -1,4 +1,4 @@
-#include "table/select.h"
+#include "scalar/select.h"
 
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
@@ -11,7 +11,7 @@
 #include "base/interrupt.h"
 #include "filter/evaluator.h"
 #include "filter/predicate.h"
-#include "table/scalar_index_reader.h"
+#include "scalar/reader.h"
 #include "table/scan.h"
 
 namespace pilum {

@@ -1,4 +1,4 @@
-#include "table/scalar_index_build.h"
+#include "scalar/build.h"
 
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>

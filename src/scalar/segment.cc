@@ -1,4 +1,4 @@
-#include "table/scalar_index_segment.h"
+#include "scalar/segment.h"
 
 #include <algorithm>
 #include <utility>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "table/scalar_index_segment.h"
+#include "scalar/segment.h"
 #include "table/snapshot.h"
 
 namespace pilum {

@@ -1,4 +1,4 @@
-#include "table/scalar_index_reader.h"
+#include "scalar/reader.h"
 
 #include <arrow/type.h>
 

@@ -1,4 +1,4 @@
-#include "table/scalar_index_block.h"
+#include "scalar/block.h"
 
 #include <algorithm>
 #include <array>

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "filter/key_set.h"
+#include "scalar/block.h"
 #include "store/blob_file.h"
 #include "store/checked_file.h"
 #include "store/new_files.h"
-#include "table/scalar_index_block.h"
 
 namespace pilum {
 

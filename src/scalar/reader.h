@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "table/scalar_index_segment.h"
+#include "scalar/segment.h"
 #include "table/snapshot.h"
 
 namespace pilum {

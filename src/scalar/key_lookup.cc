@@ -1,4 +1,4 @@
-#include "table/key_lookup.h"
+#include "scalar/key_lookup.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/data.h>
@@ -13,8 +13,8 @@
 
 #include "base/interrupt.h"
 #include "filter/extension_types.h"
+#include "scalar/select.h"
 #include "table/scan.h"
-#include "table/select.h"
 
 namespace pilum {
 namespace {
