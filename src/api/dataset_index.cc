@@ -2,7 +2,7 @@
 #include "api/handle.h"
 #include "builder/build.h"
 #include "builder/calibrate_queries.h"
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 #include "pilum/dataset.h"
 #include "scalar/scalar_index.h"
 #include "search/recall.h"

@@ -1,5 +1,5 @@
 #include "base/hash.h"
-#include "index/model.h"
+#include "ivf/model.h"
 #include "pilum/index.h"
 
 namespace pilum {

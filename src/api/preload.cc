@@ -2,7 +2,7 @@
 
 #include "base/interrupt.h"
 #include "base/parallel.h"
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 #include "table/fragment_set.h"
 
 namespace pilum {

@@ -6,8 +6,8 @@
 #include "builder/map.h"
 #include "builder/reduce.h"
 #include "builder/train.h"
-#include "index/sample.h"
-#include "index/table_file.h"
+#include "ivf/sample.h"
+#include "ivf/table_file.h"
 #include "table/index_commit.h"
 
 namespace pilum {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "builder/context.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 #include "pilum/dataset.h"
 #include "store/new_files.h"
 

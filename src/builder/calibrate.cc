@@ -5,7 +5,7 @@
 #include "base/parallel.h"
 #include "builder/calibrate_reach.h"
 #include "builder/calibrate_tasks.h"
-#include "index/copies.h"
+#include "ivf/copies.h"
 #include "search/needs.h"
 #include "store/range_cache.h"
 

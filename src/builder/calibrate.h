@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "builder/context.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 #include "search/effort.h"
 #include "search/index_view.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/parallel.h"
 #include "cluster/panels.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 #include "scalar/select.h"
 #include "search/plan.h"
 #include "table/commit.h"

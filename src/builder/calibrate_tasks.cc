@@ -4,7 +4,7 @@
 
 #include "builder/task.h"
 #include "builder/workers.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 
 namespace pilum {
 namespace {

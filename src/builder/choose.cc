@@ -10,7 +10,7 @@
 #include "base/parallel.h"
 #include "builder/training_sample.h"
 #include "cluster/outliers.h"
-#include "index/model.h"
+#include "ivf/model.h"
 #include "partition/directions.h"
 #include "partition/partitioner.h"
 #include "search/effort.h"

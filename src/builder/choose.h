@@ -7,7 +7,7 @@
 
 #include "base/matrix.h"
 #include "base/status.h"
-#include "index/spec.h"
+#include "ivf/spec.h"
 
 namespace pilum {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string_view>
 
-#include "index/sample.h"
-#include "index/source.h"
-#include "index/spec.h"
+#include "ivf/sample.h"
+#include "ivf/source.h"
+#include "ivf/spec.h"
 #include "pilum/resources.h"
 #include "table/snapshot.h"
 

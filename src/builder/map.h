@@ -6,7 +6,7 @@
 #include "builder/context.h"
 #include "builder/moment_sums.h"
 #include "builder/shuffle.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 
 namespace pilum {
 

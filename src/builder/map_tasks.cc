@@ -5,7 +5,7 @@
 #include "base/interrupt.h"
 #include "builder/task.h"
 #include "builder/workers.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 
 namespace pilum {
 namespace {

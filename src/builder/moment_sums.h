@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "index/partition_table.h"
-#include "index/source.h"
+#include "ivf/partition_table.h"
+#include "ivf/source.h"
 
 namespace pilum {
 

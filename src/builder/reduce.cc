@@ -10,7 +10,7 @@
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "builder/reduce_tasks.h"
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 #include "store/blob_file.h"
 
 namespace pilum {

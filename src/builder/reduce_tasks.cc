@@ -6,7 +6,7 @@
 #include "builder/map_tasks.h"
 #include "builder/task.h"
 #include "builder/workers.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 
 namespace pilum {
 namespace {

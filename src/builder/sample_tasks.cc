@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "builder/workers.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 
 namespace pilum {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/progress.h"
 #include "builder/task.h"
-#include "index/sample.h"
+#include "ivf/sample.h"
 
 namespace pilum {
 

@@ -9,7 +9,7 @@
 #include "base/hash.h"
 #include "builder/build.h"
 #include "builder/reduce.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 #include "table/fragment_set.h"
 #include "table/manifest.h"
 

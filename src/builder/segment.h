@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 #include "pilum/resources.h"
 #include "table/snapshot.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/matrix.h"
-#include "index/source.h"
+#include "ivf/source.h"
 #include "store/checked_file.h"
 
 namespace pilum {

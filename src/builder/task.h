@@ -9,7 +9,7 @@
 
 #include "builder/context.h"
 #include "builder/task_format.h"
-#include "index/model.h"
+#include "ivf/model.h"
 #include "store/blob_file.h"
 #include "store/new_files.h"
 

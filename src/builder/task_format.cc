@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "index/model.h"
+#include "ivf/model.h"
 
 namespace pilum {
 namespace {

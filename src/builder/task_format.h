@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "cluster/kmeans.h"
-#include "index/spec.h"
+#include "ivf/spec.h"
 #include "pilum/resources.h"
 #include "store/record_file.h"
 

@@ -5,7 +5,7 @@
 
 #include "builder/choose.h"
 #include "builder/training_sample.h"
-#include "index/sample.h"
+#include "ivf/sample.h"
 
 namespace pilum {
 namespace {

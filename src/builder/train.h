@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "builder/context.h"
-#include "index/model.h"
+#include "ivf/model.h"
 
 namespace pilum {
 

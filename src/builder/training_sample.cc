@@ -7,7 +7,7 @@
 #include "base/parallel.h"
 #include "builder/choose.h"
 #include "builder/train_tasks.h"
-#include "index/sample.h"
+#include "ivf/sample.h"
 #include "partition/partitioner.h"
 
 namespace pilum {

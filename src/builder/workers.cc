@@ -4,7 +4,7 @@
 
 #include "base/interrupt.h"
 #include "base/parallel.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 #include "pilum/executor.h"
 #include "store/blob_file.h"
 #include "store/local_store.h"

@@ -14,7 +14,7 @@
 #include "base/row_set.h"
 #include "builder/shares.h"
 #include "builder/task_format.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 #include "table/snapshot.h"
 
 namespace pilum {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 
 namespace pilum {
 

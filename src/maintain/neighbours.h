@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/parallel.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 
 namespace pilum {
 

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <utility>
 
-#include "index/sample.h"
-#include "index/table_file.h"
-#include "index/vector_index.h"
+#include "ivf/sample.h"
+#include "ivf/table_file.h"
+#include "ivf/vector_index.h"
 #include "maintain/repair.h"
 #include "scalar/scalar_index.h"
 #include "table/commit.h"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "builder/workers.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 #include "maintain/region.h"
 
 namespace pilum {

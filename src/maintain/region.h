@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "index/sample.h"
+#include "ivf/sample.h"
 #include "maintain/balance_policy.h"
 #include "maintain/retire.h"
 

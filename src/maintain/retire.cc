@@ -6,7 +6,7 @@
 
 #include "base/parallel.h"
 #include "builder/moment_sums.h"
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 
 namespace pilum {
 namespace {

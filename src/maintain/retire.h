@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "builder/context.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 
 namespace pilum {
 

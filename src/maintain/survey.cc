@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 #include "maintain/retire.h"
 
 namespace pilum {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "index/source.h"
+#include "ivf/source.h"
 
 namespace pilum {
 

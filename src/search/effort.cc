@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "index/sample.h"
+#include "ivf/sample.h"
 
 namespace pilum {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 #include "pilum/index_options.h"
 
 namespace pilum {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "index/source.h"
+#include "ivf/source.h"
 #include "search/merge.h"
 
 namespace pilum {

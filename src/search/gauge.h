@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/hash.h"
-#include "index/evidence.h"
+#include "ivf/evidence.h"
 #include "search/effort.h"
 
 namespace pilum {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 
 namespace pilum {
 

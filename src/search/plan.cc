@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 #include "scalar/select.h"
 #include "table/columns.h"
 

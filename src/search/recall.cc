@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "index/copies.h"
+#include "ivf/copies.h"
 #include "kernels/kernels.h"
 
 namespace pilum {

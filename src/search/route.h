@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 
 namespace pilum {
 

@@ -1,6 +1,6 @@
 # The parsers live in these folders, which are built again with coverage and sanitizers.
 set(fuzzed_sources "${PROJECT_SOURCE_DIR}/src/kernels/crc32c.cc"
-                   "${PROJECT_SOURCE_DIR}/src/index/evidence.cc")
+                   "${PROJECT_SOURCE_DIR}/src/ivf/evidence.cc")
 foreach(folder base store filter table scalar ingest edit)
   file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/${folder}/*.cc")
   list(APPEND fuzzed_sources ${sources})

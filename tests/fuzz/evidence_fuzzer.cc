@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "fuzz.h"
-#include "index/evidence.h"
+#include "ivf/evidence.h"
 
 namespace pilum::fuzz {
 

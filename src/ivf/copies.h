@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "index/sample.h"
+#include "ivf/sample.h"
 
 namespace pilum {
 

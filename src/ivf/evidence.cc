@@ -1,10 +1,10 @@
-#include "index/evidence.h"
+#include "ivf/evidence.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/hash.h"
-#include "index/calibration.h"
+#include "ivf/calibration.h"
 
 namespace pilum {
 namespace {

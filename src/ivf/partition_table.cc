@@ -1,4 +1,4 @@
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "index/model.h"
+#include "ivf/model.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "index/sample.h"
+#include "ivf/sample.h"
 
 #include <cmath>
 #include <mutex>

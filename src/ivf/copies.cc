@@ -1,4 +1,4 @@
-#include "index/copies.h"
+#include "ivf/copies.h"
 
 #include <unordered_set>
 

@@ -1,4 +1,4 @@
-#include "index/space.h"
+#include "ivf/space.h"
 
 #include <algorithm>
 #include <cmath>

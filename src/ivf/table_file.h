@@ -7,7 +7,7 @@
 
 #include <string>
 
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 #include "store/new_files.h"
 #include "table/snapshot.h"
 

@@ -1,4 +1,4 @@
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/interrupt.h"
 #include "cluster/outliers.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 #include "kernels/kernels.h"
 
 namespace pilum {

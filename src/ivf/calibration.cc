@@ -1,4 +1,4 @@
-#include "index/calibration.h"
+#include "ivf/calibration.h"
 
 #include <algorithm>
 #include <cmath>

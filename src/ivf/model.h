@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cluster/kmeans.h"
-#include "index/spec.h"
+#include "ivf/spec.h"
 #include "store/record_file.h"
 
 namespace pilum {

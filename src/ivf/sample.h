@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 #include "base/progress.h"
-#include "index/source.h"
+#include "ivf/source.h"
 
 namespace pilum {
 

@@ -1,4 +1,4 @@
-#include "index/source.h"
+#include "ivf/source.h"
 
 #include "base/parallel.h"
 #include "cluster/centroid_tree.h"

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/row_set.h"
-#include "index/calibration.h"
-#include "index/model.h"
+#include "ivf/calibration.h"
+#include "ivf/model.h"
 #include "partition/partitioner.h"
 #include "partition/routing.h"
 #include "store/store.h"

@@ -2,7 +2,7 @@
 #include <map>
 #include <utility>
 
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 
 namespace pilum {
 namespace {

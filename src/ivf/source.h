@@ -8,7 +8,7 @@
 #include "base/matrix.h"
 #include "base/progress.h"
 #include "base/row_set.h"
-#include "index/space.h"
+#include "ivf/space.h"
 #include "table/vector_column.h"
 
 namespace pilum {

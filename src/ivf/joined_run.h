@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/arena.h"
-#include "index/partition_table.h"
+#include "ivf/partition_table.h"
 #include "store/checked_file.h"
 
 namespace pilum {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "index/table_file.h"
+#include "ivf/table_file.h"
 
 namespace pilum {
 namespace {

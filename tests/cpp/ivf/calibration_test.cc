@@ -1,11 +1,11 @@
 // The effort curves and the evidence of audits, on made-up needs.
-#include "index/calibration.h"
+#include "ivf/calibration.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "index/copies.h"
+#include "ivf/copies.h"
 #include "support/made_up_needs.h"
 
 namespace pilum::testing {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "index/evidence.h"
+#include "ivf/evidence.h"
 #include "store/record_file.h"
 
 namespace pilum {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "index/joined_run.h"
-#include "index/partition_table.h"
-#include "index/source.h"
+#include "ivf/joined_run.h"
+#include "ivf/partition_table.h"
+#include "ivf/source.h"
 #include "pilum/index.h"
 #include "store/checked_file.h"
 #include "table/snapshot.h"

@@ -1,4 +1,4 @@
-#include "index/spec.h"
+#include "ivf/spec.h"
 
 #include <algorithm>
 #include <array>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cluster/kmeans.h"
-#include "index/space.h"
+#include "ivf/space.h"
 #include "pilum/index_options.h"
 #include "quantize/quantizer.h"
 #include "subindex/sub_index.h"

@@ -1,10 +1,10 @@
-#include "index/joined_run.h"
+#include "ivf/joined_run.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/fork_safe_lock.h"
-#include "index/vector_index.h"
+#include "ivf/vector_index.h"
 
 namespace pilum {
 
