@@ -41,13 +41,6 @@ struct ScanOptions {
   std::vector<SortKey> order_by;  // ties, and all rows if it is empty, come in order of their ids
 };
 
-struct CreateIndexOptions {
-  std::optional<std::string> name;  // default: <column>_idx
-  bool replace = false;             // else an index of that name is an error
-  IndexOptions index;
-  std::optional<IndexModel> model;  // skips training; `index` is then not used
-};
-
 // A handle on one version of a dataset. All methods are thread-safe. A write is atomic and synced,
 // applies to the latest version, and moves the handle to the version it made; a failed one changes
 // nothing. Copies of a Dataset are the same handle.
@@ -146,7 +139,8 @@ class Dataset {
                                             const Resources& resources = {}) const;
   arrow::Status CreateScalarIndex(const std::string& column,
                                   const std::optional<std::string>& name = std::nullopt,
-                                  bool replace = false);
+                                  bool replace = false, const ScalarIndexOptions& options = {},
+                                  const Resources& resources = {});
   arrow::Result<std::vector<IndexInfo>> ListIndices() const;
   arrow::Status DropIndex(const std::string& name);
   arrow::Status PrewarmIndex(const std::string& name) const;

@@ -5,11 +5,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "pilum/index_options.h"
 #include "pilum/table_options.h"
 
 namespace pilum {
@@ -66,6 +68,18 @@ class IndexSegment {
 
  private:
   std::shared_ptr<const Segment> segment_;
+};
+
+struct CreateIndexOptions {
+  std::optional<std::string> name;  // default: <column>_idx
+  bool replace = false;             // else an index of that name is an error
+  IndexOptions index;
+  std::optional<IndexModel> model;  // skips training; `index` is then not used
+};
+
+// For an index on any column but one of vectors.
+struct ScalarIndexOptions {
+  std::string index_type = "BTREE";
 };
 
 struct IndexInfo {

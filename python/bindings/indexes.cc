@@ -62,14 +62,18 @@ IndexModel TrainIndexModel(const Dataset& dataset, const nb::kwargs& given) {
 }
 
 void CreateScalarIndex(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
   Arguments arguments(given);
   const auto column = arguments.Require<std::string>("column");
   std::optional<std::string> name;
   bool replace = false;
+  ScalarIndexOptions options;
+  arguments.Read("index_type", options.index_type);
   arguments.Read("name", name);
   arguments.Read("replace", replace);
+  const Resources resources = ReadResources(arguments, call);
   arguments.Finish();
-  Run([&] { return dataset.CreateScalarIndex(column, name, replace); });
+  call.Run([&] { return dataset.CreateScalarIndex(column, name, replace, options, resources); });
 }
 
 nb::list ListIndices(const Dataset& dataset) {

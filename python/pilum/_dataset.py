@@ -287,12 +287,17 @@ class Dataset(DatasetEditor):
 
     @public
     def create_scalar_index(
-        self, column: str, index_type: str = "BTREE", name: str | None = None, replace: bool = False
+        self,
+        column: str,
+        index_type: str = "BTREE",
+        name: str | None = None,
+        replace: bool = False,
+        **options: Any,
     ) -> None:
         """Indexes an ordinary column for `=`, `IN`, ranges and upsert keys."""
-        if str(index_type).upper() != "BTREE":
-            raise wrong_value("index_type", "'BTREE'", index_type)
-        self._core.create_scalar_index(column=column, name=name, replace=replace)
+        self._core.create_scalar_index(
+            column=column, index_type=index_type, name=name, replace=replace, **options
+        )
 
     @public
     def list_indices(self) -> list[dict[str, Any]]:

@@ -1,21 +1,31 @@
-// The methods of Dataset that build and describe vector indexes, and search.
+// The methods of Dataset that build and describe indexes, and search.
 #include "api/handle.h"
 #include "builder/build.h"
 #include "builder/calibrate_queries.h"
 #include "ivf/vector_index.h"
+#include "maintain/index_kinds.h"
+#include "maintain/vector_kind.h"
 #include "pilum/dataset.h"
-#include "scalar/scalar_index.h"
 #include "search/recall.h"
+#include "table/index_life.h"
 
 namespace pilum {
 
 Status Dataset::CreateIndex(const std::string& column, const CreateIndexOptions& options,
                             const Resources& resources) {
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, handle_->Latest());
-  ARROW_ASSIGN_OR_RAISE(SnapshotPtr committed,
-                        pilum::CreateIndex(latest, column, options, resources));
-  handle_->Advance(std::move(committed));
-  return Status::OK();
+  const IndexRequest request = {column, options.name, options.replace, options.index,
+                                options.model};
+  return handle_->AdvanceTo(pilum::CreateIndex(latest, KindOfVectorIndex(), request, resources));
+}
+
+Status Dataset::CreateScalarIndex(const std::string& column, const std::optional<std::string>& name,
+                                  bool replace, const ScalarIndexOptions& options,
+                                  const Resources& resources) {
+  IndexRequest request = {.column = column, .name = name, .replace = replace, .scalar = options};
+  ARROW_ASSIGN_OR_RAISE(const IndexKind* kind, KindOfType(request.scalar.index_type));
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, handle_->Latest());
+  return handle_->AdvanceTo(pilum::CreateIndex(latest, *kind, std::move(request), resources));
 }
 
 Result<IndexModel> Dataset::TrainIndexModel(const std::string& column, const IndexOptions& options,
@@ -28,16 +38,13 @@ Result<IndexModel> Dataset::TrainIndexModel(const std::string& column, const Ind
 Status Dataset::PrewarmIndex(const std::string& name) const {
   const SnapshotPtr snapshot = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const IndexRecord* record, RequireIndex(*snapshot, name));
-  if (record->kind == IndexKind::kScalar) return PrewarmScalarIndex(*snapshot, *record);
-  ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(*snapshot, *record));
-  return index->Prewarm();
+  return KindOf(*record).Prewarm(*snapshot, *record);
 }
 
 Result<IndexStats> Dataset::GetIndexStats(const std::string& name) const {
   const SnapshotPtr snapshot = handle_->snapshot();
   ARROW_ASSIGN_OR_RAISE(const IndexRecord* record, RequireIndex(*snapshot, name));
-  return record->kind == IndexKind::kScalar ? ScalarIndexStats(*snapshot, *record)
-                                            : VectorIndexStats(*snapshot, *record);
+  return KindOf(*record).Stats(*snapshot, *record);
 }
 
 Result<Searcher> Dataset::MakeSearcher(const SearchOptions& options, const Filter& filter) const {

@@ -8,7 +8,6 @@
 #include "builder/train.h"
 #include "ivf/sample.h"
 #include "ivf/table_file.h"
-#include "table/index_commit.h"
 
 namespace pilum {
 namespace {
@@ -40,12 +39,12 @@ Result<Training> PlanTraining(const SnapshotPtr& snapshot, const std::string& co
   return Training{std::move(context), spec, std::move(start)};
 }
 
-Result<SnapshotPtr> BuildAndCommit(const BuildContext& context, ModelPtr model, const RowSet& rows,
-                                   const std::string& name, bool replace) {
-  NewFiles new_files(context.snapshot->store());
+Result<IndexRecord> BuildAndSave(const BuildContext& context, ModelPtr model, const RowSet& rows,
+                                 const std::string& name, NewFiles& new_files) {
   ARROW_ASSIGN_OR_RAISE(PartitionTable table,
                         BuildTable(context, std::move(model), rows, new_files));
-  return CommitTable(context, table, name, replace, new_files);
+  return SaveTable(table, name, context.source.column().field_id(), *context.snapshot->store(),
+                   new_files);
 }
 
 }  // namespace
@@ -95,44 +94,21 @@ Result<PartitionTable> BuildTable(const BuildContext& context, ModelPtr model, c
   return table;
 }
 
-Status CheckIndexName(const Snapshot& snapshot, const std::string& name, bool replace) {
-  if (name.empty()) return InvalidInput("an index's name cannot be empty");
-  if (replace || snapshot.FindIndex(name) == nullptr) return Status::OK();
-  return InvalidInput("index '", name, "' already exists; give another name, or set replace");
-}
-
-Result<SnapshotPtr> CommitTable(const BuildContext& context, PartitionTable& table,
-                                const std::string& name, bool replace, NewFiles& new_files) {
-  ARROW_ASSIGN_OR_RAISE(const IndexRecord record,
-                        SaveTable(table, name, context.source.column().field_id(),
-                                  *context.snapshot->store(), new_files));
-  Result<SnapshotPtr> committed = CommitIndex(
-      context.snapshot, name, "create_index",
-      [&](const Snapshot&, const IndexRecord* current) -> Result<std::optional<IndexRecord>> {
-        if (current == nullptr || replace) return record;
-        return CommitConflict("another writer created index '", name, "' during the build");
-      });
-  new_files.Settle(committed.status());
-  return committed;
-}
-
-Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& column,
-                                const CreateIndexOptions& options, const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const std::string name, IndexNameFor(*snapshot, column, options.name));
-  ARROW_RETURN_NOT_OK(CheckIndexName(*snapshot, name, options.replace));
-  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
-  if (options.model) {
-    const ModelPtr& model = options.model->impl();
-    ARROW_ASSIGN_OR_RAISE(BuildContext context,
-                          ContextForModel(snapshot, column, *model, rows, resources, name));
+Result<IndexRecord> BuildVectorIndex(const IndexJob& job, const IndexRequest& request) {
+  const std::string& name = *request.name;
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, job.snapshot->LiveRows());
+  if (request.model) {
+    const ModelPtr& model = request.model->impl();
+    ARROW_ASSIGN_OR_RAISE(BuildContext context, ContextForModel(job.snapshot, request.column,
+                                                                *model, rows, job.resources, name));
     ARROW_ASSIGN_OR_RAISE(context, context.Holding(rows));
-    return BuildAndCommit(context, model, rows, name, options.replace);
+    return BuildAndSave(context, model, rows, name, job.new_files);
   }
-  ARROW_ASSIGN_OR_RAISE(Training training,
-                        PlanTraining(snapshot, column, rows, options.index, resources, name));
+  ARROW_ASSIGN_OR_RAISE(Training training, PlanTraining(job.snapshot, request.column, rows,
+                                                        request.vector, job.resources, name));
   ARROW_ASSIGN_OR_RAISE(training.context, training.context.Holding(rows));
   ARROW_ASSIGN_OR_RAISE(ModelPtr model, training.Run(rows));
-  return BuildAndCommit(training.context, std::move(model), rows, name, options.replace);
+  return BuildAndSave(training.context, std::move(model), rows, name, job.new_files);
 }
 
 }  // namespace pilum

@@ -1,4 +1,4 @@
-// The build plan: sample, train, map, reduce, calibrate, commit.
+// The build plan: sample, train, map, reduce, calibrate, save.
 #pragma once
 
 #include <string>
@@ -7,6 +7,7 @@
 #include "ivf/partition_table.h"
 #include "pilum/dataset.h"
 #include "store/new_files.h"
+#include "table/index_kind.h"
 
 namespace pilum {
 
@@ -29,14 +30,7 @@ Status FinishTable(const BuildContext& context, const RowSet& rows, PartitionTab
 Result<PartitionTable> BuildTable(const BuildContext& context, ModelPtr model, const RowSet& rows,
                                   NewFiles& new_files);
 
-Status CheckIndexName(const Snapshot& snapshot, const std::string& name, bool replace);
-
-// Saves a finished table, and commits it on top of the latest version.
-Result<SnapshotPtr> CommitTable(const BuildContext& context, PartitionTable& table,
-                                const std::string& name, bool replace, NewFiles& new_files);
-
-// Builds an index of the snapshot's rows, and commits it on top of the latest version.
-Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const std::string& column,
-                                const CreateIndexOptions& options, const Resources& resources);
+// Builds an index of the snapshot's rows, and saves it.
+Result<IndexRecord> BuildVectorIndex(const IndexJob& job, const IndexRequest& request);
 
 }  // namespace pilum

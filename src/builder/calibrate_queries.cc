@@ -9,6 +9,7 @@
 #include "search/plan.h"
 #include "table/commit.h"
 #include "table/index_commit.h"
+#include "table/index_life.h"
 #include "table/versions.h"
 
 namespace pilum {
@@ -154,7 +155,7 @@ Result<SnapshotPtr> CalibrateOnQueries(const SnapshotPtr& snapshot, const std::s
     ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, OpenLatest(snapshot->store(), snapshot));
     ARROW_RETURN_NOT_OK(CheckSameEpoch(*snapshot, *latest));
     const IndexRecord* current = latest->FindIndex(name);
-    if (current == nullptr || current->kind != IndexKind::kVector) break;
+    if (current == nullptr || current->family != IndexFamily::kVector) break;
     ARROW_ASSIGN_OR_RAISE(const uint64_t before, LineageOf(*snapshot, *measured));
     ARROW_ASSIGN_OR_RAISE(const uint64_t now, LineageOf(*latest, *current));
     if (now != before) break;

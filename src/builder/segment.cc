@@ -11,6 +11,7 @@
 #include "builder/reduce.h"
 #include "ivf/table_file.h"
 #include "table/fragment_set.h"
+#include "table/index_life.h"
 #include "table/manifest.h"
 
 namespace pilum {
@@ -232,7 +233,10 @@ Result<SnapshotPtr> CommitSegments(const SnapshotPtr& snapshot, const std::strin
                         ContextForModel(snapshot, column, *table.model, rows, resources, name));
   ARROW_RETURN_NOT_OK(FinishTable(context, rows, table));
   NewFiles new_files(snapshot->store());
-  return CommitTable(context, table, name, replace, new_files);
+  ARROW_ASSIGN_OR_RAISE(
+      const IndexRecord record,
+      SaveTable(table, name, context.source.column().field_id(), *snapshot->store(), new_files));
+  return CommitNewIndex(snapshot, record, replace, new_files);
 }
 
 }  // namespace pilum

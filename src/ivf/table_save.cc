@@ -128,7 +128,7 @@ int64_t PutFile(const PartitionTable& table, const TableFile& file, const RowSet
 IndexRecord Describe(const PartitionTable& table, std::string name, int32_t field_id) {
   IndexRecord record = {
       .name = std::move(name),
-      .kind = IndexKind::kVector,
+      .family = IndexFamily::kVector,
       .index_type = table.model->spec().index_type(),
       .field_id = field_id,
       .files = {*table.model_file},

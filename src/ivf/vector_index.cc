@@ -151,17 +151,8 @@ Status VectorIndex::Prewarm() const {
   return Status::OK();
 }
 
-Result<const IndexRecord*> RequireIndex(const Snapshot& snapshot, std::string_view name) {
-  if (const IndexRecord* record = snapshot.FindIndex(name)) return record;
-  std::string names;
-  for (const IndexRecord& record : snapshot.indexes()) {
-    names += Concat(names.empty() ? "; it has '" : ", '", record.name, "'");
-  }
-  return NotFound("the dataset has no index '", name, "'", names);
-}
-
 Result<VectorSource> SourceOf(const Snapshot& snapshot, const IndexRecord& record) {
-  if (record.kind != IndexKind::kVector) {
+  if (record.family != IndexFamily::kVector) {
     return InvalidInput("'", record.name, "' is not a vector index");
   }
   ARROW_ASSIGN_OR_RAISE(auto column,

@@ -112,9 +112,6 @@ using VectorIndexPtr = std::shared_ptr<const VectorIndex>;
 // For work that does not search. It checks that the table fits its column.
 Result<PartitionTable> OpenTable(const Snapshot& snapshot, const IndexRecord& record);
 
-// NotFound, listing the indexes, if there is none of that name.
-Result<const IndexRecord*> RequireIndex(const Snapshot& snapshot, std::string_view name);
-
 // The column of a vector index, in the index's space.
 Result<VectorSource> SourceOf(const Snapshot& snapshot, const IndexRecord& record);
 

@@ -4,75 +4,18 @@
 #include <chrono>
 #include <utility>
 
-#include "ivf/sample.h"
-#include "ivf/table_file.h"
-#include "ivf/vector_index.h"
-#include "maintain/repair.h"
-#include "scalar/scalar_index.h"
+#include "maintain/index_kinds.h"
 #include "table/commit.h"
-#include "table/index_commit.h"
 #include "table/versions.h"
 
 namespace pilum {
 namespace {
 
-// Enough for any repair, so that the plan does not depend on the memory limit.
-Result<BuildContext> ContextFor(const SnapshotPtr& snapshot, const IndexRecord& record,
-                                const PartitionTable& table, const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const VectorSource source, SourceOf(*snapshot, record));
-  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot->LiveRows());
-  ARROW_ASSIGN_OR_RAISE(const int64_t added, EstimateEntries(source, live.Subtract(table.covered)));
-  const IndexSpec& spec = table.model->spec();
-  const int64_t entries = table.live_count() + added;
-  return BuildContext::Make(
-      snapshot, source, resources, spec, entries,
-      std::max<int64_t>(std::ssize(table.partitions), spec.MostPartitionsFor(entries)));
-}
-
-int64_t BytesOfNewFiles(const IndexRecord& record, const IndexRecord& old) {
-  int64_t bytes = 0;
-  for (const FileRef& file : record.files) {
-    if (std::find(old.files.begin(), old.files.end(), file) == old.files.end()) bytes += file.size;
-  }
-  return bytes;
-}
-
-Result<OptimizedIndex> OptimizeVectorIndex(const SnapshotPtr& snapshot, const IndexRecord& old,
-                                           const OptimizeOptions& options,
-                                           const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(PartitionTable table, OpenTable(*snapshot, old));
-  ARROW_ASSIGN_OR_RAISE(const BuildContext context, ContextFor(snapshot, old, table, resources));
-  ARROW_ASSIGN_OR_RAISE(Survey survey, SurveyIndex(context, std::move(table)));
-  const Plan plan = MakePlan(survey, options);
-  OptimizeReport report = {.index_name = old.name,
-                           .action = ActionName(plan.action),
-                           .reason = plan.reason,
-                           .loss_ratio = survey.loss_ratio(),
-                           .rows_rewritten = plan.rewritten};
-  if (options.dry_run || plan.action == Action::kNone) return OptimizedIndex{snapshot, report};
-
-  NewFiles new_files(snapshot->store());
-  ARROW_ASSIGN_OR_RAISE(Repaired repaired, Repair(context, std::move(survey), plan, new_files));
-  ARROW_ASSIGN_OR_RAISE(const IndexRecord record, SaveTable(repaired.table, old.name, old.field_id,
-                                                            *snapshot->store(), new_files));
-  const Result<SnapshotPtr> committed = ReplaceIndex(snapshot, old, record, "optimize_index");
-  new_files.Settle(committed.status());
-  ARROW_RETURN_NOT_OK(committed.status());
-  report.rows_rewritten = repaired.rewritten;
-  report.bytes_written = BytesOfNewFiles(record, old);
-  return OptimizedIndex{*committed, report};
-}
-
 Result<OptimizedIndex> TryToOptimize(const SnapshotPtr& snapshot, const std::string& name,
                                      const OptimizeOptions& options, const Resources& resources) {
   const IndexRecord* record = snapshot->FindIndex(name);
   if (record == nullptr) return CommitConflict("another writer has dropped the index '", name, "'");
-  if (record->kind == IndexKind::kVector) {
-    return OptimizeVectorIndex(snapshot, *record, options, resources);
-  }
-  ARROW_ASSIGN_OR_RAISE(OptimizedScalarIndex scalar,
-                        OptimizeScalarIndex(snapshot, name, options, resources));
-  return OptimizedIndex{std::move(scalar.snapshot), std::move(scalar.report)};
+  return ReviseIndex(snapshot, KindOf(*record), *record, options, resources);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Keeps an index as good as a fresh build: survey, plan, repair, commit.
+// Brings indexes of any kind up to date.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 #include "pilum/index.h"
 #include "pilum/index_options.h"
 #include "pilum/resources.h"
-#include "table/snapshot.h"
+#include "table/index_life.h"
 
 namespace pilum {
 
@@ -15,12 +15,7 @@ namespace pilum {
 Result<std::vector<std::string>> IndexesToOptimize(const Snapshot& snapshot,
                                                    const OptimizeOptions& options);
 
-struct OptimizedIndex {
-  SnapshotPtr snapshot;  // the version that it made or, if none, looked at
-  OptimizeReport report;
-};
-
-// For a vector or a scalar index. If another writer changes the index first, it starts again from
+// If another writer changes the index first, it starts again from
 // the latest version. A drop, overwrite or restore is CommitConflict.
 Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::string& name,
                                      const OptimizeOptions& options, const Resources& resources);

@@ -25,17 +25,21 @@ Result<std::shared_ptr<const ScalarIndex>> ScalarIndex::Load(const Snapshot& sna
     const auto open = [&] { return ScalarSegment::Open(snapshot.store(), files, type->width); };
     ARROW_ASSIGN_OR_RAISE(auto segment,
                           snapshot.Cached<ScalarSegment>(files.directory, "segment", open));
-    const ScalarCoverage& coverage = segment->coverage();
-    if (coverage.begin != index->end_row_id_ || coverage.end > snapshot.next_row_id()) {
-      return segment->Damaged("a range of row ids that does not fit the dataset");
-    }
-    index->end_row_id_ = coverage.end;
+    index->end_row_id_ = segment->coverage().end;
     index->segments_.push_back(std::move(segment));
   }
+  ARROW_RETURN_NOT_OK(CheckCoverage(snapshot, record, index->Coverages()));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
   index->unindexed_rows_ =
       live.Intersect(RowSet::Range(index->end_row_id_, snapshot.next_row_id()));
   return index;
+}
+
+std::vector<Coverage> ScalarIndex::Coverages() const {
+  std::vector<Coverage> all;
+  all.reserve(segments_.size());
+  for (const auto& segment : segments_) all.push_back(segment->coverage());
+  return all;
 }
 
 int64_t ScalarIndex::EstimateRows(const KeySet& keys) const {

@@ -20,6 +20,7 @@ class ScalarIndex {
 
   int column() const { return column_; }  // in the schema
   const std::vector<std::shared_ptr<const ScalarSegment>>& segments() const { return segments_; }
+  std::vector<Coverage> Coverages() const;
   RowId end_row_id() const { return end_row_id_; }
   const RowSet& unindexed_rows() const { return unindexed_rows_; }  // live ones
 

@@ -21,17 +21,13 @@ Result<std::shared_ptr<const ScalarSegment>> ScalarSegment::Open(
                         Record::Read(store, files.directory, kScalarDirectoryKind));
   auto segment = std::make_shared<ScalarSegment>();
   segment->key_width_ = key_width;
-  ScalarCoverage& coverage = segment->coverage_;
-  ARROW_ASSIGN_OR_RAISE(coverage.begin, record.GetInt("begin_row_id"));
-  ARROW_ASSIGN_OR_RAISE(coverage.end, record.GetInt("end_row_id"));
-  ARROW_ASSIGN_OR_RAISE(coverage.num_rows, record.GetInt("num_rows"));
+  ARROW_ASSIGN_OR_RAISE(segment->coverage_, Coverage::Get(record));
   ARROW_ASSIGN_OR_RAISE(segment->first_keys_, record.GetStrings("first_keys"));
   ARROW_ASSIGN_OR_RAISE(const auto offsets, record.Get<int64_t>("block_offsets"));
   ARROW_ASSIGN_OR_RAISE(const auto sizes, record.Get<int64_t>("block_sizes"));
   const std::vector<std::string>& keys = segment->first_keys_;
-  if (coverage.begin < 0 || coverage.end < coverage.begin || coverage.num_rows < 0 ||
-      coverage.num_rows > coverage.end - coverage.begin || offsets.size() != keys.size() ||
-      sizes.size() != keys.size() || !std::is_sorted(keys.begin(), keys.end()) ||
+  if (offsets.size() != keys.size() || sizes.size() != keys.size() ||
+      !std::is_sorted(keys.begin(), keys.end()) ||
       std::any_of(offsets.begin(), offsets.end(), [](int64_t at) { return at % 8 != 0; })) {
     return Corrupt(record.source(), " is not a valid directory of a scalar index");
   }
@@ -129,16 +125,14 @@ Status ScalarSegmentWriter::FlushBlock() {
   return CheckInterrupt();
 }
 
-Result<ScalarSegmentFiles> ScalarSegmentWriter::Finish(const ScalarCoverage& coverage,
+Result<ScalarSegmentFiles> ScalarSegmentWriter::Finish(const Coverage& coverage,
                                                        NewFiles& new_files) {
   if (!block_.empty()) ARROW_RETURN_NOT_OK(FlushBlock());
   ScalarSegmentFiles files;
   ARROW_ASSIGN_OR_RAISE(files.blocks, blocks_->Finish());
   new_files.Add(files.blocks);
   RecordWriter record(kScalarDirectoryKind);
-  record.PutInt("begin_row_id", coverage.begin);
-  record.PutInt("end_row_id", coverage.end);
-  record.PutInt("num_rows", coverage.num_rows);
+  coverage.Put(record);
   record.PutStrings("first_keys", first_keys_);
   record.Put<int64_t>("block_offsets", offsets_);
   record.Put<int64_t>("block_sizes", sizes_);

@@ -14,18 +14,13 @@
 #include "store/blob_file.h"
 #include "store/checked_file.h"
 #include "store/new_files.h"
+#include "table/segmented_kind.h"
 
 namespace pilum {
 
 struct ScalarSegmentFiles {
   FileRef directory;
   FileRef blocks;
-};
-
-struct ScalarCoverage {
-  RowId begin = 0;
-  RowId end = 0;
-  int64_t num_rows = 0;  // live when it was written, counting nulls, which have no entry
 };
 
 // Immutable and thread-safe.
@@ -35,7 +30,7 @@ class ScalarSegment {
                                                            const ScalarSegmentFiles& files,
                                                            size_t key_width);
 
-  const ScalarCoverage& coverage() const { return coverage_; }
+  const Coverage& coverage() const { return coverage_; }
   size_t num_blocks() const { return ranges_.size(); }
 
   // An upper bound on what Find appends. It reads nothing.
@@ -54,7 +49,7 @@ class ScalarSegment {
   std::vector<size_t> BlocksFor(const KeySet& keys) const;
 
   std::shared_ptr<const CheckedFile> file_;
-  ScalarCoverage coverage_;
+  Coverage coverage_;
   size_t key_width_ = 0;
   std::vector<std::string> first_keys_;
   std::vector<ByteRange> ranges_;
@@ -65,7 +60,7 @@ class ScalarSegmentWriter {
   static Result<ScalarSegmentWriter> Create(std::shared_ptr<Store> store, size_t key_width);
 
   Status Add(std::string_view key, RowId id);  // in order of key, then id
-  Result<ScalarSegmentFiles> Finish(const ScalarCoverage& coverage, NewFiles& new_files);
+  Result<ScalarSegmentFiles> Finish(const Coverage& coverage, NewFiles& new_files);
 
  private:
   ScalarSegmentWriter(std::shared_ptr<Store> store, std::unique_ptr<BlobWriter> blocks,

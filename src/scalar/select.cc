@@ -85,7 +85,7 @@ class RowSelector {
     const std::string& name = snapshot_.schema()->field(column)->name();
     ARROW_ASSIGN_OR_RAISE(const int32_t field_id, snapshot_.FieldId(name));
     for (const IndexRecord& record : snapshot_.indexes()) {
-      if (record.kind == IndexKind::kScalar && record.field_id == field_id) {
+      if (record.family == IndexFamily::kScalar && record.field_id == field_id) {
         return ScalarIndex::Open(snapshot_, record);
       }
     }

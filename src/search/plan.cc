@@ -103,7 +103,7 @@ Result<const IndexRecord*> SearchPlan::ChooseIndex(const IndexRecord* named) {
   const IndexRecord* chosen = nullptr;
   std::string mismatch;
   for (const IndexRecord& record : snapshot_->indexes()) {
-    if (record.kind != IndexKind::kVector || record.field_id != column_->field_id()) continue;
+    if (record.family != IndexFamily::kVector || record.field_id != column_->field_id()) continue;
     if (named != nullptr && record.name != named->name) continue;
     ARROW_ASSIGN_OR_RAISE(const Metric served, MetricOf(record));
     if (metric.value_or(served) == served) {

@@ -97,6 +97,13 @@ Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> o
                         : RemoteRead(access).Run(ranges, std::move(remote), out, pins);
 }
 
+Status PreloadChecksums(std::span<const CheckedFile* const> files) {
+  constexpr int64_t kMaxContent = int64_t{16} << 30;  // checksums are a thousandth of it
+  int64_t content = 0;
+  for (const CheckedFile* file : files) content += file->content_size();
+  return content > kMaxContent ? Status::OK() : LoadChecksums(files);
+}
+
 Status LoadChecksums(std::span<const CheckedFile* const> files) {
   return RemoteRead(Access::kOnce).LoadChecksums(files);
 }

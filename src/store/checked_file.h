@@ -39,6 +39,8 @@ Status ReadRanges(std::span<const FileRange> ranges, std::span<const uint8_t*> o
 
 // Reads the page CRCs of those files that are remote, so that later reads take fewer requests.
 Status LoadChecksums(std::span<const CheckedFile* const> files);
+// The same ahead of need, unless the files are so large that they are better read with the pages.
+Status PreloadChecksums(std::span<const CheckedFile* const> files);
 
 // Thread-safe. It is mapped if the store can map; otherwise opening it reads nothing.
 class CheckedFile {

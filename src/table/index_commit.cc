@@ -23,15 +23,6 @@ Status CheckIndexFiles(Store& store, const IndexRecord& record, const IndexRecor
 
 }  // namespace
 
-Result<std::string> IndexNameFor(const Snapshot& snapshot, const std::string& column,
-                                 const std::optional<std::string>& name) {
-  if (name) return *name;
-  const IndexRecord* taken = snapshot.FindIndex(column + "_idx");
-  if (taken == nullptr || snapshot.ColumnName(taken->field_id) == column) return column + "_idx";
-  return InvalidInput("the index '", taken->name, "' is on the column '",
-                      snapshot.ColumnName(taken->field_id), "': give the new one another name");
-}
-
 Result<SnapshotPtr> CommitIndex(const SnapshotPtr& base, const std::string& name,
                                 std::string_view operation, const IndexUpdate& update) {
   const auto change = [&](Attempt& attempt) -> Result<bool> {

@@ -10,11 +10,6 @@
 
 namespace pilum {
 
-// `name`, or by default "<column>_idx". That is InvalidInput if it names an index on another
-// column, as after a rename, since to replace that one cannot be meant.
-Result<std::string> IndexNameFor(const Snapshot& snapshot, const std::string& column,
-                                 const std::optional<std::string>& name);
-
 // Called on every attempt with the latest version and its record of the index, null if it has none.
 // Returns the new record, nothing to drop the index, or an error such as CommitConflict.
 using IndexUpdate = std::function<Result<std::optional<IndexRecord>>(const Snapshot& latest,

@@ -9,7 +9,8 @@
 
 namespace pilum {
 
-enum class IndexKind { kVector, kScalar };
+// Says which IndexKind reads an index. These values are stored, so none may change.
+enum class IndexFamily { kVector = 0, kScalar = 1, kLast = kScalar };
 
 // Index files go in this folder: NewFilePath(kIndexFolder).
 inline constexpr char kIndexFolder[] = "indexes";
@@ -17,7 +18,7 @@ inline constexpr char kIndexFolder[] = "indexes";
 // What a manifest knows of an index.
 struct IndexRecord {
   std::string name;
-  IndexKind kind = IndexKind::kVector;
+  IndexFamily family = IndexFamily::kVector;
   std::string index_type;
   int32_t field_id = 0;
   std::vector<FileRef> files;  // everything it uses; clean-up and validation go by this

@@ -108,7 +108,7 @@ void PutIndexes(RecordWriter& record, std::span<const IndexRecord> indexes) {
   std::vector<FileRef> files;
   for (const IndexRecord& index : indexes) {
     numbers.insert(numbers.end(),
-                   {static_cast<int64_t>(index.kind), index.field_id, std::ssize(index.files)});
+                   {static_cast<int64_t>(index.family), index.field_id, std::ssize(index.files)});
     texts.insert(texts.end(), {index.name, index.index_type, index.details});
     files.insert(files.end(), index.files.begin(), index.files.end());
   }
@@ -127,16 +127,16 @@ Result<std::vector<IndexRecord>> GetIndexes(const Record& record,
   std::vector<IndexRecord> indexes;
   auto file = files.begin();
   for (size_t i = 0; i < count; ++i, numbers = numbers.subspan(kIndexNumbers)) {
-    const int64_t kind = numbers[0];
+    const int64_t family = numbers[0];
     const auto field = std::find(field_ids.begin(), field_ids.end(), numbers[1]);
     const int64_t num_files = numbers[2];
-    if (kind < 0 || kind > static_cast<int64_t>(IndexKind::kScalar) || field == field_ids.end() ||
-        num_files < 0 || num_files > files.end() - file) {
+    if (family < 0 || family > static_cast<int64_t>(IndexFamily::kLast) ||
+        field == field_ids.end() || num_files < 0 || num_files > files.end() - file) {
       return Malformed(record, "indexes");
     }
     const std::string* text = &texts[i * kIndexTexts];
     indexes.push_back({text[0],
-                       static_cast<IndexKind>(kind),
+                       static_cast<IndexFamily>(family),
                        text[1],
                        *field,
                        std::vector(file, file + num_files),

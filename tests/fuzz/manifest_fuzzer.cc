@@ -31,7 +31,7 @@ std::string ValidManifest() {
   manifest.searched_field_id = manifest.erasures = manifest.erased_rows = manifest.turn_us = 1;
   manifest.deletion_files = {file(kDeletionFolder)};
   manifest.recent_deletions = RowSet::Range(5, 7).Union(RowSet::Range(70000, 80000)).Serialize();
-  manifest.indexes = {{"vector_idx", IndexKind::kVector, "IVF_PQ", 1, {file("indexes")}, "x"}};
+  manifest.indexes = {{"vector_idx", IndexFamily::kVector, "IVF_PQ", 1, {file("indexes")}, "x"}};
   return *SerializeManifest(manifest);
 }
 
