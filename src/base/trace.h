@@ -1,0 +1,49 @@
+// Notes the steps of a query, for Dataset::Explain. While no trace is open, a step costs one load.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "pilum/explanation.h"
+
+namespace pilum {
+
+// While it lives, the steps of its thread are added to `explanation`.
+class Trace {
+ public:
+  explicit Trace(Explanation& explanation);
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+ private:
+  Explanation* outer_;
+};
+
+// Times one step, and adds it to the open trace when it ends. Its time leaves out that of the steps
+// within it. Fill it in only if it is true:
+//
+//   TracedStep step("filter");
+//   ...
+//   if (step) step->rows_out = rows.count();
+class TracedStep {
+ public:
+  explicit TracedStep(const char* name);
+  ~TracedStep();
+  TracedStep(const TracedStep&) = delete;
+  TracedStep& operator=(const TracedStep&) = delete;
+
+  explicit operator bool() const { return explanation_ != nullptr; }
+  ExplainedStep* operator->() { return &step_; }
+
+  // What would make the query faster. The same advice is kept once.
+  void Advise(std::string advice);
+
+ private:
+  Explanation* explanation_;
+  ExplainedStep step_;
+  size_t first_inner_ = 0;
+  std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace pilum
