@@ -67,7 +67,7 @@ add_library(pilum::pilum ALIAS pilum)
 target_include_directories(pilum PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            PRIVATE src)
 target_compile_features(pilum PUBLIC cxx_std_20)
-target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads)
+target_link_libraries(pilum PUBLIC pilum::arrow Threads::Threads ${CMAKE_DL_LIBS})
 pilum_unity_by_folder(pilum)
 
 include(InstallPilum)

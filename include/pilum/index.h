@@ -13,6 +13,7 @@
 
 #include "pilum/index_options.h"
 #include "pilum/table_options.h"
+#include "pilum/text.h"
 
 namespace pilum {
 
@@ -79,7 +80,8 @@ struct CreateIndexOptions {
 
 // For an index on any column but one of vectors.
 struct ScalarIndexOptions {
-  std::string index_type = "BTREE";
+  std::string index_type = "BTREE";  // or "BITMAP", "LABEL_LIST", or "INVERTED" ("FTS")
+  std::optional<TextOptions> text;   // for "INVERTED"
 };
 
 struct IndexInfo {

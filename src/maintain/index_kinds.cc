@@ -7,11 +7,14 @@
 
 #include "maintain/vector_kind.h"
 #include "scalar/scalar_index.h"
+#include "text/text_kind.h"
 
 namespace pilum {
 namespace {
 
-auto IndexKinds() { return std::array{&KindOfVectorIndex(), &KindOfScalarIndex()}; }
+auto IndexKinds() {
+  return std::array{&KindOfVectorIndex(), &KindOfScalarIndex(), &KindOfTextIndex()};
+}
 
 }  // namespace
 

@@ -8,6 +8,7 @@ namespace {
 
 // These names are stored, so none may change or be removed.
 constexpr std::string_view kKnownFeatures[] = {
+    "inverted_index",     // an index is of the family for text
     "column_groups",      // some columns of some rows are in other files than their fragments
     "grown_types",        // files have some columns with fewer fields, or null types
     "guest_entries",      // rows are in further partitions than their own

@@ -10,7 +10,7 @@
 namespace pilum {
 
 // Says which IndexKind reads an index. These values are stored, so none may change.
-enum class IndexFamily { kVector = 0, kScalar = 1, kLast = kScalar };
+enum class IndexFamily { kVector = 0, kScalar = 1, kText = 2, kLast = kText };
 
 // Index files go in this folder: NewFilePath(kIndexFolder).
 inline constexpr char kIndexFolder[] = "indexes";

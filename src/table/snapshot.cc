@@ -22,6 +22,7 @@ struct Snapshot::Cache {
   using Tagged = std::map<std::string, Object, std::less<>>;
 
   std::map<std::string, Tagged, std::less<>> objects;  // by path; the empty one holds the memos
+  std::shared_ptr<Tagged> lasting = std::make_shared<Tagged>();  // under its own lock
   // Those of a relative until this version's are loaded.
   std::shared_ptr<const FragmentSet> fragments;
   bool fragments_loaded = false;
@@ -36,6 +37,7 @@ Snapshot::Snapshot(std::shared_ptr<Store> store, Manifest manifest, const Snapsh
   const Cache& known = *relative->cache_;
   const auto lock = ForkSafeLock(&known);
   cache_->fragments = known.fragments;
+  if (relative->manifest_->epoch == manifest_->epoch) cache_->lasting = known.lasting;
   for (const FileRef& file : files) {
     const auto found = known.objects.find(file.path);
     if (found != known.objects.end()) cache_->objects.insert(*found);
@@ -153,6 +155,11 @@ Snapshot::Object Snapshot::Keep(std::string_view path, std::string_view tag, Obj
   Object& kept = cache_->objects[std::string(path)][std::string(tag)];
   if (kept == nullptr) kept = std::move(object);
   return kept;
+}
+
+Snapshot::Object Snapshot::KeepLasting(std::string_view key, Object object) const {
+  const auto lock = ForkSafeLock(cache_->lasting.get());
+  return cache_->lasting->try_emplace(std::string(key), std::move(object)).first->second;
 }
 
 Status Snapshot::LoadFailure(std::string_view path, const Status& status) const {

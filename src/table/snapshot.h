@@ -72,6 +72,13 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
     return Typed<T>({}, key, load);
   }
 
+  // An object that starts empty, and that all the handle's snapshots of this epoch share. It guards
+  // its own state.
+  template <typename T>
+  std::shared_ptr<const T> Lasting(std::string_view key) const {
+    return std::static_pointer_cast<const T>(KeepLasting(key, std::make_shared<const T>()));
+  }
+
  private:
   using Object = std::shared_ptr<const void>;
   struct Cache;
@@ -88,6 +95,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
 
   Object Find(std::string_view path, std::string_view tag) const;
   Object Keep(std::string_view path, std::string_view tag, Object object) const;
+  Object KeepLasting(std::string_view key, Object object) const;
   Status LoadFailure(std::string_view path, const Status& status) const;
 
   std::shared_ptr<Store> store_;
