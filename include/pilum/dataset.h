@@ -16,10 +16,12 @@
 #include "pilum/changes.h"
 #include "pilum/error.h"
 #include "pilum/executor.h"
+#include "pilum/explanation.h"
 #include "pilum/filter.h"
 #include "pilum/index.h"
 #include "pilum/index_options.h"
 #include "pilum/resources.h"
+#include "pilum/retriever.h"
 #include "pilum/searcher.h"
 #include "pilum/table_options.h"
 
@@ -166,6 +168,8 @@ class Dataset {
   // Searching
   arrow::Result<Searcher> MakeSearcher(const SearchOptions& options = {},
                                        const Filter& filter = {}) const;
+  arrow::Result<Retriever> MakeRetriever(const RetrieveOptions& options,
+                                         const Filter& filter = {}) const;
   // Mean recall of a new handle's search under `options`, against exact search. Without `queries`
   // it samples rows, and leaves them and their copies out of the results.
   arrow::Result<double> EstimateRecall(const std::string& name, const SearchOptions& options = {},

@@ -1,6 +1,7 @@
 // How a query was answered.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +23,19 @@ struct Explanation {
   std::vector<ExplainedStep> steps;  // in the order in which they ended
   std::vector<std::string> advice;   // what would make the query faster
   double seconds = 0;
+};
+
+// While it lives, the searches and scans of its thread add their steps to `explanation`.
+class Trace {
+ public:
+  explicit Trace(Explanation& explanation);
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+ private:
+  Explanation* outer_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace pilum

@@ -61,6 +61,25 @@ IndexModel TrainIndexModel(const Dataset& dataset, const nb::kwargs& given) {
   return call.Run([&] { return dataset.TrainIndexModel(column, options, resources); });
 }
 
+// Nothing if none is given.
+std::optional<TextOptions> ReadTextOptions(Arguments& arguments) {
+  TextOptions options;
+  bool any = false;
+  const auto read = [&](std::string_view name, auto& out) {
+    const nb::handle value = arguments.Take(name);
+    if (value) Convert(name, value, out);
+    any = any || value;
+  };
+  bool with_position = true;  // Lance's option; positions are always kept
+  read("language", options.language);
+  read("stem", options.stem);
+  read("remove_stop_words", options.remove_stop_words);
+  read("custom_stop_words", options.custom_stop_words);
+  read("ascii_folding", options.ascii_folding);
+  read("with_position", with_position);
+  return any ? std::optional(options) : std::nullopt;
+}
+
 void CreateScalarIndex(Dataset& dataset, const nb::kwargs& given) {
   Call call;
   Arguments arguments(given);
@@ -71,6 +90,7 @@ void CreateScalarIndex(Dataset& dataset, const nb::kwargs& given) {
   arguments.Read("index_type", options.index_type);
   arguments.Read("name", name);
   arguments.Read("replace", replace);
+  options.text = ReadTextOptions(arguments);
   const Resources resources = ReadResources(arguments, call);
   arguments.Finish();
   call.Run([&] { return dataset.CreateScalarIndex(column, name, replace, options, resources); });

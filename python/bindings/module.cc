@@ -27,5 +27,6 @@ NB_MODULE(_core, module) {
   BindSegments(module, dataset);
   BindExecutors(module);
   BindSearch(module, dataset);
+  BindRetrieval(module, dataset);
   BindMaintenance(dataset);
 }

@@ -17,6 +17,7 @@ void BindWriting(nb::module_& module, DatasetClass& dataset);
 void BindColumns(DatasetClass& dataset);
 void BindIndexes(nb::module_& module, DatasetClass& dataset);
 void BindSegments(nb::module_& module, DatasetClass& dataset);
+void BindRetrieval(nb::module_& module, DatasetClass& dataset);
 void BindSearch(nb::module_& module, DatasetClass& dataset);
 void BindObjectStore();
 void BindMaintenance(DatasetClass& dataset);

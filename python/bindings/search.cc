@@ -1,89 +1,12 @@
-// Searching. Searcher.search is the one method that users call with no Python in between.
-#include <cmath>
-#include <limits>
-
+// Searchers, and the measurement of recall. Searcher.search is the one method that users call with
+// no Python in between.
 #include "arrays.h"
-#include "capsules.h"
 #include "module.h"
 #include "options.h"
-#include "read_options.h"
-#include "table/ordered_rows.h"
+#include "search_options.h"
 
 namespace pilum::python {
 namespace {
-
-// The frame of the user, above a method of pilum.Dataset and its decorator.
-constexpr int kCallerStackLevel = 3;
-
-// The smallest float that is not below `bound`: a float distance compares with both alike.
-float ReadDistanceBound(nb::handle value, float otherwise) {
-  if (value.is_none()) return otherwise;
-  double bound = 0;
-  Convert("a bound of distance_range", value, bound);
-  const auto rounded = static_cast<float>(bound);
-  return rounded < bound ? std::nextafter(rounded, std::numeric_limits<float>::infinity())
-                         : rounded;
-}
-
-std::optional<DistanceRange> ReadDistanceRange(Arguments& arguments) {
-  const nb::handle pair = arguments.Take("distance_range");
-  if (!pair) return std::nullopt;
-  if (!(PyTuple_Check(pair.ptr()) || PyList_Check(pair.ptr())) || nb::len(pair) != 2) {
-    RaiseWrongValue("distance_range", "a pair (lower, upper)", pair);
-  }
-  const DistanceRange all;
-  return DistanceRange{ReadDistanceBound(pair[0], all.lower),
-                       ReadDistanceBound(pair[1], all.upper)};
-}
-
-SearchOptions ReadSearchOptions(Arguments& arguments) {
-  SearchOptions options;
-  arguments.Read("column", options.column);
-  arguments.Read("k", options.k);
-  arguments.Read("recall", options.recall);
-  arguments.Read("nprobes", options.nprobes);
-  arguments.Read("minimum_nprobes", options.minimum_nprobes);
-  arguments.Read("maximum_nprobes", options.maximum_nprobes);
-  arguments.Read("refine_factor", options.refine_factor);
-  arguments.Read("ef", options.ef);
-  arguments.Read("metric", options.metric);
-  options.distance_range = ReadDistanceRange(arguments);
-  arguments.Read("use_index", options.use_index);
-  arguments.Read("fast_search", options.fast_search);
-  arguments.Read("num_threads", options.num_threads);
-  arguments.Read("adapt", options.adapt);
-  return options;
-}
-
-// Whether an array of this shape holds several queries rather than one.
-bool IsBatch(const ArrayView<const float>& array, const Searcher& searcher) {
-  return array.shape.size() == (searcher.multi_vector() ? 3 : 2);
-}
-
-Result<Queries> ShapeQueries(const ArrayView<const float>& array, const Searcher& searcher) {
-  const size_t axes = array.shape.size();
-  const bool multi = searcher.multi_vector();
-  if (axes == 0 || axes > (multi ? 3 : 2)) {
-    return InvalidInput("the query must be ",
-                        multi ? "a 2-D array of vectors, or a 3-D batch of those"
-                              : "one vector or a 2-D batch of vectors",
-                        ", but it has ", axes, " axes");
-  }
-  if (array.shape.back() != searcher.dimension()) {
-    return InvalidInput("the query has dimension ", array.shape.back(),
-                        ", but the column has dimension ", searcher.dimension());
-  }
-  return Queries{array.values, IsBatch(array, searcher) ? array.shape[0] : 1,
-                 multi && axes > 1 ? array.shape[axes - 2] : 1};
-}
-
-void IssueWarnings(const Searcher& searcher) {
-  for (const std::string& warning : searcher.warnings()) {
-    if (PyErr_WarnEx(PyExc_UserWarning, ToText(warning).c_str(), kCallerStackLevel) != 0) {
-      throw nb::python_error();
-    }
-  }
-}
 
 Searcher MakeSearcher(const Dataset& dataset, const nb::kwargs& given) {
   Arguments arguments(given);
@@ -91,40 +14,13 @@ Searcher MakeSearcher(const Dataset& dataset, const nb::kwargs& given) {
   const Filter filter = ReadFilter(arguments);
   arguments.Finish();
   Searcher searcher = Run([&] { return dataset.MakeSearcher(options, filter); });
-  IssueWarnings(searcher);
+  IssueWarnings(searcher.warnings());
   return searcher;
-}
-
-nb::object SearchTable(const Dataset& dataset, bool paged, const nb::kwargs& given) {
-  Arguments arguments(given);
-  const nb::handle query = arguments.Require("q");
-  SearchOptions options = ReadSearchOptions(arguments);
-  options.paged = paged;
-  const Filter filter = ReadFilter(arguments);
-  Projection projection = ReadColumns(arguments);
-  if (projection.columns) std::erase(*projection.columns, "_distance");  // it is always there
-  const std::vector<SortKey> order = ReadOrder(arguments);
-  arguments.Finish();
-  const ArrayView<const float> array = ToFloats("the query", query);
-  std::optional<Searcher> searcher;
-  auto table = Run([&]() -> Result<std::shared_ptr<arrow::Table>> {
-    ARROW_ASSIGN_OR_RAISE(searcher, dataset.MakeSearcher(options, filter));
-    ARROW_ASSIGN_OR_RAISE(const Queries queries, ShapeQueries(array, *searcher));
-    if (!order.empty()) {
-      ARROW_ASSIGN_OR_RAISE(projection, WithSortColumns(*dataset.schema(), projection, order));
-    }
-    ARROW_ASSIGN_OR_RAISE(auto found,
-                          searcher->SearchTable(queries, projection, IsBatch(array, *searcher)));
-    if (order.empty()) return found;
-    return SortByColumns(std::move(found), order);
-  });
-  IssueWarnings(*searcher);
-  return ToPython(std::move(table));
 }
 
 nb::tuple SearchArrays(const Searcher& searcher, nb::handle query, bool stats) {
   const ArrayView<const float> array = ToFloats("the query", query);
-  const Queries queries = Unwrap(ShapeQueries(array, searcher));
+  const Queries queries = Unwrap(ShapeQueries(array, ShapeOf(searcher)));
   const ArrayView<float> distances = NewFloats(queries.count, searcher.k());
   const ArrayView<int64_t> row_ids = NewRowIds(queries.count, searcher.k());
   const SearchWork work =
@@ -161,7 +57,7 @@ Result<Queries> ShapeQueriesForIndex(const ArrayView<const float>& array, const 
   for (const IndexInfo& index : indices) {
     if (index.name != name) continue;
     ARROW_ASSIGN_OR_RAISE(const Searcher searcher, dataset.MakeSearcher({.column = index.column}));
-    return ShapeQueries(array, searcher);
+    return ShapeQueries(array, ShapeOf(searcher));
   }
   return NotFound("there is no index named '", name, "'");
 }
@@ -219,7 +115,6 @@ void BindSearch(nb::module_& module, DatasetClass& dataset) {
       .def_prop_ro("dimension", [](const Searcher& self) { return self.dimension(); });
   module.attr("EVERY_ROW") = kEveryRow;
   dataset.def("searcher", MakeSearcher)
-      .def("search", SearchTable)
       .def("estimate_recall", EstimateRecall)
       .def("calibrate_index", CalibrateIndex)
       .def("search_stats", GetSearchStats);

@@ -2,6 +2,7 @@
 
 from pilum._core import Searcher, __version__, instruction_set
 from pilum._dataset import Dataset, dataset, write_dataset
+from pilum._explanation import Explanation
 from pilum._maintenance import DatasetOptimizer, DatasetStats
 from pilum._merge_insert import MergeInsertBuilder
 from pilum._model import IndexModel, load_model
@@ -19,6 +20,7 @@ __all__ = [
     "Dataset",
     "DatasetOptimizer",
     "DatasetStats",
+    "Explanation",
     "Fragment",
     "IndexModel",
     "IndexSegment",

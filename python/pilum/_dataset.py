@@ -294,7 +294,13 @@ class Dataset(DatasetEditor):
         replace: bool = False,
         **options: Any,
     ) -> None:
-        """Indexes an ordinary column for `=`, `IN`, ranges and upsert keys."""
+        """Indexes a column, or a path into one, for filters or for keyword search.
+
+        BTREE and BITMAP serve comparisons, prefixes, `IS NULL` and upsert keys, and LABEL_LIST the
+        items of lists. INVERTED, or FTS, serves `search(text=...)`; its `options` are language,
+        stem, remove_stop_words, custom_stop_words and ascii_folding. All take num_threads,
+        memory_limit, scratch_dir and progress_callback.
+        """
         self._core.create_scalar_index(
             column=column, index_type=index_type, name=name, replace=replace, **options
         )

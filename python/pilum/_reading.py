@@ -1,8 +1,7 @@
 """The half of Dataset that reads rows and searches."""
 
 import random
-from collections.abc import Iterator, Mapping
-from numbers import Integral
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 from pilum import _core
 from pilum._checks import integer_from, public, wrong_value
 from pilum._core import Searcher, Stream
+from pilum._explanation import Explanation
 from pilum._scanner import (
     RowScanner,
     Scanner,
@@ -20,7 +20,8 @@ from pilum._scanner import (
     read_all,
     read_batches,
 )
-from pilum._types import Columns, Filter, Fragment, OrderBy, Params
+from pilum._searching import search_arguments, search_page
+from pilum._types import Columns, Filter, Fragment, OrderBy, Params, TextQuery
 from pilum._values import as_row_ids
 from pilum.errors import InvalidInput
 
@@ -54,7 +55,7 @@ class DatasetReader:
 
     @property
     def has_index(self) -> bool:
-        """Whether there is a vector or scalar index."""
+        """Whether there is an index of any kind."""
         return bool(self._core.list_indices())
 
     @property
@@ -151,6 +152,7 @@ class DatasetReader:
         strict_batch_size: bool = False,
         order_by: OrderBy | None = None,
         params: Params | None = None,
+        full_text_query: TextQuery | None = None,
         **lance_options: Any,
     ) -> Scanner:
         """What `to_table` would read now, as an object that keeps this version.
@@ -160,12 +162,12 @@ class DatasetReader:
         check_lance_options(lance_options, self.scanner)
         read = _read_options(columns, filter, params, with_row_id, order_by, prefilter, fast_search)
         stream = self._stream_options(batch_size, strict_batch_size)
-        if nearest is None:
+        if nearest is None and full_text_query is None:
             return RowScanner(
                 self._core.fixed(), dict(limit=limit, offset=offset, **read, **stream)
             )
         stream["version"] = self._core.version()
-        found = _search_page(self._core, nearest, fast_search, read, limit, offset)
+        found = search_page(self._core, nearest, full_text_query, fast_search, read, limit, offset)
         return SearchScanner(self._core, found, stream)
 
     @public
@@ -184,6 +186,7 @@ class DatasetReader:
         fast_search: bool | None = None,
         strict_batch_size: bool = False,
         order_by: OrderBy | None = None,
+        full_text_query: TextQuery | None = None,
         **lance_options: Any,
     ) -> Iterator[pa.RecordBatch]:
         """Streams the rows of `to_table`, at most `batch_size` at a time.
@@ -193,10 +196,10 @@ class DatasetReader:
         check_lance_options(lance_options, self.to_batches)
         read = _read_options(columns, filter, params, with_row_id, order_by, prefilter, fast_search)
         stream = self._stream_options(batch_size, strict_batch_size)
-        if nearest is None:
+        if nearest is None and full_text_query is None:
             return read_batches(self._core.scan(limit=limit, offset=offset, **read, **stream))
         stream["version"] = self._core.version()
-        found = _search_page(self._core, nearest, fast_search, read, limit, offset)
+        found = search_page(self._core, nearest, full_text_query, fast_search, read, limit, offset)
         return read_batches(self._core.stream_table(table=found, **stream))
 
     @public
@@ -214,20 +217,21 @@ class DatasetReader:
         batch_size: int | None = None,
         fast_search: bool | None = None,
         order_by: OrderBy | None = None,
+        full_text_query: TextQuery | None = None,
         **lance_options: Any,
     ) -> pa.Table:
-        """Reads rows in the order of their ids, or with `nearest` the result of a search.
+        """Reads rows in the order of their ids, or the result of a search.
 
-        `nearest` holds `q` and any options of `search`. The filter always applies before the top
-        k, whatever `prefilter` says. `order_by` sorts the rows before `limit` and `offset` cut
-        them. The pages that those cut from one search share no row.
+        `nearest` holds `q` and any options of `search`, and `full_text_query` is its `text`. The
+        filter always applies before the top k, whatever `prefilter` says. `order_by` sorts the rows
+        before `limit` and `offset` cut them. The pages that those cut from one search share no row.
         """
         check_lance_options(lance_options, self.to_table)
         read = _read_options(columns, filter, params, with_row_id, order_by, prefilter, fast_search)
-        if nearest is None:
+        if nearest is None and full_text_query is None:
             stream = self._stream_options(batch_size)
             return read_all(self._core.scan(limit=limit, offset=offset, **read, **stream))
-        found = _search_page(self._core, nearest, fast_search, read, limit, offset)
+        found = search_page(self._core, nearest, full_text_query, fast_search, read, limit, offset)
         if batch_size is None:
             return found
         stream = self._stream_options(batch_size)
@@ -238,7 +242,42 @@ class DatasetReader:
     @public
     def search(
         self,
-        q: Any,
+        q: Any = None,
+        k: int | None = 10,
+        column: str | None = None,
+        columns: Columns | None = None,
+        filter: Filter | None = None,
+        params: Params | None = None,
+        with_row_id: bool = False,
+        *,
+        text: str | Sequence[str] | None = None,
+        **options: Any,
+    ) -> pa.Table:
+        """The `k` best rows among those that match `filter`: for the vector `q`, a `text`, or both.
+
+        A vector gives each row a `_distance`, and a text a `_score`: BM25, or with both their ranks
+        fused. For a batch of queries the result starts with a `query_index` column. `k=None` asks
+        for every row that has a word of the text, or that is in a `distance_range`.
+
+        The `options` are text_column, group_by, group_size, diversity, candidates, order_by,
+        fast_search and num_threads, and for vectors recall, adapt, nprobes, minimum_nprobes,
+        maximum_nprobes, refine_factor, ef, metric, distance_range and use_index.
+        """
+        options.update(
+            q=q,
+            text=text,
+            column=column,
+            columns=columns,
+            filter=filter,
+            params=params,
+            with_row_id=with_row_id,
+        )
+        return self._core.search(False, **search_arguments(k, options))
+
+    @public
+    def explain(
+        self,
+        q: Any = None,
         k: int | None = 10,
         column: str | None = None,
         columns: Columns | None = None,
@@ -246,27 +285,17 @@ class DatasetReader:
         params: Params | None = None,
         with_row_id: bool = False,
         **options: Any,
-    ) -> pa.Table:
-        """The `k` rows nearest to `q` among those that match `filter`, with their `_distance`.
-
-        For a batch of queries the result starts with a `query_index` column. The `options` are
-        recall, adapt, nprobes, minimum_nprobes, maximum_nprobes, refine_factor, ef, metric,
-        distance_range, use_index, fast_search, num_threads and order_by. With a `distance_range`,
-        `k=None` asks for every row in it.
-        """
-        if "order_by" in options:
-            options["order_by"] = as_orderings(options["order_by"])
-        return self._core.search(
-            False,
+    ) -> Explanation:
+        """Runs `search` with these arguments, and says how it went. Print the result to see it."""
+        options.update(
             q=q,
-            k=_rows_wanted(k, options),
             column=column,
             columns=columns,
             filter=filter,
             params=params,
             with_row_id=with_row_id,
-            **options,
         )
+        return Explanation(self._core.explain(**search_arguments(k, options)))
 
     @public
     def searcher(
@@ -288,20 +317,6 @@ class DatasetReader:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Every row, as a new stream at each call. The consumer casts, if it has to."""
         return self._scan().export()
-
-
-def _rows_wanted(k: int | None, options: Mapping[str, Any]) -> int | None:
-    return _core.EVERY_ROW if k is None and options.get("distance_range") is not None else k
-
-
-def _search_options(nearest: Any, shared: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(nearest, Mapping) or not all(isinstance(key, str) for key in nearest):
-        raise wrong_value("nearest", "a dict of search options", nearest)
-    if "q" not in nearest:
-        raise InvalidInput("nearest needs a query under the key 'q'")
-    if misplaced := nearest.keys() & shared.keys():
-        raise InvalidInput(f"{min(misplaced)} is an argument of to_table, not a key of nearest")
-    return {**nearest, **shared}
 
 
 def _check_flag(name: str, value: object) -> None:
@@ -328,26 +343,3 @@ def _read_options(
         "with_row_id": with_row_id,
         "order_by": as_orderings(order_by),
     }
-
-
-def _search_page(
-    core: _core.Dataset,
-    nearest: Any,
-    fast_search: bool | None,
-    shared: dict[str, Any],
-    limit: int | None,
-    offset: int | None,
-) -> pa.Table:
-    offset = 0 if offset is None else integer_from(0, "offset", offset)
-    limit = None if limit is None else integer_from(0, "limit", limit)
-    options = _search_options(nearest, shared)
-    if fast_search is not None:
-        options["fast_search"] = fast_search
-    follows_limit = limit and not shared["order_by"]  # sorted pages are cut from the same k rows
-    k = options.get("k", None if follows_limit else 10)
-    is_whole = not offset and (not limit or (isinstance(k, Integral) and k <= limit))
-    if limit and follows_limit and k is None:
-        k = min(offset + limit, _core.EVERY_ROW)
-    options["k"] = _rows_wanted(k, options)
-    table = core.search(not is_whole, **options)
-    return table.slice(offset, limit) if offset or limit is not None else table

@@ -30,7 +30,6 @@ _UNSUPPORTED = (
     "blob_handling",
     "disable_scoring_autoprojection",
     "fragments",
-    "full_text_query",
     "include_deleted_rows",
     "index_segments",
     "row_addr_allowlist",

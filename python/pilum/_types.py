@@ -34,6 +34,7 @@ class ColumnOrdering(NamedTuple):
 
 BadVectors: TypeAlias = Literal["error", "drop", "null"]
 Uri: TypeAlias = str | os.PathLike[str]
+TextQuery: TypeAlias = str | Mapping[str, Any]
 StorageOptions: TypeAlias = Mapping[str, str]
 Filter: TypeAlias = Union[str, "pyarrow.compute.Expression"]
 Params: TypeAlias = list[Any] | tuple[Any, ...] | dict[str, Any]

@@ -7,6 +7,7 @@
 #include "maintain/vector_kind.h"
 #include "pilum/dataset.h"
 #include "search/recall.h"
+#include "search/retrieval.h"
 #include "table/index_life.h"
 
 namespace pilum {
@@ -24,6 +25,10 @@ Status Dataset::CreateScalarIndex(const std::string& column, const std::optional
                                   const Resources& resources) {
   IndexRequest request = {.column = column, .name = name, .replace = replace, .scalar = options};
   ARROW_ASSIGN_OR_RAISE(const IndexKind* kind, KindOfType(request.scalar.index_type));
+  if (options.text && kind->family() != IndexFamily::kText) {
+    return InvalidInput("options for text, such as language, are for an INVERTED index, not ",
+                        request.scalar.index_type);
+  }
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, handle_->Latest());
   return handle_->AdvanceTo(pilum::CreateIndex(latest, *kind, std::move(request), resources));
 }
@@ -51,6 +56,13 @@ Result<Searcher> Dataset::MakeSearcher(const SearchOptions& options, const Filte
   ARROW_ASSIGN_OR_RAISE(
       auto plan, SearchPlan::Make(handle_->snapshot(), options, filter, {handle_->gauges()}));
   return Searcher(std::move(plan));
+}
+
+Result<Retriever> Dataset::MakeRetriever(const RetrieveOptions& options,
+                                         const Filter& filter) const {
+  ARROW_ASSIGN_OR_RAISE(auto plan, RetrievalPlan::Make(handle_->snapshot(), options, filter,
+                                                       {handle_, &handle_->gauges()}));
+  return Retriever(std::move(plan));
 }
 
 Result<double> Dataset::EstimateRecall(const std::string& name, const SearchOptions& options,

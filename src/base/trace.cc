@@ -8,10 +8,17 @@ namespace {
 
 thread_local Explanation* open_trace = nullptr;
 
+double SecondsSince(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 }  // namespace
 
 Trace::Trace(Explanation& explanation) : outer_(std::exchange(open_trace, &explanation)) {}
-Trace::~Trace() { open_trace = outer_; }
+
+Trace::~Trace() { std::exchange(open_trace, outer_)->seconds += SecondsSince(start_); }
+
+bool IsTraced() { return open_trace != nullptr; }
 
 TracedStep::TracedStep(const char* name) : explanation_(open_trace) {
   if (explanation_ == nullptr) return;
@@ -23,7 +30,7 @@ TracedStep::TracedStep(const char* name) : explanation_(open_trace) {
 TracedStep::~TracedStep() {
   if (explanation_ == nullptr) return;
   std::vector<ExplainedStep>& steps = explanation_->steps;
-  step_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  step_.seconds = SecondsSince(start_);
   for (size_t i = first_inner_; i < steps.size(); ++i) step_.seconds -= steps[i].seconds;
   steps.push_back(std::move(step_));
 }

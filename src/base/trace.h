@@ -1,4 +1,4 @@
-// Notes the steps of a query, for Dataset::Explain. While no trace is open, a step costs one load.
+// Notes the steps of a query. While no Trace is open, a step costs one load.
 #pragma once
 
 #include <chrono>
@@ -8,17 +8,8 @@
 
 namespace pilum {
 
-// While it lives, the steps of its thread are added to `explanation`.
-class Trace {
- public:
-  explicit Trace(Explanation& explanation);
-  ~Trace();
-  Trace(const Trace&) = delete;
-  Trace& operator=(const Trace&) = delete;
-
- private:
-  Explanation* outer_;
-};
+// Whether this thread has a Trace.
+bool IsTraced();
 
 // Times one step, and adds it to the open trace when it ends. Its time leaves out that of the steps
 // within it. Fill it in only if it is true:

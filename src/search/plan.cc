@@ -17,26 +17,6 @@ Status CheckAtLeast(std::optional<int64_t> value, int64_t least, std::string_vie
   return InvalidInput(option, " must be at least ", least, ", not ", *value);
 }
 
-Status CheckOptions(const SearchOptions& options) {
-  if (options.k < 1 || options.k > kEveryRow) {
-    return InvalidInput("k must be 1 to ", kEveryRow, ", not ", options.k);
-  }
-  if (options.recall && !(*options.recall > 0 && *options.recall <= 1)) {
-    return InvalidInput("recall must be above 0 and at most 1, not ", *options.recall);
-  }
-  ARROW_RETURN_NOT_OK(CheckAtLeast(options.nprobes, 1, "nprobes"));
-  ARROW_RETURN_NOT_OK(CheckAtLeast(options.minimum_nprobes, 1, "minimum_nprobes"));
-  ARROW_RETURN_NOT_OK(CheckAtLeast(options.maximum_nprobes, options.minimum_nprobes.value_or(1),
-                                   "maximum_nprobes"));
-  ARROW_RETURN_NOT_OK(CheckAtLeast(options.refine_factor, 0, "refine_factor"));
-  ARROW_RETURN_NOT_OK(CheckAtLeast(options.ef, 1, "ef"));
-  if (const auto& range = options.distance_range; range && !(range->lower <= range->upper)) {
-    return InvalidInput("distance_range must be (lower, upper) with lower <= upper, not (",
-                        range->lower, ", ", range->upper, ")");
-  }
-  return Status::OK();
-}
-
 Result<std::string> DefaultColumn(const Snapshot& snapshot) {
   if (const auto column = SearchedColumn(snapshot.manifest())) {
     return snapshot.schema()->field(*column)->name();
@@ -73,11 +53,33 @@ bool ExactIsCheaper(const VectorIndex& index, int64_t rows, const SearchOptions&
 
 }  // namespace
 
+Status CheckOptions(const SearchOptions& options) {
+  if (options.k < 1 || options.k > kEveryRow) {
+    return InvalidInput("k must be 1 to ", kEveryRow, ", not ", options.k);
+  }
+  if (options.recall && !(*options.recall > 0 && *options.recall <= 1)) {
+    return InvalidInput("recall must be above 0 and at most 1, not ", *options.recall);
+  }
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.nprobes, 1, "nprobes"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.minimum_nprobes, 1, "minimum_nprobes"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.maximum_nprobes, options.minimum_nprobes.value_or(1),
+                                   "maximum_nprobes"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.refine_factor, 0, "refine_factor"));
+  ARROW_RETURN_NOT_OK(CheckAtLeast(options.ef, 1, "ef"));
+  if (const auto& range = options.distance_range; range && !(range->lower <= range->upper)) {
+    return InvalidInput("distance_range must be (lower, upper) with lower <= upper, not (",
+                        range->lower, ", ", range->upper, ")");
+  }
+  return Status::OK();
+}
+
 Result<std::shared_ptr<const SearchPlan>> SearchPlan::Make(SnapshotPtr snapshot,
                                                            SearchOptions options,
                                                            const Filter& filter,
                                                            const PlanContext& context) {
   ARROW_RETURN_NOT_OK(CheckOptions(options));
+  TracedStep step("plan");
+  if (step) step->detail = "opening the vector column and its index";
   const IndexRecord* index = context.index;
   auto plan = std::make_shared<SearchPlan>();
   ARROW_ASSIGN_OR_RAISE(plan->threads_, ResolveThreads(options.num_threads));
@@ -122,11 +124,13 @@ Result<const IndexRecord*> SearchPlan::ChooseIndex(const IndexRecord* named) {
 
 Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter,
                               const PlanContext& context) {
-  ARROW_ASSIGN_OR_RAISE(RowSet allowed, SelectRows(*snapshot_, filter));
+  ARROW_ASSIGN_OR_RAISE(RowSet allowed,
+                        context.matching ? *context.matching : SelectRows(*snapshot_, filter));
   if (!context.excluded.empty()) allowed = allowed.Subtract(context.excluded);
   k_ = std::min(options_.k, allowed.count());
   exact_rows_ = allowed;
   if (record == nullptr) return Status::OK();
+  index_name_ = record->name;
   tally_ = context.gauges.TallyOf(record->name);
   if (allowed.empty()) return Status::OK();
 
@@ -167,6 +171,37 @@ Status SearchPlan::ChooseRows(const IndexRecord* record, const Filter& filter,
                    k,           ChooseEffort(index->table().calibration, shape, options_, k)};
   ChooseMeasurement(filter, context.gauges, grows);
   return Status::OK();
+}
+
+void SearchPlan::Describe(TracedStep& step, const SearchWork& work, bool was_audited) const {
+  constexpr int64_t kManyRows = 10000;  // an exact scan of these takes about a millisecond
+  const int64_t exact = exact_rows_.count();
+  step->rows_in = work.rows_scanned;
+  step->bytes = work.bytes_read;
+  for (const std::string& warning : warnings_) step.Advise(warning);
+  if (view_ == nullptr) {
+    step->detail = Concat("exact scan of '", column_->name(), "'");
+    if (index_name_)
+      step->detail += Concat(", which suits this query better than '", *index_name_, "'");
+    if (!index_name_ && options_.use_index && warnings_.empty() && exact >= kManyRows) {
+      step.Advise(Concat("create_index('", column_->name(), "') would spare the exact scan"));
+    }
+    return;
+  }
+  step->index = index_name_;
+  step->detail =
+      Concat(work.partitions_probed, " partitions probed, ", work.rows_reranked, " rows re-ranked");
+  if (exact > 0) step->detail += Concat(", ", exact, " rows outside the index scanned");
+  if (exact >= kManyRows / 10 && !options_.fast_search && view_->unindexed().count() > exact / 2) {
+    step.Advise(Concat("optimize_indices() would add ", view_->unindexed().count(), " rows to '",
+                       *index_name_, "'"));
+  }
+  if (!was_audited) return;
+  step->detail += "; an audit";
+  step.Advise(
+      Concat("this query was searched widely to measure recall, as a handle's first queries are; "
+             "calibrate_index('",
+             *index_name_, "', queries) would make those few"));
 }
 
 void SearchPlan::ChooseMeasurement(const Filter& filter, Gauges& gauges, bool grows) {

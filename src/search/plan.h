@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/trace.h"
 #include "pilum/filter.h"
 #include "pilum/searcher.h"
 #include "search/gauges.h"
@@ -15,6 +16,9 @@
 
 namespace pilum {
 
+// InvalidInput unless each option is in its range.
+Status CheckOptions(const SearchOptions& options);
+
 // InvalidInput unless the queries have the shape of the column's rows.
 Status CheckShape(const Queries& queries, const VectorColumn& column);
 
@@ -22,7 +26,8 @@ struct PlanContext {
   Gauges& gauges;  // what the handle has measured; the plan adds to it
   // The index to use; by default it is the column's first that serves the metric.
   const IndexRecord* index = nullptr;
-  RowSet excluded;  // as if they were deleted
+  RowSet excluded;                 // as if they were deleted
+  std::optional<RowSet> matching;  // the rows of the filter, if the caller has them already
 };
 
 // Thread-safe.
@@ -42,6 +47,7 @@ class SearchPlan {
   const Snapshot& snapshot() const { return *snapshot_; }
   const SearchOptions& options() const { return options_; }
   const VectorColumn& column() const { return *column_; }
+  const VectorSpace& space() const { return space_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -49,6 +55,7 @@ class SearchPlan {
 
   Result<const IndexRecord*> ChooseIndex(const IndexRecord* named);
   Status ChooseRows(const IndexRecord* record, const Filter& filter, const PlanContext& context);
+  void Describe(TracedStep& step, const SearchWork& work, bool was_audited) const;
   void ChooseMeasurement(const Filter& filter, Gauges& gauges, bool grows);
 
   SnapshotPtr snapshot_;
@@ -58,6 +65,7 @@ class SearchPlan {
   VectorSpace space_;
   int64_t k_ = 0;  // at most the number of rows
   RowSet exact_rows_;
+  std::optional<std::string> index_name_;  // of the one that fits, even if an exact scan is cheaper
   std::shared_ptr<const IndexView> view_;  // null if no index is used
   IndexSearch index_search_;
   StreamGauges gauges_;                 // empty if the effort is that of index_search_

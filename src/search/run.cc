@@ -236,7 +236,19 @@ class PlanRun {
 Result<SearchWork> SearchPlan::Run(const Queries& queries, const Sink& sink,
                                    std::span<const std::vector<EntryId>> hidden) const {
   ARROW_RETURN_NOT_OK(CheckShape(queries, *column_));
-  return PlanRun(*this, queries, sink, hidden).Run();
+  if (!IsTraced()) return PlanRun(*this, queries, sink, hidden).Run();
+  TracedStep step("vectors");
+  const auto audits = [&] { return tally_ == nullptr ? 0 : tally_->Stats().audited_queries; };
+  const int64_t audits_before = audits();
+  std::vector<int64_t> found(queries.count);
+  const Sink counting = [&](int64_t number, std::span<const Hit> hits) {
+    found[number] = std::ssize(hits);
+    sink(number, hits);
+  };
+  ARROW_ASSIGN_OR_RAISE(const SearchWork work, PlanRun(*this, queries, counting, hidden).Run());
+  Describe(step, work, audits() > audits_before);
+  step->rows_out = std::reduce(found.begin(), found.end());
+  return work;
 }
 
 }  // namespace pilum

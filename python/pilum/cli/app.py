@@ -25,6 +25,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command("import")(rows.import_files)
 app.command()(indexing.index)
 app.command()(search.search)
+app.command("explain", help="Run a search, and show its steps in place of its rows.")(search.search)
 app.command()(search.calibrate)
 app.command()(indexing.optimize)
 app.command()(segments.train)

@@ -21,9 +21,13 @@ def only_vector_column(ds: pilum.Dataset) -> str:
     return names[0]
 
 
+def is_for_vectors(index_type: str) -> bool:
+    return index_type.upper() not in ("BTREE", "BITMAP", "LABEL_LIST", "INVERTED", "FTS")
+
+
 def describe_index(stats: dict[str, Any]) -> str:
     kind = stats["index_type"]
-    if kind != "BTREE":
+    if is_for_vectors(kind):
         kind += f", {stats['metric']}, {output.count(stats['num_partitions'], 'partition')}"
         if (each := stats["parameters"].get("partitions_per_row", 1)) > 1:
             kind += f", each row in {each}"
@@ -39,8 +43,8 @@ def index(
         Option(
             "--index-type",
             "--type",
-            help="AUTO, IVF_{FLAT,SQ,PQ,RQ,RVQ}, IVF_HNSW_{FLAT,SQ,PQ,RQ}, or BTREE for an "
-            "ordinary column.",
+            help="AUTO, IVF_{FLAT,SQ,PQ,RQ,RVQ}, IVF_HNSW_{FLAT,SQ,PQ,RQ}; for filters BTREE, "
+            "BITMAP or LABEL_LIST; for keywords INVERTED.",
         ),
     ] = "AUTO",
     metric: options.Metric = None,
@@ -56,6 +60,13 @@ def index(
     sample_rate: options.SampleRate = None,
     max_iters: options.MaxIters = None,
     model: Annotated[str | None, Option(metavar="URI", help="A saved model to use.")] = None,
+    language: Annotated[str | None, Option(help="INVERTED. Default: English.")] = None,
+    stem: Annotated[
+        bool | None, Option("--stem/--no-stem", help="INVERTED: match other forms of a word.")
+    ] = None,
+    keep_stop_words: Annotated[
+        bool, Option("--keep-stop-words", help='INVERTED: index "the" too.')
+    ] = False,
     seed: options.Seed = 0,
     num_threads: options.Threads = None,
     partition_concurrency: options.PartitionConcurrency = None,
@@ -69,10 +80,26 @@ def index(
     """Build an index on a column."""
     ds = options.open_dataset(uri, storage)
     start = time.perf_counter()
-    if index_type.upper() == "BTREE":
+    for_text = dict(
+        language=language, stem=stem, remove_stop_words=False if keep_stop_words else None
+    )
+    if not is_for_vectors(index_type):
         if column is None:
-            raise typer.BadParameter("a BTREE index needs --column")
-        ds.create_scalar_index(column, name=name, replace=replace)
+            raise typer.BadParameter(f"an index of type {index_type.upper()} needs --column")
+        with output.progress_bars() as progress:
+            ds.create_scalar_index(
+                column,
+                index_type,
+                name,
+                replace,
+                **for_text,
+                num_threads=num_threads,
+                memory_limit=options.parse_size(memory_limit),
+                scratch_dir=scratch_dir,
+                progress_callback=progress,
+            )
+    elif any(value is not None for value in for_text.values()):
+        raise typer.BadParameter("--language, --no-stem and --keep-stop-words need --type INVERTED")
     else:
         column = only_vector_column(ds) if column is None else column
         trained = pilum.load_model(model, options.storage_options(storage)) if model else None

@@ -4,33 +4,23 @@ import base64
 import contextlib
 import json
 import math
+import shutil
 import sys
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
-from rich.cells import cell_len
 
 import pilum
+from pilum._layout import Column, lay_out
+from pilum._layout import printable as printable
+from pilum._layout import size as size
 from pilum._types import ProgressCallback
 
 _CELL_CHARACTERS = 60
 _CELL_ITEMS = 3
-# Controls, direction overrides and other invisible characters, line breaks, and lone surrogates.
-_UNPRINTABLE = ("Cc", "Cf", "Zl", "Zp", "Cs")
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with escapes in place of what a terminal would act on or not encode."""
-    if not text.isprintable():
-        text = "".join(
-            ascii(c)[1:-1] if unicodedata.category(c) in _UNPRINTABLE else c for c in text
-        )
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(line: str = "") -> None:
@@ -79,19 +69,26 @@ def _python_values(column: pa.ChunkedArray) -> Any:
 
 
 def print_table(names: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
-    """One line a row, whatever the terminal's width, so that no digit is cut off."""
-    columns = []
-    for name in names:
-        cells = [printable(name), *(printable(_cell(row[name])) for row in rows)]
-        width = max(map(cell_len, cells))
-        numeric = any(isinstance(row[name], int | float) for row in rows)
-        pads = [" " * (width - cell_len(cell)) for cell in cells]
-        columns.append([p + c if numeric else c + p for c, p in zip(cells, pads, strict=True)])
-    for line in zip(*columns, strict=True):
-        say("  ".join(line).rstrip())
+    """One line a row. On a terminal, text is cut to fit its width, but never a digit."""
+    width = terminal_width()
+    longest = width or _CELL_CHARACTERS
+    columns = [
+        Column(
+            [name, *(_cell(row[name], longest) for row in rows)],
+            is_numeric=any(isinstance(row[name], int | float) for row in rows),
+        )
+        for name in names
+    ]
+    for line in lay_out(columns, width):
+        say(line)
 
 
-def _cell(value: Any) -> str:
+def terminal_width() -> int | None:
+    """None for a pipe or a file, unless COLUMNS is set."""
+    return shutil.get_terminal_size((0, 0)).columns or None
+
+
+def _cell(value: Any, longest: int = _CELL_CHARACTERS) -> str:
     if value is None:
         return "null"
     if isinstance(value, float):
@@ -102,7 +99,7 @@ def _cell(value: Any) -> str:
         more = [f"... {len(value)} in all"] if len(value) > _CELL_ITEMS else []
         return f"[{', '.join([*map(_cell, value[:_CELL_ITEMS]), *more])}]"
     text = str(_with_uuids_as_text(value))
-    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 3] + "..."
+    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def _with_uuids_as_text(value: Any) -> Any:
@@ -115,14 +112,6 @@ def _with_uuids_as_text(value: Any) -> Any:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def size(num_bytes: float) -> str:
-    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
-        if num_bytes < 1024 or unit == "TiB":
-            break
-        num_bytes /= 1024
-    return f"{num_bytes:,.{0 if unit == 'bytes' else 1}f} {unit}"
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The commands that take queries: search and calibrate."""
+"""The commands that take queries: search, explain and calibrate."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from typer import Option
 import pilum
 from pilum import _core, _files
 from pilum._values import vector_columns
-from pilum.cli import options, output, reading
+from pilum.cli import indexing, options, output, reading
 
 
 def read_queries(text: str, column: str | None) -> Any:
@@ -44,7 +44,11 @@ def _parse_numbers(text: str) -> list[float]:
 
 def _vector_indexes(ds: pilum.Dataset) -> dict[str, str]:
     """The column of each, by its name."""
-    return {i["name"]: i["column"] for i in ds.list_indices() if i["index_type"] != "BTREE"}
+    return {
+        i["name"]: i["column"]
+        for i in ds.list_indices()
+        if indexing.is_for_vectors(i["index_type"])
+    }
 
 
 def _show_measured_recall(ds: pilum.Dataset) -> None:
@@ -59,20 +63,34 @@ def _show_measured_recall(ds: pilum.Dataset) -> None:
 
 
 def search(
+    context: typer.Context,
     uri: options.DatasetUri,
     query: Annotated[
-        str, Option("--query", "-q", help='A file of vectors, or numbers such as "0.1, 0.2".')
-    ],
+        str | None,
+        Option("--query", "-q", help='A file of vectors, or numbers such as "0.1, 0.2".'),
+    ] = None,
+    text: Annotated[str | None, Option(help="Words to search for. Quote a phrase.")] = None,
     k: Annotated[int, Option("-k", "--k", help="Rows per query.")] = 10,
     every_row: Annotated[
-        bool, Option("--all", help="Every row within the distances, in place of -k.")
+        bool, Option("--all", help="Every row within the distances, or with a word of the text.")
     ] = False,
     column: Annotated[
         str | None, Option(help="Needed if it is unclear which vector column.")
     ] = None,
+    text_column: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Default: those with an INVERTED index.")
+    ] = None,
     columns: reading.Columns = None,
     filter: Annotated[str | None, Option("--filter", help='Such as "year >= 2020".')] = None,
     params: options.Params = None,
+    group_by: Annotated[
+        str | None, Option(metavar="COLUMN", help="The best rows of k groups.")
+    ] = None,
+    group_size: Annotated[int, Option(help="Rows of each group.")] = 1,
+    diversity: Annotated[float, Option(help="0 to 1: prefer rows that differ.")] = 0,
+    candidates: Annotated[
+        int | None, Option(help="Rows to fuse, or to choose diverse ones from.")
+    ] = None,
     recall: Annotated[float | None, Option(help="The recall to aim for. Default: 0.95.")] = None,
     adapt: Annotated[
         bool,
@@ -93,19 +111,27 @@ def search(
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the rows nearest to one or more queries."""
-    ds = options.open_dataset(uri, storage, version)
+    """Find the rows nearest to vectors, those that best match words, or both."""
+    if query is None and text is None:
+        raise typer.BadParameter("give --query, --text or both")
     bounded = min_distance is not None or max_distance is not None
-    if every_row and not bounded:
+    if every_row and not bounded and query is not None:
         raise typer.BadParameter("--all needs --min-distance or --max-distance")
-    table = ds.search(
-        read_queries(query, column),
-        None if every_row else k,
-        column,
-        reading.chosen_columns(ds, columns),
-        filter,
-        options.parse_params(params),
+    ds = options.open_dataset(uri, storage, version)
+    arguments: dict[str, Any] = dict(
+        q=None if query is None else read_queries(query, column),
+        text=text,
+        k=None if every_row else k,
+        column=column,
+        text_column=options.split_names(text_column),
+        columns=reading.chosen_columns(ds, columns),
+        filter=filter,
+        params=options.parse_params(params),
         with_row_id=True,
+        group_by=group_by,
+        group_size=group_size,
+        diversity=diversity,
+        candidates=candidates,
         recall=recall,
         adapt=adapt,
         nprobes=nprobes,
@@ -119,6 +145,10 @@ def search(
         fast_search=fast_search,
         num_threads=num_threads,
     )
+    if context.info_name == "explain":
+        explanation = ds.explain(**arguments)
+        return output.print_json(explanation) if as_json else print(explanation)
+    table = ds.search(**arguments)
     if as_json:
         output.print_json(output.table_rows(table))
     else:

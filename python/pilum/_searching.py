@@ -1,0 +1,81 @@
+"""From the arguments of a read to those of a search."""
+
+import importlib.util
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import pyarrow as pa
+
+from pilum import _core
+from pilum._checks import integer_from, wrong_value
+from pilum._scanner import as_orderings
+from pilum.errors import InvalidInput
+
+_USUAL_K = 10
+
+# PyStemmer's extension holds Snowball's C library, which the engine calls without the GIL.
+if (_stemmer := importlib.util.find_spec("Stemmer")) and _stemmer.origin:
+    _core.set_snowball_library(_stemmer.origin)
+
+
+def search_arguments(k: int | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Completes `options`, which are all the other arguments of `search`."""
+    if "order_by" in options:
+        options["order_by"] = as_orderings(options["order_by"])
+    if k is None:
+        only_text = options.get("q") is None and options.get("text") is not None
+        if only_text or options.get("distance_range") is not None:
+            k = _core.EVERY_ROW
+    options["k"] = k
+    return options
+
+
+def _vector_options(nearest: Any, shared: Mapping[str, Any]) -> dict[str, Any]:
+    if nearest is None:
+        return {}
+    if not isinstance(nearest, Mapping) or not all(isinstance(key, str) for key in nearest):
+        raise wrong_value("nearest", "a dict of search options", nearest)
+    if "q" not in nearest:
+        raise InvalidInput("nearest needs a query under the key 'q'")
+    if misplaced := nearest.keys() & shared.keys():
+        raise InvalidInput(f"{min(misplaced)} is an argument of to_table, not a key of nearest")
+    return dict(nearest)
+
+
+def _text_options(query: Any) -> dict[str, Any]:
+    if query is None:
+        return {}
+    if isinstance(query, str):
+        return {"text": query}
+    if (
+        isinstance(query, Mapping)
+        and isinstance(query.get("query"), str)
+        and query.keys() <= {"query", "columns"}
+    ):
+        return {"text": query["query"], "text_column": query.get("columns")}
+    raise wrong_value("full_text_query", "a string, or a dict with 'query' and 'columns'", query)
+
+
+def search_page(
+    core: _core.Dataset,
+    nearest: Any,
+    full_text_query: Any,
+    fast_search: bool | None,
+    shared: dict[str, Any],
+    limit: int | None,
+    offset: int | None,
+) -> pa.Table:
+    offset = 0 if offset is None else integer_from(0, "offset", offset)
+    limit = None if limit is None else integer_from(0, "limit", limit)
+    options = _vector_options(nearest, shared) | _text_options(full_text_query) | shared
+    if fast_search is not None:
+        options["fast_search"] = fast_search
+    # Pages that are sorted, grouped or diverse are cut from the same k rows.
+    follows_limit = limit and not any(map(options.get, ("order_by", "group_by", "diversity")))
+    k = options.get("k", None if follows_limit or nearest is None else _USUAL_K)
+    is_whole = not offset and (not limit or (isinstance(k, Integral) and k <= limit))
+    if limit and follows_limit and k is None:
+        k = min(offset + limit, _core.EVERY_ROW)
+    table = core.search(not is_whole, **search_arguments(k, options))
+    return table.slice(offset, limit) if offset or limit is not None else table
