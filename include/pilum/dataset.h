@@ -147,6 +147,8 @@ class Dataset {
   arrow::Status DropIndex(const std::string& name);
   arrow::Status PrewarmIndex(const std::string& name) const;
   arrow::Result<IndexStats> GetIndexStats(const std::string& name) const;
+  // The model of a vector index, with its centroids as maintenance has left them.
+  arrow::Result<IndexModel> GetIndexModel(const std::string& name) const;
 
   // The same build step by step, for any scheduler: train a model, build segments with it, merge
   // them or not, and commit. Clean-up spares an uncommitted segment's files for seven days.

@@ -18,6 +18,7 @@
 namespace pilum {
 
 class Model;
+class Partitioner;
 struct Segment;
 
 // The metric, centroids and quantizer of an index. Immutable, cheap to copy and thread-safe.
@@ -39,10 +40,20 @@ class IndexModel {
   std::span<const float> centroids() const;  // (num_partitions, dimension)
   std::string fingerprint() const;           // equal for models that encode rows alike
 
+  // The partition in which a build with this model would put each vector, or -1 if it would skip
+  // it. `vectors` is (count, values_per_vector), row-major. Under hamming each value is a byte of
+  // packed bits, 0 to 255.
+  arrow::Result<std::vector<int32_t>> Assign(std::span<const float> vectors,
+                                             int64_t values_per_vector,
+                                             std::optional<int> num_threads = std::nullopt) const;
+
   const std::shared_ptr<const Model>& impl() const { return model_; }
 
  private:
   std::shared_ptr<const Model> model_;
+  // Made by the first Assign, and shared by copies.
+  std::shared_ptr<std::shared_ptr<const Partitioner>> partitioner_ =
+      std::make_shared<std::shared_ptr<const Partitioner>>();
 };
 
 // The index of some fragments, whose files lie in the dataset but are not committed. It holds its

@@ -166,6 +166,26 @@ nb::object CopyCentroids(const IndexModel& model) {
   return copy.owner;
 }
 
+// Of shape (1, vectors), whatever that of the array.
+nb::object AssignPartitions(const IndexModel& model, const nb::kwargs& given) {
+  Arguments arguments(given);
+  const ArrayView<const float> array = ToFloats("vectors", arguments.Require("vectors"));
+  std::optional<int> num_threads;
+  arguments.Read("num_threads", num_threads);
+  arguments.Finish();
+  if (array.shape.empty()) Raise(InvalidInput("vectors must be one vector or a batch of them"));
+  const std::vector<int32_t> homes =
+      Run([&] { return model.Assign(array.values, array.shape.back(), num_threads); });
+  const ArrayView<int64_t> result = NewRowIds(1, std::ssize(homes));
+  std::ranges::copy(homes, result.values.begin());
+  return result.owner;
+}
+
+IndexModel GetIndexModel(const Dataset& dataset, const nb::kwargs& given) {
+  const auto name = Arguments(given).Require<std::string>("name");
+  return Run([&] { return dataset.GetIndexModel(name); });
+}
+
 }  // namespace
 
 void BindIndexes(nb::module_& module, DatasetClass& dataset) {
@@ -176,11 +196,13 @@ void BindIndexes(nb::module_& module, DatasetClass& dataset) {
       .def("num_partitions", [](const IndexModel& self) { return self.num_partitions(); })
       .def("fingerprint", [](const IndexModel& self) { return ToText(self.fingerprint()); })
       .def("centroids", CopyCentroids)
+      .def("assign", AssignPartitions)
       .def("save", Save<IndexModel>)
       .def("serialize", Serialize<IndexModel>);
   module.def("load_model", Load<IndexModel>).def("deserialize_model", Deserialize<IndexModel>);
   dataset.def("create_index", CreateIndex)
       .def("train_index_model", TrainIndexModel)
+      .def("index_model", GetIndexModel)
       .def("create_scalar_index", CreateScalarIndex)
       .def("list_indices", ListIndices)
       .def("drop_index", DropIndex)

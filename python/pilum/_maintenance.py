@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pilum import _core
 from pilum._checks import public
+from pilum._model import IndexModel
 
 
 class DatasetOptimizer:
@@ -60,6 +61,11 @@ class DatasetStats:
     def index_stats(self, name: str) -> dict[str, Any]:
         """The type, coverage, partitions, segments, loss, size and fingerprint of an index."""
         return self._core.index_stats(name=name)
+
+    @public
+    def index_model(self, name: str) -> IndexModel:
+        """The model of a vector index, with its centroids as `optimize_indices` has left them."""
+        return IndexModel(self._core.index_model(name=name))
 
     @public
     def search_stats(self, name: str) -> dict[str, Any]:

@@ -63,6 +63,27 @@ class IndexModel:
         return self._core.fingerprint()
 
     @public
+    def assign(self, vectors: Any, *, num_threads: int | None = None) -> NDArray[np.int64]:
+        """The partition in which a build with this model puts each vector.
+
+        The result has the shape of a batch without its last axis, and (1,) for one vector. It is -1
+        for a vector that an index skips: not finite, zero under cosine, or null in an Arrow array.
+        """
+        is_arrow = isinstance(vectors, pa.Array | pa.ChunkedArray)
+        if is_arrow and vectors.null_count and not pa.types.is_primitive(vectors.type):
+            present = self.assign(vectors.drop_null(), num_threads=num_threads)
+            homes = np.full((len(vectors), *present.shape[1:]), -1, np.int64)
+            homes[np.asarray(vectors.is_valid())] = present
+            return homes
+        # The extension reads a plain array in place, where `as_floats` would copy it.
+        is_plain = type(vectors) is np.ndarray and vectors.dtype == np.float32
+        array = vectors if is_plain else as_floats("vectors", vectors)
+        if array.shape in ((0,), (0, 0)):  # an empty list does not show its dimension
+            return np.empty(0, np.int64)
+        homes = self._core.assign(vectors=array, num_threads=num_threads)
+        return homes.reshape(array.shape[:-1] or 1)
+
+    @public
     def save(self, uri: Uri, storage_options: StorageOptions | None = None) -> None:
         """Writes one file, which `load_model` reads."""
         self._core.save(uri=uri, storage_options=storage_options)
@@ -99,6 +120,8 @@ def build_options(schema: pa.Schema, /, **options: Any) -> dict[str, Any]:
     column = options["column"]
     dimension = vector_dimension(schema.field(column).type) if column in schema.names else None
     if dimension is not None:  # else the engine says what is wrong with the column
+        if str(options.get("metric")).lower() == "hamming":
+            dimension *= 8  # centroids have a value for each bit
         if options.get("ivf_centroids") is not None:
             options["ivf_centroids"] = _centroids(options["ivf_centroids"], dimension)
         if options.get("pq_codebook") is not None:

@@ -14,6 +14,7 @@ SIGNATURES = {
     "on_bad_vectors='error'",
     "dataset": "uri, version=None, index_cache_size_bytes=None, storage_options=None",
     "load_model": "uri, storage_options=None",
+    "IndexModel.assign": "vectors",
     "IndexModel.save": "uri, storage_options=None",
     "IndexSegment.save": "uri, storage_options=None",
     "Dataset.insert": "data",
@@ -56,6 +57,7 @@ SIGNATURES = {
     "DatasetOptimizer.compact_files": "target_rows_per_fragment=None, "
     "materialize_deletions_threshold=0.1",
     "DatasetStats.index_stats": "name",
+    "DatasetStats.index_model": "name",
     "DatasetStats.search_stats": "name",
     "DatasetStats.estimate_recall": "name, k=10, queries=None",
 }
