@@ -80,11 +80,15 @@ Status Call::RunPython(const std::function<void()>& code) {
     try {
       code();
     } catch (nb::python_error& error) {
-      if (!error_) error_.emplace(std::move(error));
-      failed_ = true;
+      Stop(std::move(error));
     }
   }
   return failed_ ? MakeError(ErrorKind::kInterrupted, "interrupted") : Status::OK();
+}
+
+void Call::Stop(nb::python_error error) {
+  if (!error_) error_.emplace(std::move(error));
+  failed_ = true;
 }
 
 ProgressCallback Call::ReportTo(nb::handle callback) {
@@ -97,7 +101,8 @@ ProgressCallback Call::ReportTo(nb::handle callback) {
   };
 }
 
-bool Call::Interrupted() {
+bool Call::Interrupted(CallLog& log) {
+  log.WriteQueued();
   const Status status = RunPython([] {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   });

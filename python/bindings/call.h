@@ -15,6 +15,7 @@
 #include "base/exit_gate.h"
 #include "base/fork_gate.h"
 #include "base/status.h"
+#include "logging.h"
 #include "pilum/resources.h"
 
 namespace pilum::python {
@@ -74,11 +75,12 @@ class Call {
   // signal handler or from RunPython takes the place of the outcome.
   template <typename Work>
   auto Run(const Work& work) {
+    CallLog log(*this);
     auto outcome = [&]() -> decltype(work()) {
       const WithoutGil released;
       const DelayFork working;
       try {
-        const InterruptScope scope([this] { return Interrupted(); });
+        const InterruptScope scope([&] { return Interrupted(log); });
         auto result = work();
         if (!result.ok()) AwaitExitIfStoresAreClosed();
         return result;
@@ -88,6 +90,7 @@ class Call {
         return Status::IOError("out of system resources: ", error.what());
       }
     }();
+    log.WriteQueued();
     if (error_) throw nb::python_error(*error_);
     return Unwrap(std::move(outcome));
   }
@@ -96,6 +99,9 @@ class Call {
   // and later calls fail at once.
   Status RunPython(const std::function<void()>& code);
 
+  // For use inside Run, with the GIL: stops the operation, which then raises its first such error.
+  void Stop(nb::python_error error);
+
   // For use with the GIL: holds an object that such a callback borrows, and no argument owns.
   void KeepAlive(nb::object object) { kept_ = std::move(object); }
 
@@ -103,7 +109,7 @@ class Call {
   ProgressCallback ReportTo(nb::handle callback);
 
  private:
-  bool Interrupted();
+  bool Interrupted(CallLog& log);
   static void AwaitExitIfStoresAreClosed();
 
   std::optional<nb::python_error> error_;  // guarded by the GIL

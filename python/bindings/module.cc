@@ -2,6 +2,7 @@
 
 #include "arrays.h"
 #include "executors.h"
+#include "logging.h"
 #include "pilum/instruction_set.h"
 #include "shutdown.h"
 
@@ -15,6 +16,7 @@ NB_MODULE(_core, module) {
       "The kernels that this process runs: avx512, avx2, neon or portable.");
   LoadNumpy();
   BindShutdown(module);
+  BindLogging();
   BindObjectStore();
   BindStream(module);
   DatasetClass dataset(module, "Dataset");

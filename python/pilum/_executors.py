@@ -1,6 +1,7 @@
 """Carries the engine's tasks to Ray, or to any `concurrent.futures.Executor`."""
 
 import itertools
+import logging
 import os
 import threading
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from concurrent import futures
 from typing import Any, NamedTuple, Protocol
 
-from pilum import _core
+from pilum import _core, _log
 from pilum._checks import wrong_value
 from pilum.errors import InvalidInput, PilumError
 
@@ -152,6 +153,7 @@ class Calls:
                     return call.number, future.result()
                 if call.failures + 1 == _ATTEMPTS:
                     raise _gave_up(failure) from failure
+                _log_retry(call, failure)
                 self._submit(call._replace(failures=call.failures + 1))
 
     def cancel(self) -> None:
@@ -201,6 +203,16 @@ def _failure_of_worker(future: futures.Future[Any]) -> BaseException | None:
     if isinstance(cause, PilumError):
         raise cause
     return error
+
+
+def _log_retry(call: _Call, failure: BaseException) -> None:
+    """Names only the type of the error, whose text may quote rows or storage options."""
+    _log.write(
+        "executor",
+        logging.WARNING,
+        f"task {call.number} failed with {type(failure).__name__!r}; "
+        f"starting attempt {call.failures + 2} of {_ATTEMPTS}",
+    )
 
 
 def _gave_up(error: BaseException) -> PilumError:

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
+
 namespace pilum {
 
 ProgressStage::ProgressStage(const ProgressCallback& callback, std::string stage, int64_t total)
     : callback_(callback), progress_{std::move(stage), 0, total} {
+  if (const LoggedWork* work = LoggedWork::Current()) {
+    work->Note(LogLevel::kDebug, "stage ", Quoted{progress_.stage}, " started");
+  }
   Report(0);
 }
 
@@ -21,6 +26,9 @@ void ProgressStage::Advance(int64_t amount) {
 void ProgressStage::Finish() {
   if (progress_.total == 0) progress_.total = completed_;
   Report(progress_.total);
+  if (const LoggedWork* work = LoggedWork::Current()) {
+    work->Note(LogLevel::kDebug, "stage ", Quoted{progress_.stage}, " took ", TimeSince{start_});
+  }
 }
 
 void ProgressStage::Report(int64_t completed) {

@@ -10,7 +10,8 @@
 
 namespace pilum {
 
-// Counts the work of one stage from any thread, and reports it from the thread that made it.
+// Counts the work of one stage from any thread, and reports it from the thread that made it: to
+// the callback, and to the log as a stage of that thread's LoggedWork.
 class ProgressStage {
  public:
   // `callback` may be empty, and must outlive the stage. A total of 0 means unknown.
@@ -25,6 +26,7 @@ class ProgressStage {
   const ProgressCallback& callback_;
   Progress progress_;
   std::thread::id owner_ = std::this_thread::get_id();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point next_report_;
   std::atomic<int64_t> completed_ = 0;
 };

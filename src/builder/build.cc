@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/log.h"
 #include "builder/calibrate.h"
 #include "builder/map.h"
 #include "builder/reduce.h"
@@ -54,7 +55,11 @@ Result<ModelPtr> TrainIndexModel(const SnapshotPtr& snapshot, const std::string&
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
   ARROW_ASSIGN_OR_RAISE(const Training training,
                         PlanTraining(snapshot, column, rows, options, resources, {}));
-  return training.Run(rows);
+  LoggedWork work(LogTopic::kBuild, "training a model on column ", Quoted{column}, " of ",
+                  Quoted{snapshot->store()->uri()}, " (", rows.count(), " rows)");
+  ARROW_ASSIGN_OR_RAISE(ModelPtr model, training.Run(rows));
+  work.Finish(model->spec().index_type(), ", ", model->centroids().size(), " partitions");
+  return model;
 }
 
 Result<BuildContext> ContextForModel(const SnapshotPtr& snapshot, const std::string& column,

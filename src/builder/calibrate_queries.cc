@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "base/log.h"
 #include "base/parallel.h"
 #include "cluster/panels.h"
 #include "ivf/table_file.h"
@@ -159,6 +160,8 @@ Result<SnapshotPtr> CalibrateOnQueries(const SnapshotPtr& snapshot, const std::s
     ARROW_ASSIGN_OR_RAISE(const uint64_t before, LineageOf(*snapshot, *measured));
     ARROW_ASSIGN_OR_RAISE(const uint64_t now, LineageOf(*latest, *current));
     if (now != before) break;
+    Log(LogTopic::kCommit, LogLevel::kInfo, "another writer changed index ", Quoted{name}, " of ",
+        Quoted{snapshot->store()->uri()}, "; storing its calibration again");
     committed = CommitSample(latest, *current, sample);
   }
   return committed;

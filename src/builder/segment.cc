@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "builder/build.h"
 #include "builder/reduce.h"
 #include "ivf/table_file.h"
@@ -187,11 +188,15 @@ Result<SegmentPtr> BuildSegment(const SnapshotPtr& snapshot, const std::string& 
   ARROW_ASSIGN_OR_RAISE(
       const BuildContext context,
       ContextForModel(snapshot, column, *model, rows, resources, PurposeOf(*model, rows)));
+  LoggedWork work(LogTopic::kBuild, "building a segment on column ", Quoted{column}, " of ",
+                  Quoted{snapshot->store()->uri()}, " (", rows.count(), " rows)");
   NewFiles new_files(snapshot->store());
   PartitionTable table = PartitionTable::Empty(model);
   ARROW_RETURN_NOT_OK(MapAndReduce(context, rows, table, new_files));
   table.covered = rows;
-  return KeepSegment(*snapshot, column, ids, std::move(table), new_files);
+  SegmentPtr built = KeepSegment(*snapshot, column, ids, std::move(table), new_files);
+  work.Finish(model->spec().index_type(), " segment ", Quoted{built->name});
+  return built;
 }
 
 Result<SegmentPtr> MergeSegments(const SnapshotPtr& snapshot, std::span<const SegmentPtr> segments,
@@ -203,6 +208,9 @@ Result<SegmentPtr> MergeSegments(const SnapshotPtr& snapshot, std::span<const Se
   ARROW_ASSIGN_OR_RAISE(const BuildContext context,
                         ContextForModel(snapshot, column, *table.model, rows, resources,
                                         PurposeOf(*table.model, rows)));
+  LoggedWork work(LogTopic::kBuild, "merging ", segments.size(), " segments on column ",
+                  Quoted{column}, " of ", Quoted{snapshot->store()->uri()}, " (", rows.count(),
+                  " rows)");
   const ReduceJob job = {.merge = [](size_t, const Run&) { return true; },
                          .keep = rows,
                          .reuse_graphs = false,
@@ -215,7 +223,9 @@ Result<SegmentPtr> MergeSegments(const SnapshotPtr& snapshot, std::span<const Se
   for (const SegmentPtr& segment : segments) {
     ids.insert(segment->fragment_ids.begin(), segment->fragment_ids.end());
   }
-  return KeepSegment(*snapshot, column, ids, std::move(table), new_files);
+  SegmentPtr merged = KeepSegment(*snapshot, column, ids, std::move(table), new_files);
+  work.Finish(merged->table.model->spec().index_type(), " segment ", Quoted{merged->name});
+  return merged;
 }
 
 Result<SnapshotPtr> CommitSegments(const SnapshotPtr& snapshot, const std::string& name,
@@ -231,12 +241,17 @@ Result<SnapshotPtr> CommitSegments(const SnapshotPtr& snapshot, const std::strin
   const RowSet rows = table.covered.Intersect(live);
   ARROW_ASSIGN_OR_RAISE(const BuildContext context,
                         ContextForModel(snapshot, column, *table.model, rows, resources, name));
+  LoggedWork work(LogTopic::kBuild, "building index ", Quoted{name}, " from segments on column ",
+                  Quoted{column}, " of ", Quoted{snapshot->store()->uri()}, " (", rows.count(),
+                  " rows)");
   ARROW_RETURN_NOT_OK(FinishTable(context, rows, table));
   NewFiles new_files(snapshot->store());
   ARROW_ASSIGN_OR_RAISE(
       const IndexRecord record,
       SaveTable(table, name, context.source.column().field_id(), *snapshot->store(), new_files));
-  return CommitNewIndex(snapshot, record, replace, new_files);
+  Result<SnapshotPtr> committed = CommitNewIndex(snapshot, record, replace, new_files);
+  if (committed.ok()) work.Finish(record.index_type);
+  return committed;
 }
 
 }  // namespace pilum

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "base/parallel.h"
 #include "ivf/table_file.h"
 #include "pilum/executor.h"
@@ -157,6 +158,11 @@ Result<Workers::Pending> Workers::Describe(const Round& round) {
 Status Workers::RunAndCollect(const Round& round) {
   ARROW_RETURN_NOT_OK(Begin());
   ARROW_ASSIGN_OR_RAISE(const Pending pending, Describe(round));
+  if (const LoggedWork* work = LoggedWork::Current()) {
+    const size_t kept = round.num_tasks - pending.numbers.size();
+    work->Note(kept > 0 ? LogLevel::kInfo : LogLevel::kDebug, round.num_tasks, " tasks of kind ",
+               Quoted{round.kind}, ", of which an earlier run has done ", kept);
+  }
   std::vector<bool> done(round.num_tasks, true);
   for (const size_t number : pending.numbers) done[number] = false;
   size_t collected = 0;

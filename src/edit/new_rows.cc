@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
 #include "ingest/stored_types.h"
 #include "table/columns.h"
 #include "table/fragment_lists.h"
@@ -56,6 +57,9 @@ Result<Written> Restarting(const SnapshotPtr& base,
   ARROW_ASSIGN_OR_RAISE(Written written, write(base));
   for (int restart = 0; written.must_restart; ++restart) {
     if (restart == kMaxRestarts) return conflict("it did so ", kMaxRestarts, " times");
+    Log(LogTopic::kCommit, LogLevel::kInfo, "restarting a write to ", Quoted{base->store()->uri()},
+        " on version ", written.snapshot->version(),
+        ": another writer changed the columns or erased rows");
     const Result<Written> again = write(written.snapshot);
     const ErrorKind kind = KindOf(again.status());
     if (kind == ErrorKind::kInvalidInput || kind == ErrorKind::kNotFound) {

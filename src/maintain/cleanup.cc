@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "store/posix_file.h"
 #include "store/record_file.h"
 #include "store/trailer.h"
@@ -302,7 +303,12 @@ Result<CleanupReport> CleanUp(const std::shared_ptr<Store>& store,
                               std::chrono::microseconds older_than, bool delete_unverified,
                               std::span<const ListedFile> abandoned) {
   if (older_than.count() < 0) return InvalidInput("older_than must not be negative");
-  return Cleaner(store, older_than, delete_unverified, abandoned).Run();
+  LoggedWork work(LogTopic::kMaintain, "cleaning up ", Quoted{store->uri()});
+  ARROW_ASSIGN_OR_RAISE(const CleanupReport report,
+                        Cleaner(store, older_than, delete_unverified, abandoned).Run());
+  work.Finish("removed ", report.versions_removed, " versions and ", report.files_removed,
+              " files (", report.bytes_removed, " bytes)");
+  return report;
 }
 
 }  // namespace pilum

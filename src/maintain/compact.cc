@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "base/log.h"
 #include "maintain/compact_groups.h"
 #include "table/commit.h"
 #include "table/fragment_lists.h"
@@ -105,6 +106,7 @@ Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions
   if (!(threshold >= 0 && threshold <= 1)) {
     return InvalidInput("materialize_deletions_threshold must be from 0 to 1, not ", threshold);
   }
+  LoggedWork work(LogTopic::kMaintain, "compacting ", Quoted{base->store()->uri()});
   ARROW_ASSIGN_OR_RAISE(const auto fragments, base->Fragments());
   ARROW_ASSIGN_OR_RAISE(const RowSet live, base->LiveRows());
   const Staleness staleness(base->manifest(), live, threshold);
@@ -127,7 +129,10 @@ Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions
     ARROW_ASSIGN_OR_RAISE(auto group, TrimGroup(*base, i, plan.ranges, stale, files));
     if (group) groups.push_back(std::move(*group));
   }
-  if (plan.removed.empty() && groups.empty()) return done;
+  if (plan.removed.empty() && groups.empty()) {
+    work.Finish("nothing to do");
+    return done;
+  }
 
   const auto change = [&](Attempt& attempt) -> Result<bool> {
     ARROW_RETURN_NOT_OK(CheckFilesStillFit(*base, attempt.latest));
@@ -141,6 +146,9 @@ Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions
     done.report.bytes_written += fragment.file.size;
   }
   for (const TrimmedGroup& group : groups) done.report.bytes_written += group.bytes_written;
+  work.Finish(plan.removed.size(), " fragments replaced by ", added.size(), "; ",
+              done.report.rows_rewritten, " rows rewritten, ", done.report.bytes_written,
+              " bytes written");
   return done;
 }
 

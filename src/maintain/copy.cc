@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "kernels/crc32c.h"
@@ -90,6 +91,8 @@ class Copier {
  public:
   Copier(SnapshotPtr source, std::shared_ptr<Store> destination)
       : source_(std::move(source)), destination_(std::move(destination)) {}
+
+  size_t num_files() const { return files_.size(); }
 
   Result<SnapshotPtr> Run(const ProgressCallback& progress_callback) {
     ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> leftovers, ListOwnFiles(*destination_));
@@ -191,8 +194,14 @@ Result<SnapshotPtr> CopyVersion(const SnapshotPtr& source,
     return InvalidInput("a dataset already exists at '", destination->uri(),
                         "': a copy needs a new place");
   }
-  Result<SnapshotPtr> copy = Copier(source, destination).Run(progress_callback);
-  if (copy.ok()) return copy;
+  LoggedWork work(LogTopic::kMaintain, "copying version ", source->version(), " of ",
+                  Quoted{source->store()->uri()}, " to ", Quoted{destination->uri()});
+  Copier copier(source, destination);
+  Result<SnapshotPtr> copy = copier.Run(progress_callback);
+  if (copy.ok()) {
+    work.Finish(copier.num_files(), " files");
+    return copy;
+  }
   destination->RemoveNewFolders();
   // The winner of a race removes the loser's temporary files.
   if (KindOf(copy.status()) == ErrorKind::kNotFound &&

@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "base/log.h"
 #include "maintain/cleanup.h"
 #include "maintain/compact.h"
 #include "maintain/optimize.h"
@@ -139,6 +140,7 @@ Result<SnapshotPtr> MergeIndexesFully(const SnapshotPtr& erased, const Resources
 
 Result<CleanupReport> EraseDeleted(const SnapshotPtr& base, const Resources& resources) {
   const std::shared_ptr<Store>& store = base->store();
+  LoggedWork work(LogTopic::kMaintain, "erasing deleted rows from ", Quoted{store->uri()});
   ARROW_RETURN_NOT_OK(CheckNoTagHoldsErased(*base));
   ARROW_RETURN_NOT_OK(CheckNoPinHoldsErased(*base));
   // Every write that made one of these files began before the commit below, and so cannot commit
@@ -157,6 +159,7 @@ Result<CleanupReport> EraseDeleted(const SnapshotPtr& base, const Resources& res
   ARROW_RETURN_NOT_OK(CheckNothingWasSpared(*erased, clean->version()));
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, OpenLatest(store, clean));
   ARROW_RETURN_NOT_OK(CheckSameEpoch(*erased, *latest));
+  work.Finish("nothing that was deleted by version ", erased->version(), " is left");
   return report;
 }
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/log.h"
 #include "maintain/index_kinds.h"
 #include "table/commit.h"
 #include "table/versions.h"
@@ -43,6 +44,8 @@ Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::str
                                      const OptimizeOptions& options, const Resources& resources) {
   constexpr int kMaxAttempts = 20;
   const auto start = std::chrono::steady_clock::now();
+  LoggedWork work(LogTopic::kMaintain, options.dry_run ? "planning to optimize" : "optimizing",
+                  " index ", Quoted{name}, " of ", Quoted{snapshot->store()->uri()});
   SnapshotPtr base = snapshot;
   Result<OptimizedIndex> result = TryToOptimize(base, name, options, resources);
   for (int attempt = 1; attempt < kMaxAttempts && !result.ok(); ++attempt) {
@@ -51,11 +54,16 @@ Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::str
     ARROW_RETURN_NOT_OK(CheckSameEpoch(*snapshot, *latest));
     if (latest->version() == base->version()) break;
     base = std::move(latest);
+    work.Note(LogLevel::kInfo, "another writer got in first; starting again on version ",
+              base->version());
     result = TryToOptimize(base, name, options, resources);
   }
   ARROW_RETURN_NOT_OK(result.status());
   result->report.seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const OptimizeReport& report = result->report;
+  work.Finish(report.action, " (", report.reason, "); ", report.rows_rewritten, " rows rewritten, ",
+              report.bytes_written, " bytes written");
   return result;
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
 #include "builder/build.h"
 #include "ivf/sample.h"
 #include "ivf/table_file.h"
 #include "ivf/vector_index.h"
+#include "maintain/current_model.h"
 #include "maintain/repair.h"
 
 namespace pilum {
@@ -45,6 +47,9 @@ class VectorIndexKind final : public IndexKind {
                                .loss_ratio = survey.loss_ratio(),
                                .rows_rewritten = plan.rewritten}};
     if (options.dry_run || plan.action == Action::kNone) return revision;
+    if (const LoggedWork* work = LoggedWork::Current()) {
+      work->Note(LogLevel::kInfo, "chose to ", revision.report.action, " (", plan.reason, ")");
+    }
 
     ARROW_ASSIGN_OR_RAISE(Repaired repaired,
                           Repair(context, std::move(survey), plan, job.new_files));
@@ -55,7 +60,10 @@ class VectorIndexKind final : public IndexKind {
   }
 
   Result<IndexStats> Stats(const Snapshot& snapshot, const IndexRecord& record) const override {
-    return VectorIndexStats(snapshot, record);
+    ARROW_ASSIGN_OR_RAISE(IndexStats stats, VectorIndexStats(snapshot, record));
+    ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, record));
+    stats.partition_sizes = InOrderOfCurrentModel(index->table(), std::move(stats.partition_sizes));
+    return stats;
   }
 
   Status Prewarm(const Snapshot& snapshot, const IndexRecord& record) const override {

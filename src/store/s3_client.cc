@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/fork_safe_lock.h"
+#include "base/log.h"
 #include "base/parallel.h"
 
 namespace pilum {
@@ -50,20 +51,39 @@ std::chrono::milliseconds RetryPause(int64_t retries) {
   return std::chrono::milliseconds(limit / 2 + std::random_device()() % (limit / 2));
 }
 
+void LogRetry(std::string_view bucket, std::string_view reason, int64_t retries, int most) {
+  Log(LogTopic::kStore, LogLevel::kWarning, "a request to bucket ", Quoted{bucket}, " failed (",
+      reason, "); retry ", retries + 1, " of ", most);
+}
+
 #ifdef ARROW_S3
+
+// Such as "SlowDown". A server may quote the request anywhere in its answer, so only what looks
+// like a code is shown.
+std::string_view ShownErrorCode(std::string_view code) {
+  constexpr size_t kLongestCode = 40;
+  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  const bool plain =
+      !code.empty() && code.size() <= kLongestCode && std::ranges::all_of(code, is_letter);
+  return plain ? code : "no error code";
+}
 
 class BoundedRetries final : public arrow::fs::S3RetryStrategy {
  public:
-  explicit BoundedRetries(int most) : most_(most) {}
+  explicit BoundedRetries(const S3Config& config)
+      : bucket_(config.bucket), most_(config.max_retries) {}
 
   bool ShouldRetry(const AWSErrorDetail& error, int64_t retries) override {
-    return error.should_retry && retries < most_;
+    if (!error.should_retry || retries >= most_) return false;
+    LogRetry(bucket_, ShownErrorCode(error.exception_name), retries, most_);
+    return true;
   }
   int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail&, int64_t retries) override {
     return RetryPause(retries).count();
   }
 
  private:
+  std::string bucket_;
   int most_;
 };
 
@@ -89,7 +109,7 @@ Result<std::shared_ptr<arrow::fs::FileSystem>> ConnectToS3(const S3Config& confi
   options.connect_timeout = config.connect_timeout;
   options.request_timeout = config.timeout;
   options.allow_delayed_open = true;  // a small file is then one request
-  options.retry_strategy = std::make_shared<BoundedRetries>(config.max_retries);
+  options.retry_strategy = std::make_shared<BoundedRetries>(config);
   return arrow::fs::S3FileSystem::Make(options, arrow::io::IOContext(threads));
 }
 
@@ -139,6 +159,7 @@ Result<bool> SendUntilAnswered(const ConditionalPutSender& send, const Condition
       doubtful |= !refused;
     }
     if (retries == max_retries) return failure;
+    LogRetry(put.bucket, reply.ok() ? failure.message() : "no connection", retries, max_retries);
     std::this_thread::sleep_for(RetryPause(retries));
   }
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "base/parallel.h"
 #include "table/columns.h"
 #include "table/versions.h"
@@ -34,6 +35,10 @@ Result<bool> Publish(Store& store, const Manifest& manifest) {
   Result<bool> created;
   bool in_flight = false;
   for (int send = 0; send < kMaxSends && !created.ok(); ++send) {
+    if (send > 0) {
+      Log(LogTopic::kCommit, LogLevel::kWarning, "could not write version ", manifest.version,
+          " of ", Quoted{store.uri()}, "; starting attempt ", send + 1, " of ", kMaxSends);
+    }
     created = store.CreateIfAbsent(path, bytes);
     in_flight |= KindOf(created.status()) == ErrorKind::kCommitUnknown;
   }
@@ -83,6 +88,8 @@ Result<SnapshotPtr> TryCommit(const SnapshotPtr& latest, const CommitPlan& plan)
   if (plan.files != nullptr) plan.files->Settle(published.status());
   ARROW_RETURN_NOT_OK(published);
   NoteLatestVersion(store, attempt.next.version);
+  Log(LogTopic::kCommit, LogLevel::kInfo, "committed version ", attempt.next.version, " of ",
+      Quoted{store.uri()}, ": ", attempt.next.operation);
   return std::make_shared<Snapshot>(latest->store(), std::move(attempt.next), latest.get());
 }
 
@@ -163,8 +170,11 @@ Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan) {
     const auto start = std::chrono::steady_clock::now();
     ARROW_ASSIGN_OR_RAISE(SnapshotPtr committed, TryCommit(latest, plan));
     if (committed) return committed;
+    const auto took = std::chrono::steady_clock::now() - start;
+    Log(LogTopic::kCommit, LogLevel::kInfo, "another writer took version ", latest->version() + 1,
+        " of ", Quoted{base->store()->uri()}, " before attempt ", attempt + 1, " of this ",
+        plan.operation);
     if (plan.asks_for_turn) {
-      const auto took = std::chrono::steady_clock::now() - start;
       ARROW_RETURN_NOT_OK(turns.AfterLostRace(latest, duration_cast<Microseconds>(took)));
     }
     BackOff(attempt);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
 #include "table/index_commit.h"
 
 namespace pilum {
@@ -62,10 +63,16 @@ Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const IndexKind& ki
                         IndexNameFor(*snapshot, request.column, request.name));
   ARROW_RETURN_NOT_OK(CheckIndexName(*snapshot, name, request.replace));
   request.name = name;
+  ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());
+  LoggedWork work(LogTopic::kBuild, "building index ", Quoted{name}, " on column ",
+                  Quoted{request.column}, " of ", Quoted{snapshot->store()->uri()}, " (",
+                  rows.count(), " rows)");
   NewFiles new_files(snapshot->store());
   ARROW_ASSIGN_OR_RAISE(IndexRecord record, kind.Build({snapshot, resources, new_files}, request));
   record.name = name;
-  return CommitNewIndex(snapshot, record, request.replace, new_files);
+  Result<SnapshotPtr> committed = CommitNewIndex(snapshot, record, request.replace, new_files);
+  if (committed.ok()) work.Finish(record.index_type);
+  return committed;
 }
 
 Result<OptimizedIndex> ReviseIndex(const SnapshotPtr& snapshot, const IndexKind& kind,

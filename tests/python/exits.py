@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import itertools
 import json
+import logging
 import os
 import random
 import shutil
@@ -70,6 +71,21 @@ def fill(ds, **options):
     ds.add_columns(lambda rows: {name: rows["id"]}, ["id"], 500, **options)
 
 
+class PausingHandler(logging.Handler):
+    def handle(self, record):
+        pause()
+
+
+def logged(call):
+    def call_with_log(ds):
+        logger = logging.getLogger("pilum")
+        logger.setLevel(logging.DEBUG)
+        logger.handlers = [PausingHandler(), logging.StreamHandler(sys.stdout)]
+        call(ds)
+
+    return call_with_log
+
+
 def new_name():
     return uuid.uuid4().hex
 
@@ -118,6 +134,7 @@ CALLS = {
     "optimize": lambda ds: (ds.insert(FEW), ds.optimize.optimize_indices(progress_callback=pause)),
     "tidy": lambda ds: (ds.optimize.compact_files(), ds.cleanup_old_versions(timedelta(hours=1))),
 }
+CALLS |= {f"logged_{kind}": logged(CALLS[kind]) for kind in ("index", "optimize", "upsert")}
 
 
 def exit_during(call, uri):
@@ -144,6 +161,7 @@ def check_exit(kind):
     sys.stdout.flush()
     with tempfile.TemporaryFile() as errors:
         if (child := os.fork()) == 0:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             os.dup2(errors.fileno(), 2)
             signal.alarm(60)
             exit_during(CALLS[kind], uri)

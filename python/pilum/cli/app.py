@@ -1,7 +1,10 @@
 """The list of commands, and how a failure is reported."""
 
+import contextlib
+import logging
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -54,13 +57,46 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+class _LogToStderr(logging.Handler):
+    """Looks `sys.stderr` up for each record, since progress bars stand in for it meanwhile."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        _complain(record.levelname.lower(), record.getMessage())
+
+
+@contextlib.contextmanager
+def _showing_log(level: int) -> Iterator[None]:
+    logger, handler = logging.getLogger("pilum"), _LogToStderr()
+    previous = logger.level
+    logger.setLevel(level)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(previous)
+
+
 @app.callback()
 def _root(
+    context: typer.Context,
+    verbose: Annotated[
+        int,
+        typer.Option(
+            "--verbose",
+            "-v",
+            count=True,
+            show_default=False,
+            help="Log builds, commits, retries and maintenance to stderr; twice, their stages too.",
+        ),
+    ] = 0,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Index and search collections of vectors. Try `pilum demo` first."""
+    if verbose:
+        context.with_resource(_showing_log(logging.INFO if verbose == 1 else logging.DEBUG))
 
 
 def run(arguments: list[str]) -> int:
