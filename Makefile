@@ -58,6 +58,7 @@ demo: build
 	$(python) -m pilum demo $(if $(DATA),--data "$$DATA")
 
 configure-tests: $(VENV)/build.ready
+	@scripts/install_library.sh libstemmer.h libstemmer-dev
 	@scripts/install_library.sh gtest/gtest_prod.h libgtest-dev
 	$(configure) -DPILUM_BUILD_TESTS=ON
 
@@ -97,6 +98,7 @@ minio: | $(VENV)/bin/pip
 
 # Unoptimised and with Clang, this compiles in about half of GCC's time.
 sanitize: $(VENV)/build.ready
+	@scripts/install_library.sh libstemmer.h libstemmer-dev
 	@scripts/install_library.sh gtest/gtest_prod.h libgtest-dev
 	cmake -S . -B $(BUILD)-sanitize -G Ninja --log-level=WARNING -DPILUM_SANITIZE=$(SANITIZE) \
 		-DPILUM_BUILD_TESTS=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
@@ -106,7 +108,8 @@ sanitize: $(VENV)/build.ready
 
 stress: build $(VENV)/test.ready
 	$(python) tests/python/stress.py --kills $(KILLS)
-	PILUM_MODEL_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_model.py
+	PILUM_MODEL_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_model.py \
+		tests/python/test_keywords.py
 	PILUM_LANCE_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_lance_scripts.py
 	PILUM_CSV_SEEDS=$(SEEDS) $(python) -m pytest tests/python/test_import_writers.py
 	$(python) tests/python/exits.py --exits $(EXITS)

@@ -7,7 +7,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "pilum/filter.h"
 #include "search/fusion.h"
 #include "table/snapshot.h"
 
@@ -31,14 +30,17 @@ class RowGroups {
   void Clear();
   void Keep(std::span<const size_t> positions);  // in that order
 
-  // Matches at least the rows of the groups that have room; empty if there are none.
-  Result<Filter> FilterForOpenGroups() const;
+  // Those of `rows` that belong to a group which has room, and maybe a few more.
+  Result<RowSet> MembersOfOpenGroups(const RowSet& rows) const;
 
  private:
   struct Group {
     std::string key;
     std::vector<RankedRow> rows;
   };
+
+  bool IsOpen(const Group& group) const { return std::ssize(group.rows) < group_size_; }
+  Result<RowSet> ScanForOpenGroups(const RowSet& rows) const;
 
   const Snapshot& snapshot_;
   const std::string& key_;

@@ -117,13 +117,11 @@ class Retrieval {
   // `ranked` holds the rows that have been seen, and grows.
   Status FillGroups(std::vector<RankedRow>& ranked, RowGroups& groups) {
     for (int64_t count = Times(groups.size(), options_.group_size);; count = Times(count, 2)) {
-      ARROW_ASSIGN_OR_RAISE(const Filter open, groups.FilterForOpenGroups());
-      if (open.empty()) return Status::OK();
-      ARROW_ASSIGN_OR_RAISE(const RowSet members, SelectRows(*plan_.snapshot_, open));
+      ARROW_ASSIGN_OR_RAISE(const RowSet members, groups.MembersOfOpenGroups(plan_.allowed_));
       std::vector<RowId> seen(ranked.size());
       std::ranges::transform(ranked, seen.begin(), &RankedRow::row);
-      const RowSet within =
-          members.Intersect(plan_.allowed_).Subtract(RowSet::FromUnsorted(std::move(seen)));
+      const RowSet within = members.Subtract(RowSet::FromUnsorted(std::move(seen)));
+      if (within.empty()) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(std::vector<RankedRow> more, Rank(count, within, std::ssize(ranked)));
       // Fused scores come from ranks, which this search knows only among its own rows.
       for (RankedRow& row : more) row.score = std::min(row.score, ranked.back().score);

@@ -12,11 +12,21 @@ namespace {
 using Target = void (*)(std::string_view);
 
 Target ChosenTarget() {
-  const std::map<std::string_view, Target> targets = {
-      {"csv", FuzzCsv},     {"evidence", FuzzEvidence},      {"filter", FuzzFilter},
-      {"json", FuzzJson},   {"manifest", FuzzManifest},      {"npy", FuzzNpy},
-      {"piece", FuzzPiece}, {"postgres", FuzzPostgres},      {"tag", FuzzTag},
-      {"vecs", FuzzVecs},   {"vector_text", FuzzVectorText}, {"words", FuzzWords}};
+  const std::map<std::string_view, Target> targets = {{"csv", FuzzCsv},
+                                                      {"evidence", FuzzEvidence},
+                                                      {"filter", FuzzFilter},
+                                                      {"json", FuzzJson},
+                                                      {"manifest", FuzzManifest},
+                                                      {"npy", FuzzNpy},
+                                                      {"piece", FuzzPiece},
+                                                      {"postgres", FuzzPostgres},
+                                                      {"tag", FuzzTag},
+                                                      {"vecs", FuzzVecs},
+                                                      {"vector_text", FuzzVectorText},
+                                                      {"words", FuzzWords},
+                                                      {"keywords", FuzzKeywords},
+                                                      {"postings", FuzzPostings},
+                                                      {"text_directory", FuzzTextDirectory}};
   const char* name = std::getenv("PILUM_FUZZ");
   Require(name != nullptr && targets.contains(name), "PILUM_FUZZ names a parser");
   return targets.at(name);

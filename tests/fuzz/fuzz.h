@@ -11,6 +11,9 @@ namespace pilum::fuzz {
 void FuzzCsv(std::string_view text);
 void FuzzEvidence(std::string_view bytes);
 void FuzzFilter(std::string_view sql);
+void FuzzKeywords(std::string_view text);
+void FuzzPostings(std::string_view bytes);
+void FuzzTextDirectory(std::string_view edits);
 void FuzzManifest(std::string_view edits);
 void FuzzPiece(std::string_view edits);
 void FuzzTag(std::string_view edits);
@@ -20,6 +23,10 @@ void FuzzWords(std::string_view bytes);
 void FuzzNpy(std::string_view bytes);
 void FuzzVecs(std::string_view bytes);
 void FuzzVectorText(std::string_view text);
+
+// A checked file with some bytes replaced, and its checksums right again. Each edit is a 16-bit
+// position and a byte.
+std::string Edited(std::string bytes, std::string_view edits);
 
 void Require(bool holds, std::string_view what);
 void RequireOkOr(ErrorKind kind, const Status& status);

@@ -47,6 +47,8 @@ void Reseal(std::string& bytes, Trailer trailer) {
   bytes.replace(bytes.size() - kTrailerBytes, kTrailerBytes, SerializeTrailer(trailer));
 }
 
+}  // namespace
+
 std::string Edited(std::string bytes, std::string_view edits) {
   const Trailer trailer = *CheckWholeFile(AsBytes(bytes), "record");
   for (size_t i = 0; i + 2 < edits.size(); i += 3) {
@@ -57,8 +59,6 @@ std::string Edited(std::string bytes, std::string_view edits) {
   Reseal(bytes, trailer);
   return bytes;
 }
-
-}  // namespace
 
 // The input is tried as a tag's name too.
 void FuzzTag(std::string_view edits) {

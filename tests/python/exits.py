@@ -32,7 +32,11 @@ import pilum
 from helpers import clustered
 
 VECTORS = clustered(3000)
-ROWS = {"id": np.arange(len(VECTORS)), "vector": VECTORS}
+ROWS = {
+    "id": np.arange(len(VECTORS)),
+    "text": ["heated wings", "東京 café"] * 1500,
+    "vector": VECTORS,
+}
 FEW = {name: column[:20] for name, column in ROWS.items()}
 THREADS = 3
 POOL = futures.ThreadPoolExecutor(2)  # it starts its threads on first use, in a child
@@ -131,6 +135,8 @@ CALLS = {
     ),
     "index_in_steps": build_in_steps,
     "scalar_index": lambda ds: ds.create_scalar_index("id", name=new_name()),
+    "inverted_index": lambda ds: ds.create_scalar_index("text", "INVERTED", new_name()),
+    "hybrid_search": lambda ds: ds.search(VECTORS[:4], text=["wing café"] * 4, group_by="id"),
     "optimize": lambda ds: (ds.insert(FEW), ds.optimize.optimize_indices(progress_callback=pause)),
     "tidy": lambda ds: (ds.optimize.compact_files(), ds.cleanup_old_versions(timedelta(hours=1))),
 }

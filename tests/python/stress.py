@@ -54,7 +54,8 @@ def rows_of(writer, ids):
     angles = (seeds * WRITERS + writer)[:, None] * np.sqrt([2, 3, 5, 7, 11, 13, 17, 19])
     vectors = np.sin(angles) + np.sin(seeds / 3000)[:, None]
     writers = np.full(len(ids), writer)
-    return {"writer": writers, "key": ids // 2, "id": ids, "vector": vectors.astype(np.float32)}
+    columns = {"writer": writers, "key": ids // 2, "id": ids, "vector": vectors.astype(np.float32)}
+    return columns | {"text": [f"row w{writer} k{key}" for key in ids // 2]}
 
 
 def take_step(ds, writer, step):
@@ -109,6 +110,7 @@ class Stress:
         parts = (rows_of(writer, ids_after(0)) for writer in range(WRITERS))
         ds = pilum.write_dataset(parts, self.uri)
         ds.create_index("vector", target_partition_size=40).create_scalar_index("key")
+        ds.create_scalar_index("text", "INVERTED")
 
     def check_latest(self):
         """Opens the latest version, and returns it with the steps that each writer has in it."""
@@ -126,13 +128,15 @@ class Stress:
             steps += [step for step in possible if np.array_equal(np.sort(own), ids_after(step))]
             assert len(steps) == writer + 1, f"version {ds.version}: {writer=} {possible} {own}"
             assert (to_matrix(vectors)[writers == writer] == rows_of(writer, own)["vector"]).all()
-        for name in table.column_names[4:-1]:  # a row that came after the column has null
+        for name in table.column_names[5:-1]:  # a row that came after the column has null
             added = table[name].to_numpy()
             assert ((added == ids // 2) | np.isnan(added)).all(), f"{name} of {ds.version}"
         query = to_matrix(vectors)[random.randrange(len(ids))]
         found = ds.searcher(k=len(ids) + 1, nprobes=10_000).search(query)[1][0]
         assert sorted(found) == [-1, *table["_rowid"].to_pylist()], f"search of {ds.version}"
         assert ds.count_rows("key >= 0") == len(ids)
+        found = ds.search(text="w1", k=None, columns=["id"])["id"]
+        assert np.array_equal(found, ids[writers == 1]), f"keywords of {ds.version}"
         return ds, steps
 
     def write(self, slot):
@@ -159,6 +163,7 @@ class Stress:
         ds = pilum.dataset(self.uri)
         calls = [ds.optimize.compact_files, ds.optimize.optimize_indices] * 3
         calls.append(lambda: ds.create_scalar_index("key", replace=True))
+        calls.append(lambda: ds.create_scalar_index("text", "INVERTED", replace=True))
         calls.append(lambda: ds.create_index("vector", partitions_per_row=3, replace=True))
         calls.append(lambda: ds.calibrate_index("vector_idx", rows_of(0, ids_after(0))["vector"]))
         calls.append(
@@ -248,7 +253,7 @@ class Stress:
             ds.checkout_version(tag).validate()
             ds.tags.delete(tag)
         self.check_latest()[0].validate()
-        ds.drop_columns(ds.schema.names[4:])
+        ds.drop_columns(ds.schema.names[5:])
         ds.cleanup_old_versions(timedelta(0), delete_unverified=True)
         ds, _ = self.check_latest()
         ds.validate()

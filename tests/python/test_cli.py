@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from rich.cells import cell_len
 
 import pilum
 from helpers import child_environment, clustered, exact_neighbors, files_under, run_python
@@ -281,3 +282,25 @@ def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly(uri, interruptible):
     assert rest.endswith(b"pilum: interrupted\r\n")
     assert b"\x1b[?25h" in rest  # the cursor is back
     assert files_under(uri) == before
+
+
+def test_search_by_text_and_explain(result, text, uri, monkeypatch):
+    bodies = ["heated wings " + "東京 and more " * 30, "a cold \x1b[31m jet", "wings of a jet"]
+    rows = {"id": [1234567, 2, 3], "body": bodies, "vector": np.eye(3, dtype=np.float32)}
+    pilum.write_dataset(rows, uri)
+    built = text("index", uri, "--type", "inverted", "--column", "body", "--no-stem")
+    assert "body_idx (INVERTED, 3 rows" in built and "body_idx" in text("info", uri)
+    assert [row["id"] for row in result("search", uri, "--text", "wings")] == [3, 1234567]
+    assert result("search", uri, "--text", "wing") == []
+    both = result("search", uri, "--text", "cold", "--query", "0 0 1", "-k", 2)
+    assert [(row["id"], row["_distance"]) for row in both] == [(2, 2), (3, 0)]
+
+    for width in (50, 120):
+        monkeypatch.setenv("COLUMNS", str(width))
+        lines = text("search", uri, "--text", "wings jet").splitlines()
+        assert (len(lines), max(map(cell_len, lines))) == (4, width)
+        assert "1234567  heated" in "".join(lines) and "\x1b" not in "".join(lines)
+
+    steps = result("explain", uri, "--text", "jet")["steps"]
+    assert ("keywords", "body_idx", 2) in [(s["name"], s["index"], s["rows_out"]) for s in steps]
+    assert "exact scan of 'vector'" in text("explain", uri, "--query", "0 0 1")

@@ -202,6 +202,52 @@ def test_column_groups_give_their_stored_rows_and_can_be_maintained(uri):
     assert newest_format(uri) == PLAIN
 
 
+@pytest.mark.filterwarnings("ignore:.*another release of Snowball")
+def test_stored_inverted_indexes_answer_as_new_ones_do(uri, tmp_path):
+    shutil.copytree(FIXTURE.with_name("inverted_index"), uri)
+    assert newest_format(uri) == (2, ["inverted_index"])
+    ds = pilum.dataset(uri)
+    assert ds.stats.index_stats("plain_idx")["segments"] == [
+        {"num_rows": rows, "loss": 0} for rows in (298, 10)
+    ]
+    fresh = pilum.write_dataset(ds.to_table(), tmp_path / "fresh")
+    fresh.create_scalar_index("plain", "INVERTED", stem=False)
+    for _ in range(2):
+        ds.validate()
+        assert ds.search(text='"東京 cafe" 300', column="plain")["id"].to_pylist() == [
+            300,
+            0,
+            100,
+            200,
+            150,
+            250,
+        ]
+        for text in ("wings heated 7 305", '"heated heated heated"', "heat"):
+            for column in ("plain", "stemmed"):
+                search = dict(text=text, column=column, k=None)
+                assert ds.search(**search) == fresh.search(**search)
+        ds.erase_deleted()
+
+
+def test_damage_to_an_inverted_index_is_named_or_harmless(uri):
+    shutil.copytree(FIXTURE.with_name("inverted_index"), uri)
+    pilum.dataset(uri).drop_index("stemmed_idx")
+    pilum.dataset(uri).cleanup_old_versions(timedelta(0))
+    expected = pilum.dataset(uri).search(text='"jet 305" heated')
+    for path in uri.glob("indexes/*"):
+        stored = path.read_bytes()
+        for content in damaged(stored, np.random.default_rng(0)):
+            path.unlink()
+            path.write_bytes(content)
+            with pytest.raises(pilum.Corrupt, match=path.name):
+                pilum.dataset(uri).validate()
+            try:
+                assert pilum.dataset(uri).search(text='"jet 305" heated') == expected
+            except pilum.Corrupt as error:
+                assert path.name in str(error)
+        path.write_bytes(stored)
+
+
 def test_verify_names_a_damaged_file_of_a_column_group(uri):
     shutil.copytree(FIXTURE.with_name("column_groups"), uri)
     ds = pilum.dataset(uri)

@@ -20,6 +20,11 @@ class IndexFaults : public ::testing::Test {
     return dataset.CreateIndex("vector", {.replace = true, .index = index}, OneThread());
   }
 
+  static Status Invert(Dataset& dataset) {
+    return dataset.CreateScalarIndex("text", {}, false, {"INVERTED", TextOptions{.stem = false}},
+                                     OneThread());
+  }
+
   void ExpectOptimizeSurvives(const OptimizeOptions& options, const std::string& action) {
     ExpectSurvivesEveryFault(*store_, [&](Dataset& dataset) -> Status {
       ARROW_ASSIGN_OR_RAISE(const auto reports, dataset.OptimizeIndices(options, OneThread()));
@@ -85,6 +90,15 @@ TEST_F(IndexFaults, Retrain) {
   ExpectOptimizeSurvives({}, "retrain");
 }
 
+TEST_F(IndexFaults, InvertedBuild) { ExpectSurvivesEveryFault(*store_, Invert); }
+
+TEST_F(IndexFaults, InvertedDeltaAndMerge) {
+  ASSERT_OK(Invert(dataset_));
+  ASSERT_OK(dataset_.Upsert(TestRows(60, 70), {"id"}));
+  ExpectOptimizeSurvives({.num_indices_to_merge = 0}, "append");
+  ExpectOptimizeSurvives({.num_indices_to_merge = 1}, "merge");
+}
+
 TEST_F(IndexFaults, ScalarBuild) {
   ExpectSurvivesEveryFault(*store_,
                            [](Dataset& dataset) { return dataset.CreateScalarIndex("id"); });
@@ -115,6 +129,8 @@ TEST_F(IndexFaults, CleanUpOfIndexFilesAndOfAKilledWrite) {
 TEST_F(IndexFaults, AFailedReadIsAnErrorAndIsNotRemembered) {
   ASSERT_OK(Build(dataset_, "IVF_SQ"));
   ASSERT_OK(dataset_.CreateScalarIndex("id"));
+  ASSERT_OK(Invert(dataset_));
+  ASSERT_OK(dataset_.Upsert(TestRows(60, 70), {"id"}));
   ASSERT_OK_AND_ASSIGN(const Answers expected, ReadAnswers(dataset_));
   for (const bool can_map : {true, false}) {
     for (int64_t skip = 0;; ++skip) {

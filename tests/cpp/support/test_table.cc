@@ -113,6 +113,13 @@ Result<Answers> ReadAnswers(const Dataset& dataset) {
   for (const IndexInfo& index : indexes) {
     ARROW_ASSIGN_OR_RAISE(const IndexStats stats, dataset.GetIndexStats(index.name));
     answers.indexes.push_back(Concat(index.name, stats.num_indexed_rows, " ", stats.fingerprint));
+    if (index.index_type != "INVERTED") continue;
+    ARROW_ASSIGN_OR_RAISE(const Retriever retriever,
+                          dataset.MakeRetriever({.by_vector = false, .by_text = true}));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto found,
+        retriever.SearchTable({}, {{"21 \"row 63\""}}, {std::vector<std::string>{"id"}}));
+    answers.keywords = found->ToString();
   }
   ARROW_ASSIGN_OR_RAISE(const Searcher searcher, dataset.MakeSearcher({.k = 5, .nprobes = 1000}));
   const float query[] = {20, 21, 22, 23};

@@ -46,6 +46,7 @@ struct Answers {
   std::vector<std::string> indexes;  // name, rows covered and fingerprint
   int64_t matches = 0;               // of a filter on `id`
   std::vector<int64_t> nearest;      // from a search that probes every partition
+  std::string keywords;  // the ids and scores of a search, if there is an inverted index
 
   bool operator==(const Answers&) const = default;
 };
