@@ -24,6 +24,8 @@ struct RetrieveOptions {
   SearchOptions search;
   // Default: those with an inverted index, else the only column of strings, else "text".
   std::vector<std::string> text_columns;
+  // Above 0 and below 1: how much the ranking by words counts in a fusion.
+  double text_weight = 0.5;
 
   // A column or a path. The result then has the best `group_size` rows of the k best groups.
   std::optional<std::string> group_by;

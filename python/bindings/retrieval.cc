@@ -34,6 +34,7 @@ class TableSearch {
     options_.search = ReadSearchOptions(arguments);
     options_.search.paged = paged;
     arguments.Read("text_column", options_.text_columns);
+    arguments.Read("text_weight", options_.text_weight);
     arguments.Read("group_by", options_.group_by);
     arguments.Read("group_size", options_.group_size);
     arguments.Read("diversity", options_.diversity);

@@ -259,9 +259,9 @@ class DatasetReader:
         fused. For a batch of queries the result starts with a `query_index` column. `k=None` asks
         for every row that has a word of the text, or that is in a `distance_range`.
 
-        The `options` are text_column, group_by, group_size, diversity, candidates, order_by,
-        fast_search and num_threads, and for vectors recall, adapt, nprobes, minimum_nprobes,
-        maximum_nprobes, refine_factor, ef, metric, distance_range and use_index.
+        The `options` are text_column, text_weight, group_by, group_size, diversity, candidates,
+        order_by, fast_search and num_threads, and for vectors recall, adapt, nprobes,
+        minimum_nprobes, maximum_nprobes, refine_factor, ef, metric, distance_range and use_index.
         """
         options.update(
             q=q,

@@ -38,6 +38,9 @@ Status CheckRetrieveOptions(const RetrieveOptions& options) {
     return InvalidInput("text_column needs a text to search for");
   if (!options.by_vector && options.search.distance_range)
     return InvalidInput("distance_range needs a vector q");
+  if (!(options.text_weight > 0 && options.text_weight < 1)) {
+    return InvalidInput("text_weight must be above 0 and below 1, not ", options.text_weight, "; for one ranking alone, leave out q or text");
+  }
   if (options.group_size < 1)
     return InvalidInput("group_size must be at least 1, not ", options.group_size);
   if (options.group_size > 1 && !options.group_by) return InvalidInput("group_size needs group_by");
@@ -170,7 +173,7 @@ class Retrieval {
     TracedStep step("fuse");
     std::vector<RankedRow> rows = options_.search.paged
                                       ? FuseInPages(nearest, matching, count, skipped)
-                                      : FuseRanks(nearest, matching, skipped);
+                                      : FuseRanks(nearest, matching, options_.text_weight, skipped);
     rows.resize(std::min<size_t>(rows.size(), count));
     if (step) {
       step->detail = "by reciprocal rank";
@@ -191,7 +194,7 @@ class Retrieval {
       const auto depth = static_cast<size_t>(plan_.DepthFor(size));
       for (const RankedRow& row :
            FuseRanks(nearest.first(std::min(depth, nearest.size())),
-                     matching.first(std::min(depth, matching.size())), skipped)) {
+                     matching.first(std::min(depth, matching.size())), options_.text_weight, skipped)) {
         if (std::ssize(rows) < size && taken.insert(row.row).second) rows.push_back(row);
       }
       if (size >= count || std::ssize(rows) < size) return rows;

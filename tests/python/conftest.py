@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 
+import frameworks  # noqa: F401  (it switches off their tracing)
 import pilum
 from benchmarks.minio import MISSING, find_minio, run_minio
 from benchmarks.proxy import Proxy

@@ -134,8 +134,8 @@ def test_modes(index, store, indexed):
     assert len(retrieve(index, "XK42", 4, "hybrid", hybrid_top_k=2, sparse_top_k=3)) == 2
     assert numbers(retrieve(index, "XK42", mode="hybrid", alpha=0)) == [4]
     assert retrieve(index, "XK42", mode="hybrid", alpha=1) == retrieve(index, "XK42")
-    with pytest.warns(UserWarning, match="alpha=0.7"):
-        retrieve(index, "XK42", mode="hybrid", alpha=0.7)
+    leaning = (retrieve(index, "XK42", 5, "hybrid", alpha=alpha) for alpha in (0.001, 0.999))
+    assert [numbers(found)[0] for found in leaning] == [4, numbers(retrieve(index, "XK42"))[0]]
 
     def mmr(**options):
         return set(numbers(retrieve(index, "heated wings", 2, "mmr", vector_store_kwargs=options)))

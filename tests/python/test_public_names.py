@@ -42,7 +42,7 @@ SIGNATURES = {
     "Dataset.drop_index": "name",
     "Dataset.prewarm_index": "name",
     "Dataset.calibrate_index": "name, queries, filter=None",
-    "Dataset.search": "q, k=10, column=None, columns=None, filter=None, params=None, "
+    "Dataset.search": "q=None, k=10, column=None, columns=None, filter=None, params=None, "
     "with_row_id=False",
     "Dataset.to_table": "columns=None, filter=None, limit=None, offset=None, with_row_id=False, "
     "prefilter=True, nearest=None",

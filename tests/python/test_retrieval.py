@@ -41,20 +41,19 @@ def ids(table):
 
 
 @pytest.mark.parametrize("where", [None, "id % 7 = 0", "id < 4"])
-@pytest.mark.parametrize("depth", [10, 50])
-def test_hybrid_search_fuses_the_ranks_of_the_rows_that_match(chunks, where, depth):
+@pytest.mark.parametrize(("depth", "weight"), [(10, 0.5), (50, 0.5), (20, 0.75)])
+def test_hybrid_search_fuses_the_ranks_of_the_rows_that_match(chunks, where, depth, weight):
     random = np.random.default_rng(1)
     for q in QUERIES:
         text, shared = random_query(random), dict(filter=where, recall=1.0)
         scores = {}
-        for side in (
-            chunks.search(q, depth, **shared),
-            chunks.search(text=text, k=depth, **shared),
-        ):
+        nearest = chunks.search(q, depth, **shared)
+        matching = chunks.search(text=text, k=depth, **shared)
+        for side, share in ((nearest, 1 - weight), (matching, weight)):
             for rank, row in enumerate(ids(side), 1):
-                scores[row] = scores.get(row, 0) + np.float32(1 / (60 + rank))
+                scores[row] = scores.get(row, 0) + np.float32(2 * share / (60 + rank))
         best = sorted(scores, key=lambda row: (-scores[row], row))[:10]
-        found = chunks.search(q, text=text, candidates=depth, **shared)
+        found = chunks.search(q, text=text, candidates=depth, text_weight=weight, **shared)
         assert ids(found) == best
         assert found["_score"].to_pylist() == [scores[row] for row in best]
         np.testing.assert_allclose(
@@ -175,6 +174,7 @@ def test_diversity_passes_over_copies(uri, query):
         ({"group_by": "vector"}, "single values"),
         ({"group_by": "doc", "group_size": 0}, "at least 1"),
         ({"group_size": 2}, "needs group_by"),
+        ({"text": "wing", "text_weight": 1}, "leave out q or text"),
         ({"diversity": 1.5}, "from 0 to 1"),
         ({"diversity": float("nan")}, "from 0 to 1"),
         ({"diversity": 0.5, "candidates": 0}, "at least 1"),

@@ -80,6 +80,7 @@ def search(
     text_column: Annotated[
         list[str] | None, Option(metavar="A,B", help="Default: those with an INVERTED index.")
     ] = None,
+    text_weight: Annotated[float, Option(help="With --query: how much the words count.")] = 0.5,
     columns: reading.Columns = None,
     filter: Annotated[str | None, Option("--filter", help='Such as "year >= 2020".')] = None,
     params: options.Params = None,
@@ -124,6 +125,7 @@ def search(
         k=None if every_row else k,
         column=column,
         text_column=options.split_names(text_column),
+        text_weight=text_weight,
         columns=reading.chosen_columns(ds, columns),
         filter=filter,
         params=options.parse_params(params),

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -215,8 +214,8 @@ def _search_for(query: VectorStoreQuery, options: Row) -> tuple[Any, str | None,
         k = query.sparse_top_k or k
     elif query.mode == modes.HYBRID:
         by_vector, by_text = query.alpha != 0, query.alpha != 1
-        if query.alpha not in (None, 0, 0.5, 1):
-            warnings.warn(f"alpha={query.alpha} is taken as 0.5: ranks count alike", stacklevel=3)
+        if by_vector and by_text and query.alpha is not None:
+            options = {"text_weight": 1 - query.alpha, **options}
         if query.sparse_top_k is not None or query.hybrid_top_k is not None:
             options = {"candidates": max(k, query.sparse_top_k or k), **options}
         k = query.hybrid_top_k or k
