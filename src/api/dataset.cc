@@ -4,6 +4,7 @@
 #include "api/handle.h"
 #include "api/preload.h"
 #include "table/fragment_set.h"
+#include "table/index_path.h"
 #include "table/tags.h"
 #include "table/validate.h"
 #include "table/versions.h"
@@ -82,7 +83,7 @@ Result<std::vector<IndexInfo>> Dataset::ListIndices() const {
   const SnapshotPtr snapshot = handle_->snapshot();
   std::vector<IndexInfo> infos;
   for (const IndexRecord& index : snapshot->indexes()) {
-    infos.push_back({index.name, snapshot->ColumnName(index.field_id), index.index_type});
+    infos.push_back({index.name, IndexedName(*snapshot, index), index.index_type});
   }
   return infos;
 }

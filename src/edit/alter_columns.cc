@@ -11,17 +11,48 @@
 #include "edit/field_edit.h"
 #include "table/columns.h"
 #include "table/fragment_lists.h"
+#include "table/index_path.h"
 #include "table/scan.h"
 
 namespace pilum {
 namespace {
 
-// An index may have taken days to build, so it does not go without being asked for.
-Status CheckNotIndexed(const Snapshot& table, int32_t field_id) {
-  const auto index = std::ranges::find(table.indexes(), field_id, &IndexRecord::field_id);
-  if (index == table.indexes().end()) return Status::OK();
-  return InvalidInput("the column '", table.ColumnName(field_id), "' has the index '", index->name,
-                      "': drop that first, or add a column of the new type beside it");
+// What an edit of a column does to the values of an index on it.
+enum class IndexFate : uint8_t { kKept, kDropped, kConverted };
+
+// Also moves the steps past the fields that are dropped.
+IndexFate FateOfPath(const arrow::Field& field, const FieldEdit& edit, std::span<PathStep> steps) {
+  if (edit.drop) return IndexFate::kDropped;
+  if (steps.empty() || edit.children.empty()) {
+    return ChangesLayout(field, edit) ? IndexFate::kConverted : IndexFate::kKept;
+  }
+  const int position = steps[0].field;
+  for (const auto& [sibling, change] : edit.children) {
+    if (sibling < position && change.drop) --steps[0].field;
+  }
+  const auto inner = edit.children.find(position);
+  if (inner == edit.children.end()) return IndexFate::kKept;
+  return FateOfPath(*field.type()->field(position), inner->second, steps.subspan(1));
+}
+
+// Gives the indexes whose own values stay as they are the new id of their column. An index may have
+// taken days to build, so it goes only with its values, and not for a conversion.
+Status MoveIndexes(Attempt& attempt, const arrow::Field& field, const FieldEdit& edit,
+                   int32_t old_id, int32_t new_id) {
+  for (IndexRecord& index : attempt.next.indexes) {
+    if (index.field_id != old_id) continue;
+    std::vector<PathStep> steps = StepsOfIndex(index).value_or(std::vector<PathStep>());
+    const IndexFate fate = FateOfPath(field, edit, steps);
+    if (fate == IndexFate::kConverted) {
+      return InvalidInput("the column '", IndexedName(attempt.latest, index), "' has the index '",
+                          index.name,
+                          "': drop that first, or add a column of the new type beside it");
+    }
+    index.field_id = fate == IndexFate::kKept ? new_id : -1;
+    index.details = EncodeIndexPath(steps);
+  }
+  std::erase_if(attempt.next.indexes, [](const IndexRecord& index) { return index.field_id < 0; });
+  return Status::OK();
 }
 
 // One edit of the columns of `base`.
@@ -57,7 +88,8 @@ class ColumnsEdit {
       const bool converts =
           ChangesLayout(*field, edit) && !column.field->type()->Equals(field->type());
       if (converts) {
-        ARROW_RETURN_NOT_OK(CheckNotIndexed(attempt.latest, std::exchange(column.id, next_id++)));
+        ARROW_RETURN_NOT_OK(MoveIndexes(attempt, *field, edit, column.id, next_id));
+        column.id = next_id++;
       }
       if (converts && field->type()->id() != arrow::Type::NA) {
         ARROW_ASSIGN_OR_RAISE(const ColumnFiles files, Convert(attempt.latest, position, column));

@@ -228,9 +228,7 @@ class Binder {
   }
 
   Result<std::string> Text(const Node& node) const {
-    if (node.op == Op::kConstant && node.values[0].kind == Constant::Kind::kText) {
-      return node.values[0].text;
-    }
+    if (const std::string* text = node.text()) return *text;
     return syntax_.Error(node.offset,
                          "expected a string in single quotes, or a parameter with one");
   }

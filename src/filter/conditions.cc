@@ -55,51 +55,6 @@ Result<Operand> AmongKeys(const Syntax& syntax, const Node& name, const Operand&
   return Truth(found.has_null ? cp::or_(test, Unknown().expression) : test);
 }
 
-// Those that a value of `type` cannot be compared with become NULL.
-std::vector<Constant> ComparableConstants(std::vector<Constant> constants,
-                                          const arrow::DataType& type) {
-  const std::optional<KeyType> key = KeyTypeOf(type);
-  for (Constant& constant : constants) {
-    if (key && key->kind == KeyType::Kind::kText && constant.kind == Constant::Kind::kUuid) {
-      constant = {.kind = Constant::Kind::kText, .text = FormatUuid(constant.text)};
-    }
-    if (!key || !AreComparable(constant, *key) || !KeyEqualTo(constant, *key).ok()) constant = {};
-  }
-  return constants;
-}
-
-std::vector<JsonAs> KindsOfConstants(const std::vector<Constant>& constants) {
-  std::vector<JsonAs> kinds;
-  const bool zoned = std::ranges::any_of(constants, &Constant::zoned);
-  Constant::Kind last = Constant::Kind::kNull;
-  for (const Constant& constant : constants) {
-    if (std::exchange(last, constant.kind) == constant.kind) continue;
-    const auto scalar = ToScalar(constant.kind == Constant::Kind::kTimestamp
-                                     ? Constant{.kind = constant.kind, .zoned = zoned}
-                                     : constant);
-    if (!scalar.ok()) continue;
-    for (const JsonAs kind : KindsComparableWith(*(*scalar)->type)) {
-      if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
-    }
-  }
-  return kinds;
-}
-
-// The timestamp, time or UUID that a column of that type would read a constant as, or else NULL.
-Constant ValueSpelledBy(const Constant& constant) {
-  if (constant.kind == Constant::Kind::kBytes && constant.text.size() == kUuidBytes) {
-    return {.kind = Constant::Kind::kUuid, .text = constant.text};
-  }
-  if (constant.kind != Constant::Kind::kText) return {};
-  if (const auto uuid = ParseUuid(constant.text)) {
-    return {.kind = Constant::Kind::kUuid, .text = *uuid};
-  }
-  if (!constant.text.empty() && (constant.text[0] < '0' || constant.text[0] > '9')) return {};
-  return ParseTimestamp(constant.text).ValueOrElse([&] {
-    return ParseTime(constant.text).ValueOr(Constant{});
-  });
-}
-
 Result<Operand> AmongKeysOfItsKind(const Syntax& syntax, const Node& name, const Operand& subject,
                                    Op op, const Node& constants) {
   const auto compare = [&](const std::vector<Operand>& typed) -> Result<Operand> {
@@ -207,6 +162,49 @@ Result<Operand> HoldsOperand(const Operand& list, const Operand& value) {
 }
 
 }  // namespace
+
+std::vector<Constant> ComparableConstants(std::vector<Constant> constants,
+                                          const arrow::DataType& type) {
+  const std::optional<KeyType> key = KeyTypeOf(type);
+  for (Constant& constant : constants) {
+    if (key && key->kind == KeyType::Kind::kText && constant.kind == Constant::Kind::kUuid) {
+      constant = {.kind = Constant::Kind::kText, .text = FormatUuid(constant.text)};
+    }
+    if (!key || !AreComparable(constant, *key) || !KeyEqualTo(constant, *key).ok()) constant = {};
+  }
+  return constants;
+}
+
+std::vector<JsonAs> KindsOfConstants(const std::vector<Constant>& constants) {
+  std::vector<JsonAs> kinds;
+  const bool zoned = std::ranges::any_of(constants, &Constant::zoned);
+  Constant::Kind last = Constant::Kind::kNull;
+  for (const Constant& constant : constants) {
+    if (std::exchange(last, constant.kind) == constant.kind) continue;
+    const auto scalar = ToScalar(constant.kind == Constant::Kind::kTimestamp
+                                     ? Constant{.kind = constant.kind, .zoned = zoned}
+                                     : constant);
+    if (!scalar.ok()) continue;
+    for (const JsonAs kind : KindsComparableWith(*(*scalar)->type)) {
+      if (std::ranges::find(kinds, kind) == kinds.end()) kinds.push_back(kind);
+    }
+  }
+  return kinds;
+}
+
+Constant ValueSpelledBy(const Constant& constant) {
+  if (constant.kind == Constant::Kind::kBytes && constant.text.size() == kUuidBytes) {
+    return {.kind = Constant::Kind::kUuid, .text = constant.text};
+  }
+  if (constant.kind != Constant::Kind::kText) return {};
+  if (const auto uuid = ParseUuid(constant.text)) {
+    return {.kind = Constant::Kind::kUuid, .text = *uuid};
+  }
+  if (!constant.text.empty() && (constant.text[0] < '0' || constant.text[0] > '9')) return {};
+  return ParseTimestamp(constant.text).ValueOrElse([&] {
+    return ParseTime(constant.text).ValueOr(Constant{});
+  });
+}
 
 Result<Operand> CompareOperands(Op op, const Operand& left, const Operand& right) {
   if (!left.loose && !right.loose) return CompareTyped(op, left, right);

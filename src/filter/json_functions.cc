@@ -69,23 +69,6 @@ std::optional<JsonStep> TakeStep(std::string_view& rest) {
   return step;
 }
 
-Result<std::vector<JsonStep>> ParseJsonPath(const std::string& text) {
-  std::string whole = text;
-  if (!text.empty() && text[0] != '$' && text[0] != '[') whole.insert(0, ".");
-  std::string_view rest = whole;
-  if (rest.starts_with('$')) rest.remove_prefix(1);
-  std::vector<JsonStep> path;
-  while (!rest.empty()) {
-    const std::optional<JsonStep> step = TakeStep(rest);
-    if (!step || path.size() == kMaxFilterDepth) {
-      return InvalidInput(Excerpt(text), " is not a path of up to ", kMaxFilterDepth,
-                          " steps such as .key, [\"key\"], [0], [last] and [*]");
-    }
-    path.push_back(*step);
-  }
-  return path;
-}
-
 Status CheckDocument(const Operand& document) {
   if (document.loose || document.is_null() || IsJson(*document.type) ||
       arrow::is_nested(document.type->id())) {
@@ -246,6 +229,23 @@ constexpr auto kJsonFunctions = std::to_array<SqlFunction>({
 });
 
 }  // namespace
+
+Result<std::vector<JsonStep>> ParseJsonPath(const std::string& text) {
+  std::string whole = text;
+  if (!text.empty() && text[0] != '$' && text[0] != '[') whole.insert(0, ".");
+  std::string_view rest = whole;
+  if (rest.starts_with('$')) rest.remove_prefix(1);
+  std::vector<JsonStep> path;
+  while (!rest.empty()) {
+    const std::optional<JsonStep> step = TakeStep(rest);
+    if (!step || path.size() == kMaxFilterDepth) {
+      return InvalidInput(Excerpt(text), " is not a path of up to ", kMaxFilterDepth,
+                          " steps such as .key, [\"key\"], [0], [last] and [*]");
+    }
+    path.push_back(*step);
+  }
+  return path;
+}
 
 std::span<const SqlFunction> JsonFunctions() { return kJsonFunctions; }
 

@@ -19,23 +19,6 @@
 namespace pilum {
 namespace {
 
-// The product of two such integers still fits a decimal256.
-constexpr int kBigIntegerDigits = 37;
-
-bool IsJsonNumber(std::string_view value) {
-  return !value.empty() && (value[0] == '-' || (value[0] >= '0' && value[0] <= '9'));
-}
-
-// Of a number. `integer` is set for kInteger.
-JsonAs KindOfNumber(std::string_view number, int64_t& integer) {
-  const char* const end = number.data() + number.size();
-  const auto read = std::from_chars(number.data(), end, integer);
-  if (read.ptr != end) return JsonAs::kReal;
-  if (read.ec == std::errc()) return JsonAs::kInteger;
-  const size_t digits = number.size() - (number[0] == '-' ? 1 : 0);
-  return digits <= kBigIntegerDigits ? JsonAs::kBigInteger : JsonAs::kReal;
-}
-
 struct BigIntegerBuilder : arrow::Decimal128Builder {
   BigIntegerBuilder() : Decimal128Builder(arrow::decimal128(kBigIntegerDigits, 0)) {}
 };
@@ -136,6 +119,19 @@ struct KindSwitch {
 };
 
 }  // namespace
+
+bool IsJsonNumber(std::string_view value) {
+  return !value.empty() && (value[0] == '-' || (value[0] >= '0' && value[0] <= '9'));
+}
+
+JsonAs KindOfNumber(std::string_view number, int64_t& integer) {
+  const char* const end = number.data() + number.size();
+  const auto read = std::from_chars(number.data(), end, integer);
+  if (read.ptr != end) return JsonAs::kReal;
+  if (read.ec == std::errc()) return JsonAs::kInteger;
+  const size_t digits = number.size() - (number[0] == '-' ? 1 : 0);
+  return digits <= kBigIntegerDigits ? JsonAs::kBigInteger : JsonAs::kReal;
+}
 
 bool IsJsonValue(const Operand& operand) { return operand.loose && IsJson(*operand.type); }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -34,6 +35,14 @@ inline const std::vector<JsonAs> kJsonNumbers = {JsonAs::kInteger, JsonAs::kBigI
 inline const std::vector<JsonAs> kEveryJsonKind = {JsonAs::kInteger, JsonAs::kBigInteger,
                                                    JsonAs::kReal,    JsonAs::kBool,
                                                    JsonAs::kText,    JsonAs::kNested};
+
+// The product of two such integers still fits a decimal256.
+inline constexpr int kBigIntegerDigits = 37;
+
+bool IsJsonNumber(std::string_view value);
+
+// Of a number. `integer` is set for kInteger.
+JsonAs KindOfNumber(std::string_view number, int64_t& integer);
 
 // Whether it is JSON that stands for its value, as opposed to its text.
 bool IsJsonValue(const Operand& operand);

@@ -37,18 +37,6 @@ std::string SpellTimeOfDay(int64_t nanos) {
   return text + '.' + ZeroPadded(fraction, 9).substr(0, fraction % 1000 == 0 ? 6 : 9);
 }
 
-// Nothing for a year that is not 1 to 9999.
-std::optional<std::string> SpellDate(Int128 day) {
-  constexpr int kFirstDay = -719'162;  // 0001-01-01, in days since 1970
-  constexpr int kLastDay = 2'932'896;  // 9999-12-31
-  if (day < kFirstDay || day > kLastDay) return std::nullopt;
-  const std::chrono::year_month_day date{
-      std::chrono::sys_days(std::chrono::days(static_cast<int>(day)))};
-  return ZeroPadded(static_cast<int>(date.year()), 4) + '-' +
-         ZeroPadded(static_cast<unsigned>(date.month()), 2) + '-' +
-         ZeroPadded(static_cast<unsigned>(date.day()), 2);
-}
-
 // Whether `text` is the start of `shape`, in which 0 stands for any digit.
 bool HasShape(std::string_view text, std::string_view shape) {
   return std::ranges::equal(text, shape.substr(0, text.size()), [](char given, char wanted) {
@@ -70,6 +58,17 @@ struct UsedPart {
 };
 
 }  // namespace
+
+std::optional<std::string> SpellDate(Int128 day) {
+  constexpr int kFirstDay = -719'162;  // 0001-01-01, in days since 1970
+  constexpr int kLastDay = 2'932'896;  // 9999-12-31
+  if (day < kFirstDay || day > kLastDay) return std::nullopt;
+  const std::chrono::year_month_day date{
+      std::chrono::sys_days(std::chrono::days(static_cast<int>(day)))};
+  return ZeroPadded(static_cast<int>(date.year()), 4) + '-' +
+         ZeroPadded(static_cast<unsigned>(date.month()), 2) + '-' +
+         ZeroPadded(static_cast<unsigned>(date.day()), 2);
+}
 
 Result<JsonWriter> JsonWriter::Make(std::shared_ptr<arrow::Array> values, const Options& options) {
   if (options.unwrap != nullptr) {

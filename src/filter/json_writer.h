@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "filter/constant.h"
 #include "filter/keys.h"
 
 namespace pilum {
@@ -61,5 +62,8 @@ class JsonWriter {
 
 // Whether a string has the very form in which a date, a time, a timestamp or a UUID is written.
 bool LooksLikeWrittenValue(std::string_view text);
+
+// YYYY-MM-DD, of a day since 1970. Nothing for a year that is not 1 to 9999.
+std::optional<std::string> SpellDate(Int128 day);
 
 }  // namespace pilum

@@ -50,6 +50,14 @@ KeySet KeySet::From(std::string begin) {
   return set;
 }
 
+KeySet KeySet::StartingWith(std::string prefix) {
+  const size_t last = prefix.find_last_not_of('\xFF');
+  if (last == std::string::npos) return From(std::move(prefix));
+  std::string end = prefix.substr(0, last + 1);
+  end.back() = static_cast<char>(static_cast<uint8_t>(end.back()) + 1);
+  return Range(std::move(prefix), std::move(end));
+}
+
 KeySet KeySet::Of(std::vector<std::string> keys) {
   std::sort(keys.begin(), keys.end());
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
@@ -88,6 +96,14 @@ KeySet KeySet::Complement() && {
     cuts_.emplace(cuts_.begin());
   }
   return std::move(*this);
+}
+
+KeySet KeySet::BehindByte(char first) const {
+  KeySet set;
+  set.cuts_.reserve(cuts_.size() + 1);
+  for (const std::string& cut : cuts_) set.cuts_.push_back(first + cut);
+  if (cuts_.size() % 2 == 1) set.cuts_.emplace_back(1, static_cast<char>(first + 1));
+  return set;
 }
 
 std::vector<uint64_t> KeySet::WordCuts() const {

@@ -19,10 +19,12 @@ class KeySet {
  public:
   static KeySet Range(std::string begin, std::string end);  // [begin, end)
   static KeySet From(std::string begin);
+  static KeySet StartingWith(std::string prefix);
   static KeySet Of(std::vector<std::string> keys);
   static KeySet Union(std::span<const KeySet> sets);
   static KeySet Intersection(std::span<const KeySet> sets);
   KeySet Complement() &&;
+  KeySet BehindByte(char first) const;  // each key with `first` before it, which is below 127
 
   // Ascending: the set is [cuts[0], cuts[1]), [cuts[2], cuts[3]) and so on. An odd number of them
   // leaves the last range open.

@@ -152,6 +152,14 @@ Operand StructField(const Operand& parent, int field) {
           parent.type->field(field)->type()};
 }
 
+int FindMember(const arrow::DataType& type, const std::string& key, bool any_case) {
+  int field = static_cast<const arrow::StructType&>(type).GetFieldIndex(key);
+  for (int i = 0; any_case && field < 0 && i < type.num_fields(); ++i) {
+    if (EqualsIgnoringCase(type.field(i)->name(), key)) field = i;
+  }
+  return field;
+}
+
 Result<Operand> MemberOf(const Operand& parent, const Constant& key, bool any_case) {
   if (parent.is_null() || key.kind == Constant::Kind::kNull) return Nothing();
   if (parent.type->id() == arrow::Type::MAP) return MapValue(parent, key);
@@ -160,10 +168,7 @@ Result<Operand> MemberOf(const Operand& parent, const Constant& key, bool any_ca
     return FollowPath(parent, {{{.key = key.text, .any_case = any_case}}}, false);
   }
   if (parent.type->id() == arrow::Type::STRUCT && is_text) {
-    int field = static_cast<const arrow::StructType&>(*parent.type).GetFieldIndex(key.text);
-    for (int i = 0; any_case && field < 0 && i < parent.type->num_fields(); ++i) {
-      if (EqualsIgnoringCase(parent.type->field(i)->name(), key.text)) field = i;
-    }
+    const int field = FindMember(*parent.type, key.text, any_case);
     return field < 0 ? Nothing() : LooseValue(StructField(parent, field));
   }
   if (parent.loose) return Nothing();

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "filter/operand.h"
@@ -19,11 +20,17 @@ struct JsonStep {
   char every = 0;         // '{' for all members of an object, '[' for all items of an array
 };
 
+// Reads a JSONPath such as $.tags[0]. It is in json_functions.cc.
+Result<std::vector<JsonStep>> ParseJsonPath(const std::string& text);
+
 // The JSON at the end of a path, or null if there is none. Several values are joined in an array.
 // JSON's own null is null too, unless `keep_null`.
 Operand FollowPath(const Operand& parent, std::span<const JsonStep> path, bool keep_null);
 
 Operand StructField(const Operand& parent, int field);
+
+// The position of a struct's field, or -1. `any_case` is as in JsonStep.
+int FindMember(const arrow::DataType& type, const std::string& key, bool any_case);
 
 // `parent['key']`, which is loose, and null where the parent has no such key. `any_case` is as
 // in JsonStep, for structs and JSON.

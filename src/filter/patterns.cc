@@ -31,6 +31,9 @@ bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
 Result<std::vector<int>> ReadLikePattern(std::string_view pattern, std::string_view escape,
                                          bool fold) {
+  if (std::ranges::count_if(escape, StartsCharacter) > 1) {
+    return InvalidInput("ESCAPE takes one character");
+  }
   std::string text;
   std::vector<bool> escaped;  // for each character of the text
   for (size_t i = 0; i < pattern.size(); ++i) {
@@ -175,9 +178,6 @@ Status PatternBudget::Add(const cp::FunctionOptions& options) {
 // Arrow's match_like has a fixed escape character, and misreads one that is itself escaped.
 Result<cp::Expression> MatchLike(cp::Expression text, std::string_view pattern,
                                  std::string_view escape, bool ignore_case) {
-  if (std::ranges::count_if(escape, StartsCharacter) > 1) {
-    return InvalidInput("ESCAPE takes one character");
-  }
   const bool is_short = pattern.size() <= kMaxRegexPatternBytes;
   const bool fold = ignore_case && !is_short;
   ARROW_ASSIGN_OR_RAISE(const std::vector<int> tokens, ReadLikePattern(pattern, escape, fold));
@@ -199,6 +199,18 @@ Result<cp::Expression> MatchLike(cp::Expression text, std::string_view pattern,
   if (any_before && any_after) function = "match_substring";
   return cp::call(function, {std::move(text)},
                   cp::MatchSubstringOptions(std::string(inner.begin(), inner.end())));
+}
+
+Result<LikeStart> StartOfLike(std::string_view pattern, std::string_view escape) {
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int> tokens, ReadLikePattern(pattern, escape, false));
+  const auto wild = std::ranges::find_if(tokens, [](int token) { return token < 0; });
+  LikeStart start{.prefix = std::string(tokens.begin(), wild)};
+  if (wild == tokens.end()) {
+    start.rest = LikeStart::Rest::kNothing;
+  } else if (std::count(wild, tokens.end(), LikeMatcher::kAnyText) < tokens.end() - wild) {
+    start.rest = LikeStart::Rest::kPattern;
+  }
+  return start;
 }
 
 }  // namespace pilum

@@ -4,6 +4,8 @@
 #include <arrow/compute/expression.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "base/status.h"
@@ -30,5 +32,15 @@ class PatternBudget {
 Result<arrow::compute::Expression> MatchLike(arrow::compute::Expression text,
                                              std::string_view pattern, std::string_view escape,
                                              bool ignore_case);
+
+// What the texts that match a LIKE pattern start with, and what may follow.
+struct LikeStart {
+  enum class Rest : uint8_t { kAnything, kNothing, kPattern };
+
+  std::string prefix;
+  Rest rest = Rest::kAnything;
+};
+
+Result<LikeStart> StartOfLike(std::string_view pattern, std::string_view escape);
 
 }  // namespace pilum

@@ -76,6 +76,11 @@ struct Node {
 
   bool is_constant() const { return op == Op::kConstant || op == Op::kList; }
   bool is_null() const { return op == Op::kConstant && values[0].kind == Constant::Kind::kNull; }
+  // Null unless it is a constant string.
+  const std::string* text() const {
+    return op == Op::kConstant && values[0].kind == Constant::Kind::kText ? &values[0].text
+                                                                          : nullptr;
+  }
 };
 
 // Owns the nodes of one filter and holds them to the limits above.

@@ -34,6 +34,8 @@ void ScalarBlockBuilder::Add(std::string_view key, RowId id) {
     keys_ += key;
     if (key_width_ == 0) key_ends_.push_back(static_cast<uint32_t>(keys_.size()));
     row_ends_.emplace_back();
+  } else if (ids_.back() == id) {
+    return;
   }
   ids_.push_back(id);
   row_ends_.back() = static_cast<uint32_t>(ids_.size());

@@ -27,7 +27,7 @@ class ScalarBlockBuilder {
   bool empty() const { return ids_.empty(); }
   bool full() const;
 
-  void Add(std::string_view key, RowId id);  // in order
+  void Add(std::string_view key, RowId id);  // in order; a repeat of the last is left out
   std::string Finish();                      // and start again
 
  private:

@@ -1,16 +1,9 @@
 #include "scalar/build.h"
 
-#include <arrow/array/data.h>
-#include <arrow/record_batch.h>
-#include <arrow/type.h>
-
 #include <algorithm>
 #include <numeric>
 #include <queue>
 #include <utility>
-
-#include "base/interrupt.h"
-#include "table/scan.h"
 
 namespace pilum {
 namespace {
@@ -20,23 +13,19 @@ using ScalarSegments = std::vector<std::shared_ptr<const ScalarSegment>>;
 // Entries in memory. They arrive in row id order.
 class ScalarSorter {
  public:
-  explicit ScalarSorter(const KeyType& type) : is_word_(type.is_word()) {}
+  explicit ScalarSorter(size_t key_width) : is_word_(key_width == kWordBytes) {}
 
   size_t bytes() const {
     return entries_.size() * sizeof(Entry) + rows_.size() * sizeof(Row) + keys_.size();
   }
 
-  void Add(const Keys& keys, const RowId* ids) {
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (!keys.is_valid(i)) continue;
-      if (is_word_) {
-        entries_.emplace_back(keys.words()[i], ids[i]);
-      } else {
-        const std::string_view key = keys.views()[i];
-        entries_.emplace_back(0, rows_.size());
-        rows_.push_back({ids[i], keys_.size(), key.size()});
-        keys_ += key;
-      }
+  void Add(std::string_view key, RowId id) {
+    if (is_word_) {
+      entries_.emplace_back(LeadingWord(key), id);
+    } else {
+      entries_.emplace_back(0, rows_.size());
+      rows_.push_back({id, keys_.size(), key.size()});
+      keys_ += key;
     }
   }
 
@@ -178,27 +167,25 @@ Result<std::shared_ptr<const ScalarSegment>> SpillScalarEntries(ScalarSorter& so
 
 Result<ScalarSegmentFiles> BuildScalarSegment(const Snapshot& snapshot, const ScalarBuild& build,
                                               NewFiles& new_files) {
-  const arrow::Field& field = *snapshot.schema()->field(build.column);
-  const KeyType type = *KeyTypeOf(*field.type());
+  const size_t key_width = build.values.key_width();
   const RowId end = snapshot.next_row_id();
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
-  ARROW_ASSIGN_OR_RAISE(auto reader,
-                        ScanRows(snapshot, live.Intersect(RowSet::Range(build.first_new_row, end)),
-                                 {.columns = std::vector{field.name()}, .with_row_id = true}));
-  ScalarSorter sorter(type);
+  ScalarSorter sorter(key_width);
   std::shared_ptr<Store> scratch;
   ScalarSegments segments = build.merged;
-  for (bool done = false; !done;) {
-    ARROW_RETURN_NOT_OK(CheckInterrupt());
-    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
-    done = batch == nullptr;
-    if (!done) sorter.Add(Keys(*batch->column_data(0)), batch->column_data(1)->GetValues<RowId>(1));
-    if (done ? !segments.empty() && sorter.bytes() > 0 : sorter.bytes() > build.sort_bytes) {
-      ARROW_ASSIGN_OR_RAISE(segments.emplace_back(),
-                            SpillScalarEntries(sorter, build, type.width, scratch));
-    }
-  }
-  ARROW_ASSIGN_OR_RAISE(auto writer, ScalarSegmentWriter::Create(snapshot.store(), type.width));
+  const auto spill = [&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(segments.emplace_back(),
+                          SpillScalarEntries(sorter, build, key_width, scratch));
+    return Status::OK();
+  };
+  const auto add = [&](std::string_view key, RowId id) {
+    sorter.Add(key, id);
+    return sorter.bytes() > build.sort_bytes ? spill() : Status::OK();
+  };
+  const RowSet new_rows = live.Intersect(RowSet::Range(build.first_new_row, end));
+  ARROW_RETURN_NOT_OK(ReadEntries(snapshot, build.values, new_rows, add));
+  if (!segments.empty() && sorter.bytes() > 0) ARROW_RETURN_NOT_OK(spill());
+  ARROW_ASSIGN_OR_RAISE(auto writer, ScalarSegmentWriter::Create(snapshot.store(), key_width));
   ARROW_RETURN_NOT_OK(segments.empty() ? sorter.WriteTo(writer)
                                        : MergeScalarSegments(segments, live, writer));
   const RowId begin =

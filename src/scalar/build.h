@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "scalar/entries.h"
 #include "scalar/segment.h"
 #include "table/snapshot.h"
 
 namespace pilum {
 
 struct ScalarBuild {
-  int column = 0;  // in the schema; it has a KeyType
+  IndexedValues values;
   // The segments to replace, oldest first, and the first id that they or older ones do not cover.
   std::vector<std::shared_ptr<const ScalarSegment>> merged;
   RowId first_new_row = 0;

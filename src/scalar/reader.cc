@@ -5,6 +5,14 @@
 #include <utility>
 
 namespace pilum {
+namespace {
+
+// The rows that have any key are kept, so they count as this many times fewer entries.
+constexpr int64_t kKeptRowsDiscount = 16;
+
+bool IsEveryKey(const KeySet& keys) { return keys.cuts().size() == 1 && keys.cuts()[0].empty(); }
+
+}  // namespace
 
 Result<std::shared_ptr<const ScalarIndex>> ScalarIndex::Open(const Snapshot& snapshot,
                                                              const IndexRecord& record) {
@@ -14,17 +22,15 @@ Result<std::shared_ptr<const ScalarIndex>> ScalarIndex::Open(const Snapshot& sna
 Result<std::shared_ptr<const ScalarIndex>> ScalarIndex::Load(const Snapshot& snapshot,
                                                              const IndexRecord& record) {
   auto index = std::make_shared<ScalarIndex>();
-  ARROW_ASSIGN_OR_RAISE(index->column_, snapshot.FindColumn(snapshot.ColumnName(record.field_id)));
-  const std::optional<KeyType> type = KeyTypeOf(*snapshot.schema()->field(index->column_)->type());
-  if (!type || record.files.size() % 2 != 0) {
-    return Corrupt("version ", snapshot.version(), " of ", snapshot.store()->uri(),
-                   " has an invalid record of the scalar index '", record.name, "'");
-  }
+  index->name_ = record.name;
+  ARROW_ASSIGN_OR_RAISE(index->values_, ValuesOfIndex(snapshot, record));
+  const size_t key_width = index->values_.key_width();
   for (size_t i = 0; i < record.files.size(); i += 2) {
     const ScalarSegmentFiles files = {record.files[i], record.files[i + 1]};
-    const auto open = [&] { return ScalarSegment::Open(snapshot.store(), files, type->width); };
+    const auto open = [&] { return ScalarSegment::Open(snapshot.store(), files, key_width); };
     ARROW_ASSIGN_OR_RAISE(auto segment,
                           snapshot.Cached<ScalarSegment>(files.directory, "segment", open));
+    index->directories_.push_back(files.directory);
     index->end_row_id_ = segment->coverage().end;
     index->segments_.push_back(std::move(segment));
   }
@@ -45,12 +51,25 @@ std::vector<Coverage> ScalarIndex::Coverages() const {
 int64_t ScalarIndex::EstimateRows(const KeySet& keys) const {
   int64_t rows = 0;
   for (const auto& segment : segments_) rows += segment->EstimateRows(keys);
-  return rows;
+  return IsEveryKey(keys) ? rows / kKeptRowsDiscount : rows;
 }
 
-Result<RowSet> ScalarIndex::Find(const KeySet& keys) const {
+Result<RowSet> ScalarIndex::Find(const Snapshot& snapshot, const KeySet& keys,
+                                 int64_t& bytes) const {
+  if (IsEveryKey(keys)) {
+    RowSet rows;
+    for (size_t i = 0; i < segments_.size(); ++i) {
+      const auto read = [&]() -> Result<std::shared_ptr<const RowSet>> {
+        ARROW_ASSIGN_OR_RAISE(const RowSet own, segments_[i]->ReadRows(bytes));
+        return std::make_shared<const RowSet>(own);
+      };
+      ARROW_ASSIGN_OR_RAISE(const auto own, snapshot.Cached<RowSet>(directories_[i], "rows", read));
+      rows = rows.Union(*own);
+    }
+    return rows;
+  }
   std::vector<RowId> ids;
-  for (const auto& segment : segments_) ARROW_RETURN_NOT_OK(segment->Find(keys, ids));
+  for (const auto& segment : segments_) ARROW_RETURN_NOT_OK(segment->Find(keys, ids, bytes));
   // The rows of a single key come in order. Subtraction, unlike comparison, vectorises everywhere.
   RowId falls = 0;
   for (size_t i = 1; i < ids.size(); ++i) falls |= ids[i] - ids[i - 1] - 1;

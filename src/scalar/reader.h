@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
+#include "scalar/entries.h"
 #include "scalar/segment.h"
 #include "table/snapshot.h"
 
@@ -18,23 +20,27 @@ class ScalarIndex {
   static Result<std::shared_ptr<const ScalarIndex>> Open(const Snapshot& snapshot,
                                                          const IndexRecord& record);
 
-  int column() const { return column_; }  // in the schema
+  const std::string& name() const { return name_; }
+  const IndexedValues& values() const { return values_; }
   const std::vector<std::shared_ptr<const ScalarSegment>>& segments() const { return segments_; }
   std::vector<Coverage> Coverages() const;
   RowId end_row_id() const { return end_row_id_; }
   const RowSet& unindexed_rows() const { return unindexed_rows_; }  // live ones
 
-  // An upper bound on the size of Find's result. It reads nothing.
+  // About how many entries Find goes through. It reads nothing.
   int64_t EstimateRows(const KeySet& keys) const;
 
-  // The indexed rows that have one of `keys`, including rows deleted since.
-  Result<RowSet> Find(const KeySet& keys) const;
+  // The indexed rows that have one of `keys`, including rows deleted since. It adds what it reads
+  // to `bytes`. The rows with any key at all, which IS NULL needs, are read once and then kept.
+  Result<RowSet> Find(const Snapshot& snapshot, const KeySet& keys, int64_t& bytes) const;
 
  private:
   static Result<std::shared_ptr<const ScalarIndex>> Load(const Snapshot& snapshot,
                                                          const IndexRecord& record);
 
-  int column_ = 0;
+  std::string name_;
+  IndexedValues values_;
+  std::vector<FileRef> directories_;  // of the segments
   std::vector<std::shared_ptr<const ScalarSegment>> segments_;
   RowId end_row_id_ = 0;
   RowSet unindexed_rows_;

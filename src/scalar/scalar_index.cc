@@ -3,11 +3,11 @@
 #include <arrow/type.h>
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/interrupt.h"
 #include "scalar/build.h"
 #include "scalar/reader.h"
+#include "table/index_path.h"
+#include "table/manifest.h"
 
 namespace pilum {
 namespace {
@@ -22,38 +22,49 @@ Result<std::vector<FileRef>> WriteScalarSegment(const IndexJob& job, ScalarBuild
   return std::vector{files.directory, files.blocks};
 }
 
+// A column whose name looks like a path is that column.
+Result<ColumnPath> FindIndexedPath(const Snapshot& snapshot, const std::string& name) {
+  const Result<int> column = snapshot.FindColumn(name);
+  if (!column.ok() && name.find_first_of(".[") != std::string::npos) {
+    return ParseColumnPath(name, *snapshot.schema());
+  }
+  ARROW_RETURN_NOT_OK(column);
+  return ColumnPath{.column = *column, .type = snapshot.schema()->field(*column)->type()};
+}
+
 class ScalarIndexKind final : public SegmentedKind {
  public:
   IndexFamily family() const override { return IndexFamily::kScalar; }
-  std::vector<std::string> scalar_types() const override { return {"BTREE"}; }
+  // A BITMAP is a BTREE by another name: one of few keys is a list of rows for each.
+  std::vector<std::string> scalar_types() const override {
+    return {"BTREE", "BITMAP", kLabelListType};
+  }
+
+  Result<std::string> SpellColumn(const Snapshot& snapshot,
+                                  const std::string& column) const override {
+    ARROW_ASSIGN_OR_RAISE(const ColumnPath path, FindIndexedPath(snapshot, column));
+    return SpellPath(*snapshot.schema()->field(path.column), path.steps);
+  }
 
   Result<IndexRecord> Build(const IndexJob& job, const IndexRequest& request) const override {
     const Snapshot& snapshot = *job.snapshot;
-    ARROW_ASSIGN_OR_RAISE(const int column, snapshot.FindColumn(request.column));
-    const arrow::DataType& type = *snapshot.schema()->field(column)->type();
-    if (!KeyTypeOf(type)) {
-      return InvalidInput(
-          "column '", request.column, "' has type ", type.ToString(),
-          "; a scalar index takes numbers, booleans, dates, times, strings or bytes");
-    }
-    IndexRecord record{.family = family(), .index_type = request.scalar.index_type};
-    ARROW_ASSIGN_OR_RAISE(record.field_id, snapshot.FieldId(request.column));
-    ARROW_ASSIGN_OR_RAISE(record.files, WriteScalarSegment(job, {.column = column}));
+    IndexedValues values{.labels = request.scalar.index_type == kLabelListType};
+    ARROW_ASSIGN_OR_RAISE(values.path, FindIndexedPath(snapshot, request.column));
+    ARROW_RETURN_NOT_OK(values.Check(request.column));
+    IndexRecord record{.family = family(),
+                       .index_type = request.scalar.index_type,
+                       .field_id = snapshot.manifest().field_ids[values.path.column],
+                       .details = EncodeIndexPath(values.path.steps)};
+    if (values.labels) record.features.insert("label_lists");
+    if (!values.path.steps.empty()) record.features.insert("path_indexes");
+    ARROW_ASSIGN_OR_RAISE(record.files, WriteScalarSegment(job, {.values = values}));
     return record;
   }
 
   Status Prewarm(const Snapshot& snapshot, const IndexRecord& record) const override {
-    constexpr size_t kBlocksPerRead = 1024;
     ARROW_ASSIGN_OR_RAISE(const auto index, ScalarIndex::Open(snapshot, record));
-    for (const auto& segment : index->segments()) {
-      for (size_t first = 0; first < segment->num_blocks(); first += kBlocksPerRead) {
-        ARROW_RETURN_NOT_OK(CheckInterrupt());
-        std::vector<size_t> numbers(std::min(kBlocksPerRead, segment->num_blocks() - first));
-        std::iota(numbers.begin(), numbers.end(), first);
-        Pins pins;
-        ARROW_RETURN_NOT_OK(segment->ReadBlocks(numbers, pins));
-      }
-    }
+    int64_t bytes = 0;
+    for (const auto& segment : index->segments()) ARROW_RETURN_NOT_OK(segment->ReadRows(bytes));
     return Status::OK();
   }
 
@@ -69,7 +80,7 @@ class ScalarIndexKind final : public SegmentedKind {
     ARROW_ASSIGN_OR_RAISE(const auto index, ScalarIndex::Open(*job.snapshot, record));
     const auto& segments = index->segments();
     return WriteScalarSegment(
-        job, {.column = index->column(),
+        job, {.values = index->values(),
               .merged = {segments.begin() + static_cast<ptrdiff_t>(keep), segments.end()},
               .first_new_row = index->end_row_id()});
   }

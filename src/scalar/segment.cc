@@ -1,6 +1,7 @@
 #include "scalar/segment.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -78,9 +79,30 @@ Result<std::vector<ScalarBlock>> ScalarSegment::ReadBlocks(std::span<const size_
   return blocks;
 }
 
-Status ScalarSegment::Find(const KeySet& keys, std::vector<RowId>& ids) const {
+Status ScalarSegment::Find(const KeySet& keys, std::vector<RowId>& ids, int64_t& bytes) const {
+  return FindIn(BlocksFor(keys), keys, ids, bytes);
+}
+
+Result<RowSet> ScalarSegment::ReadRows(int64_t& bytes) const {
+  constexpr size_t kBlocksPerRead = 1024;
+  RowSet rows;
+  for (size_t first = 0; first < num_blocks(); first += kBlocksPerRead) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    std::vector<size_t> numbers(std::min(kBlocksPerRead, num_blocks() - first));
+    std::iota(numbers.begin(), numbers.end(), first);
+    std::vector<RowId> ids;
+    ARROW_RETURN_NOT_OK(FindIn(numbers, KeySet::From(""), ids, bytes));
+    rows = rows.Union(RowSet::FromUnsorted(std::move(ids)));
+  }
+  return rows;
+}
+
+Status ScalarSegment::FindIn(std::span<const size_t> numbers, const KeySet& keys,
+                             std::vector<RowId>& ids, int64_t& bytes) const {
+  if (numbers.empty()) return Status::OK();
   Pins pins;
-  ARROW_ASSIGN_OR_RAISE(const std::vector<ScalarBlock> blocks, ReadBlocks(BlocksFor(keys), pins));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<ScalarBlock> blocks, ReadBlocks(numbers, pins));
+  for (const size_t number : numbers) bytes += ranges_[number].size;
   const std::vector<std::string>& cuts = keys.cuts();
   std::vector<std::span<const RowId>> found;
   size_t count = 0;

@@ -33,11 +33,15 @@ class ScalarSegment {
   const Coverage& coverage() const { return coverage_; }
   size_t num_blocks() const { return ranges_.size(); }
 
-  // An upper bound on what Find appends. It reads nothing.
+  // An upper bound on the rows that Find gives. It reads nothing.
   int64_t EstimateRows(const KeySet& keys) const;
 
-  // Appends the ids of the entries that have one of `keys`, in key order, in one round trip.
-  Status Find(const KeySet& keys, std::vector<RowId>& ids) const;
+  // Appends the ids of the entries that have one of `keys`, in key order, in one round trip. It
+  // adds what it reads to `bytes`.
+  Status Find(const KeySet& keys, std::vector<RowId>& ids, int64_t& bytes) const;
+
+  // The rows that have an entry. It reads all blocks, a few at a time.
+  Result<RowSet> ReadRows(int64_t& bytes) const;
 
   // The blocks stay valid while the segment and `pins` live.
   Result<std::vector<ScalarBlock>> ReadBlocks(std::span<const size_t> numbers, Pins& pins) const;
@@ -47,6 +51,9 @@ class ScalarSegment {
  private:
   // The blocks, ascending, that can hold one of `keys`.
   std::vector<size_t> BlocksFor(const KeySet& keys) const;
+
+  Status FindIn(std::span<const size_t> numbers, const KeySet& keys, std::vector<RowId>& ids,
+                int64_t& bytes) const;
 
   std::shared_ptr<const CheckedFile> file_;
   Coverage coverage_;

@@ -3,15 +3,16 @@
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/trace.h"
 #include "filter/evaluator.h"
 #include "filter/predicate.h"
-#include "scalar/reader.h"
+#include "scalar/select_plan.h"
 #include "table/scan.h"
 
 namespace pilum {
@@ -22,9 +23,12 @@ constexpr int64_t kIndexEntriesPerRow = 16;
 // Below this many entries, an index is cheaper than even starting a scan.
 constexpr int64_t kFewIndexEntries = 8192;
 constexpr size_t kMaxPendingMatches = size_t{1} << 20;
+// A scan of fewer rows takes well under a millisecond, so a trace advises no index for it.
+constexpr int64_t kRowsWorthAdvice = 10'000;
 
+// It adds what it reads to `bytes`, unless that is null.
 Result<RowSet> EvaluateRows(const Snapshot& snapshot, const Evaluator& evaluator,
-                            const RowSet& rows, ScanRowsMode mode) {
+                            const RowSet& rows, ScanRowsMode mode, int64_t* bytes) {
   std::vector<std::string> columns = evaluator.columns();
   std::erase(columns, kRowIdColumn);
   ARROW_ASSIGN_OR_RAISE(auto reader,
@@ -35,6 +39,9 @@ Result<RowSet> EvaluateRows(const Snapshot& snapshot, const Evaluator& evaluator
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
     if (batch == nullptr) return matches.Union(RowSet::FromSorted(pending)).Intersect(rows);
+    for (int i = 0; bytes != nullptr && i + 1 < batch->num_columns(); ++i) {
+      *bytes += arrow::util::ReferencedBufferSize(*batch->column_data(i)).ValueOr(0);
+    }
     const auto* ids = batch->column_data(batch->num_columns() - 1)->GetValues<RowId>(1);
     ARROW_RETURN_NOT_OK(evaluator.Select(*batch, ids, pending));
     // Many rows at once bound the unions, each of which costs a step for every chunk so far.
@@ -69,106 +76,120 @@ RowSet RowIdsIn(const KeySet& keys, RowId end) {
 // Narrows a set of live rows to those that match, through scalar indexes where they help.
 class RowSelector {
  public:
-  RowSelector(const Snapshot& snapshot, const Syntax& syntax)
-      : snapshot_(snapshot), syntax_(syntax) {}
+  RowSelector(const Snapshot& snapshot, const arrow::Schema& schema, const Syntax& syntax)
+      : snapshot_(snapshot), schema_(schema), syntax_(syntax) {}
 
-  Result<RowSet> Select(const Predicate& predicate, const RowSet& rows) const {
-    if (predicate.kind == Predicate::Kind::kAnd) return SelectAll(predicate.terms, rows);
-    return SelectAll({&predicate, 1}, rows);
+  Result<RowSet> Select(const SelectPlan& plan, const RowSet& rows) const {
+    if (plan.kind == SelectPlan::Kind::kAll) return SelectAll(plan.parts, rows);
+    return SelectAll({&plan, 1}, rows);
   }
 
  private:
-  bool IsRowId(int column) const { return column == snapshot_.schema()->num_fields(); }
-
-  // Null if the column has none.
-  Result<std::shared_ptr<const ScalarIndex>> IndexOn(int column) const {
-    const std::string& name = snapshot_.schema()->field(column)->name();
-    ARROW_ASSIGN_OR_RAISE(const int32_t field_id, snapshot_.FieldId(name));
-    for (const IndexRecord& record : snapshot_.indexes()) {
-      if (record.family == IndexFamily::kScalar && record.field_id == field_id) {
-        return ScalarIndex::Open(snapshot_, record);
-      }
-    }
-    return nullptr;
-  }
-
-  // About how many rows indexes narrow the predicate to; nothing if they cannot narrow it.
-  Result<std::optional<int64_t>> Estimate(const Predicate& predicate) const {
-    std::optional<int64_t> rows;
-    if (predicate.kind == Predicate::Kind::kKeys) {
-      if (IsRowId(predicate.column)) return 0;  // costs next to nothing
-      ARROW_ASSIGN_OR_RAISE(const auto index, IndexOn(predicate.column));
-      if (index != nullptr) rows = index->EstimateRows(predicate.keys);
-    }
-    for (const Predicate& term : predicate.terms) {
-      ARROW_ASSIGN_OR_RAISE(const std::optional<int64_t> part, Estimate(term));
-      if (predicate.kind == Predicate::Kind::kOr) {
-        if (!part) return part;
-        rows = rows.value_or(0) + *part;
-      } else if (part) {
-        rows = std::min(rows.value_or(*part), *part);
-      }
-    }
-    return rows;
-  }
-
-  // The most selective terms go first; the rest are evaluated on the rows that are left.
-  Result<RowSet> SelectAll(std::span<const Predicate> terms, RowSet rows) const {
-    std::vector<std::pair<int64_t, const Predicate*>> indexed;
+  // The most selective parts go first; the rest are evaluated on the rows that are left.
+  Result<RowSet> SelectAll(std::span<const SelectPlan> parts, RowSet rows) const {
+    std::vector<std::pair<int64_t, const SelectPlan*>> indexed;
     std::vector<const Predicate*> others;
-    for (const Predicate& term : terms) {
-      ARROW_ASSIGN_OR_RAISE(const std::optional<int64_t> estimate, Estimate(term));
-      if (estimate) {
-        indexed.emplace_back(*estimate, &term);
+    for (const SelectPlan& part : parts) {
+      if (part.kind == SelectPlan::Kind::kScan) {
+        others.push_back(part.predicate);
       } else {
-        others.push_back(&term);
+        indexed.emplace_back(part.entries, &part);
       }
     }
     std::sort(indexed.begin(), indexed.end());
-    for (const auto& [estimate, term] : indexed) {
-      if (estimate > kFewIndexEntries + kIndexEntriesPerRow * rows.count()) {
-        others.push_back(term);
+    for (const auto& [entries, part] : indexed) {
+      if (entries > kFewIndexEntries + kIndexEntriesPerRow * rows.count()) {
+        others.push_back(part->predicate);
+      } else if (part->kind == SelectPlan::Kind::kAny) {
+        ARROW_ASSIGN_OR_RAISE(rows, SelectAny(part->parts, rows));
+      } else if (part->kind == SelectPlan::Kind::kRowIds) {
+        rows = LookUpRowIds(part->keys(), rows);
       } else {
-        ARROW_ASSIGN_OR_RAISE(rows, term->kind == Predicate::Kind::kOr
-                                        ? SelectAny(term->terms, rows)
-                                        : LookUp(*term, rows));
+        ARROW_ASSIGN_OR_RAISE(rows, LookUp(*part, rows));
       }
     }
     if (others.empty()) return rows;
     return Scan(others, rows);
   }
 
-  Result<RowSet> SelectAny(std::span<const Predicate> terms, const RowSet& rows) const {
-    if (terms.size() == 1) return Select(terms[0], rows);
-    ARROW_ASSIGN_OR_RAISE(const RowSet first, SelectAny(terms.first(terms.size() / 2), rows));
-    ARROW_ASSIGN_OR_RAISE(const RowSet second, SelectAny(terms.subspan(terms.size() / 2), rows));
+  Result<RowSet> SelectAny(std::span<const SelectPlan> parts, const RowSet& rows) const {
+    if (parts.size() == 1) return Select(parts[0], rows);
+    ARROW_ASSIGN_OR_RAISE(const RowSet first, SelectAny(parts.first(parts.size() / 2), rows));
+    ARROW_ASSIGN_OR_RAISE(const RowSet second, SelectAny(parts.subspan(parts.size() / 2), rows));
     return first.Union(second);
   }
 
-  Result<RowSet> LookUp(const Predicate& leaf, const RowSet& rows) const {
-    if (IsRowId(leaf.column)) return RowIdsIn(leaf.keys, rows.end()).Intersect(rows);
-    ARROW_ASSIGN_OR_RAISE(const auto index, IndexOn(leaf.column));
-    ARROW_ASSIGN_OR_RAISE(RowSet found, index->Find(leaf.keys));
-    found = found.Intersect(rows);
-    if (rows.end() <= index->end_row_id()) return found;
-    const Predicate* term = &leaf;
-    ARROW_ASSIGN_OR_RAISE(const RowSet newer,
-                          Scan({&term, 1}, index->unindexed_rows().Intersect(rows)));
-    return found.Union(newer);
+  static RowSet LookUpRowIds(const KeySet& keys, const RowSet& rows) {
+    TracedStep step("filter");
+    const RowSet found = RowIdsIn(keys, rows.end()).Intersect(rows);
+    if (step) {
+      step->detail = Concat("look-up of '", kRowIdColumn, "'");
+      step->rows_in = rows.count();
+      step->rows_out = found.count();
+    }
+    return found;
+  }
+
+  // The rows that the index cannot answer for, or does not cover yet, are scanned.
+  Result<RowSet> LookUp(const SelectPlan& plan, const RowSet& rows) const {
+    RowSet unsettled;
+    ARROW_ASSIGN_OR_RAISE(const RowSet found, FindKeys(plan, rows, unsettled));
+    if (unsettled.empty()) return found;
+    ARROW_ASSIGN_OR_RAISE(const RowSet scanned, Scan({&plan.predicate, 1}, unsettled));
+    return found.Union(scanned);
+  }
+
+  Result<RowSet> FindKeys(const SelectPlan& plan, const RowSet& rows, RowSet& unsettled) const {
+    TracedStep step("filter");
+    const ScalarIndex& index = *plan.index;
+    int64_t bytes = 0;
+    ARROW_ASSIGN_OR_RAISE(RowSet found, index.Find(snapshot_, plan.keys(), bytes));
+    ARROW_ASSIGN_OR_RAISE(const RowSet unsure, index.Find(snapshot_, plan.test.unsure, bytes));
+    const RowSet newer = index.unindexed_rows().Intersect(rows);
+    unsettled = unsure.Intersect(rows).Union(newer);
+    found = plan.test.inverted ? rows.Subtract(found) : found.Intersect(rows);
+    if (!unsettled.empty()) found = found.Subtract(unsettled);
+    if (!step) return found;
+    const ColumnPath& path = index.values().path;
+    step->index = index.name();
+    step->detail = Concat("look-up of '", SpellPath(*schema_.field(path.column), path.steps), "'");
+    step->rows_in = rows.count() - newer.count();
+    step->rows_out = found.count();
+    step->bytes = bytes;
+    if (newer.count() >= kRowsWorthAdvice) {
+      step.Advise(Concat("optimize_indices() would add ", index.unindexed_rows().count(),
+                         " rows to the index '", index.name(), "'; they are scanned now"));
+    }
+    return found;
   }
 
   // It binds the terms even if there are no rows, so that a mistake is always reported.
   Result<RowSet> Scan(std::span<const Predicate* const> terms, const RowSet& rows) const {
-    ARROW_ASSIGN_OR_RAISE(const auto schema, FilterSchema(snapshot_));
-    ARROW_ASSIGN_OR_RAISE(const Evaluator evaluator, Evaluator::Make(terms, syntax_, *schema));
-    if (rows.empty()) return rows;
-    Result<RowSet> matches = EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kSuperset);
+    TracedStep step("filter");
+    ARROW_ASSIGN_OR_RAISE(const Evaluator evaluator, Evaluator::Make(terms, syntax_, schema_));
+    int64_t* const bytes = step ? &step->bytes : nullptr;
+    Result<RowSet> matches =
+        rows.empty() ? rows
+                     : EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kSuperset, bytes);
     // An overflow in a row that was not asked for, such as a deleted one, is no error.
-    if (KindOf(matches.status()) != ErrorKind::kInvalidInput) return matches;
-    return EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kExact);
+    if (KindOf(matches.status()) == ErrorKind::kInvalidInput) {
+      matches = EvaluateRows(snapshot_, evaluator, rows, ScanRowsMode::kExact, bytes);
+    }
+    if (!step || !matches.ok()) return matches;
+    const std::vector<std::string>& columns = evaluator.columns();
+    step->detail = "scan of " + (columns.empty() ? "no column" : QuotedList(columns));
+    step->rows_in = rows.count();
+    step->rows_out = matches->count();
+    if (rows.count() < kRowsWorthAdvice) return matches;
+    for (const Predicate* term : terms) {
+      ARROW_ASSIGN_OR_RAISE(const auto calls, MissingIndexes(snapshot_, schema_, *term, syntax_));
+      for (const std::string& call : calls) step.Advise(call + " would spare the filter a scan");
+    }
+    return matches;
   }
 
   const Snapshot& snapshot_;
+  const arrow::Schema& schema_;
   const Syntax& syntax_;
 };
 
@@ -186,7 +207,9 @@ Result<std::shared_ptr<const arrow::Schema>> FilterSchema(const Snapshot& snapsh
 Result<RowSet> SelectRows(const Snapshot& snapshot, const Predicate& predicate,
                           const Syntax& syntax) {
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
-  return RowSelector(snapshot, syntax).Select(predicate, live);
+  ARROW_ASSIGN_OR_RAISE(const auto schema, FilterSchema(snapshot));
+  ARROW_ASSIGN_OR_RAISE(const SelectPlan plan, PlanSelection(snapshot, *schema, predicate, syntax));
+  return RowSelector(snapshot, *schema, syntax).Select(plan, live);
 }
 
 Result<RowSet> SelectRows(const Snapshot& snapshot, const Filter& filter) {

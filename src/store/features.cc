@@ -14,6 +14,8 @@ constexpr std::string_view kKnownFeatures[] = {
     "guest_entries",      // rows are in further partitions than their own
     "dot_row_terms",      // under dot, a code says how much to lengthen its anchor
     "outlier_centroids",  // a model has centroids that are left out of its origin
+    "label_lists",        // a scalar index has an entry for each item of a list
+    "path_indexes",       // a scalar index is on a path into its column
 };
 
 }  // namespace

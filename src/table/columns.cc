@@ -4,9 +4,27 @@
 
 #include <algorithm>
 
+#include "table/index_path.h"
 #include "table/vector_types.h"
 
 namespace pilum {
+namespace {
+
+// A column that has an old name and a new id was converted.
+void MovePathIndexes(Manifest& manifest, const std::vector<TableColumn>& columns) {
+  for (const TableColumn& column : columns) {
+    const int old = manifest.schema->GetFieldIndex(column.field->name());
+    if (column.id < manifest.next_field_id || old < 0) continue;
+    const int32_t old_id = manifest.field_ids[old];
+    if (std::ranges::count(columns, old_id, &TableColumn::id) > 0) continue;  // it was renamed
+    for (IndexRecord& index : manifest.indexes) {
+      if (index.field_id != old_id) continue;
+      FollowWidenedColumn(index, *manifest.schema->field(old), *column.field, column.id);
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<TableColumn> ColumnsOf(const Manifest& manifest) {
   const std::optional<int> searched = SearchedColumn(manifest);
@@ -19,6 +37,7 @@ std::vector<TableColumn> ColumnsOf(const Manifest& manifest) {
 }
 
 void SetColumns(Manifest& manifest, const std::vector<TableColumn>& columns) {
+  MovePathIndexes(manifest, columns);
   const bool keeps_searched =
       manifest.searched_field_id >= 0 || std::ranges::any_of(columns, [&](const auto& column) {
         return column.id >= manifest.next_field_id && VectorTypeOf(*column.field->type());

@@ -23,8 +23,9 @@ struct TableColumn {
 
 std::vector<TableColumn> ColumnsOf(const Manifest& manifest);
 
-// Also drops the indexes and column groups of the ids that are gone. The column that was searched
-// by default stays so, whatever other vector columns come.
+// Also drops the indexes and column groups of the ids that are gone, but indexes on paths follow a
+// column that was widened. The column that was searched by default stays so, whatever other vector
+// columns come.
 void SetColumns(Manifest& manifest, const std::vector<TableColumn>& columns);
 
 // Whether files that were written for one version fit the other, of the same epoch.

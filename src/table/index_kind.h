@@ -44,6 +44,11 @@ class IndexKind {
   // The values of ScalarIndexOptions::index_type that it builds, in capitals.
   virtual std::vector<std::string> scalar_types() const { return {}; }
 
+  // The spelling of a request's column in names and lists, if it may have several.
+  virtual Result<std::string> SpellColumn(const Snapshot&, const std::string& column) const {
+    return column;
+  }
+
   // Indexes all live rows. The record needs no name.
   virtual Result<IndexRecord> Build(const IndexJob& job, const IndexRequest& request) const = 0;
 

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "table/index_commit.h"
+#include "table/index_path.h"
 
 namespace pilum {
 namespace {
@@ -15,9 +16,9 @@ Result<std::string> IndexNameFor(const Snapshot& snapshot, const std::string& co
                                  const std::optional<std::string>& name) {
   if (name) return *name;
   const IndexRecord* taken = snapshot.FindIndex(column + "_idx");
-  if (taken == nullptr || snapshot.ColumnName(taken->field_id) == column) return column + "_idx";
+  if (taken == nullptr || IndexedName(snapshot, *taken) == column) return column + "_idx";
   return InvalidInput("the index '", taken->name, "' is on the column '",
-                      snapshot.ColumnName(taken->field_id), "': give the new one another name");
+                      IndexedName(snapshot, *taken), "': give the new one another name");
 }
 
 int64_t BytesOfNewFiles(const IndexRecord& record, const IndexRecord& old) {
@@ -59,8 +60,8 @@ Result<SnapshotPtr> CommitNewIndex(const SnapshotPtr& base, const IndexRecord& r
 
 Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const IndexKind& kind,
                                 IndexRequest request, const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const std::string name,
-                        IndexNameFor(*snapshot, request.column, request.name));
+  ARROW_ASSIGN_OR_RAISE(const std::string column, kind.SpellColumn(*snapshot, request.column));
+  ARROW_ASSIGN_OR_RAISE(const std::string name, IndexNameFor(*snapshot, column, request.name));
   ARROW_RETURN_NOT_OK(CheckIndexName(*snapshot, name, request.replace));
   request.name = name;
   ARROW_ASSIGN_OR_RAISE(const RowSet rows, snapshot->LiveRows());

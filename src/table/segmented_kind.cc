@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/record_file.h"
+#include "table/index_path.h"
 
 namespace pilum {
 namespace {
@@ -101,7 +102,7 @@ Result<IndexStats> SegmentedKind::Stats(const Snapshot& snapshot, const IndexRec
   ARROW_ASSIGN_OR_RAISE(const std::vector<Coverage> segments, Segments(snapshot, record));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
   IndexStats stats{.name = record.name,
-                   .column = snapshot.ColumnName(record.field_id),
+                   .column = IndexedName(snapshot, record),
                    .index_type = record.index_type,
                    .num_indexed_rows = live.count() - RowsAfter(segments, live),
                    .num_unindexed_rows = RowsAfter(segments, live)};
