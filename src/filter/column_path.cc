@@ -62,10 +62,9 @@ bool ColumnPath::Enter(const std::string& key, bool any_case) {
   return true;
 }
 
-std::optional<ColumnPath> PathOf(const Node& node, const Syntax& syntax,
-                                 const arrow::Schema& schema) {
+std::optional<ColumnPath> PathOf(const Node& node, const arrow::Schema& schema) {
   if (node.op == Op::kColumn) {
-    const Result<int> column = FindField(syntax, node, schema.fields());
+    const Result<int> column = FindField(Syntax::WithoutText(), node, schema.fields());
     if (!column.ok()) return std::nullopt;
     return ColumnPath{.column = *column, .type = schema.field(*column)->type()};
   }
@@ -73,10 +72,10 @@ std::optional<ColumnPath> PathOf(const Node& node, const Syntax& syntax,
     return PathOfFieldRef(*node.expression->field_ref(), schema);
   }
   if (node.op == Op::kFunction && EqualsIgnoringCase(node.name, "json_get")) {
-    return PathOfJsonGet(node, syntax, schema);
+    return PathOfJsonGet(node, schema);
   }
   if (node.op != Op::kField && node.op != Op::kSubscript) return std::nullopt;
-  std::optional<ColumnPath> path = PathOf(*node.args[0], syntax, schema);
+  std::optional<ColumnPath> path = PathOf(*node.args[0], schema);
   if (!path) return path;
   if (node.op == Op::kSubscript) {
     const std::string* key = node.args[1]->text();
@@ -84,16 +83,16 @@ std::optional<ColumnPath> PathOf(const Node& node, const Syntax& syntax,
   }
   // A struct that is named outright is like a table, and its field like a column.
   const bool is_strict = !path->loose && path->type->id() == arrow::Type::STRUCT;
-  if (is_strict && !FindField(syntax, node, path->type->fields()).ok()) return std::nullopt;
+  if (is_strict && !FindField(Syntax::WithoutText(), node, path->type->fields()).ok())
+    return std::nullopt;
   if (!path->Enter(node.name, /*any_case=*/!node.quoted)) return std::nullopt;
   path->loose = !is_strict;
   return path;
 }
 
-std::optional<ColumnPath> PathOfJsonGet(const Node& call, const Syntax& syntax,
-                                        const arrow::Schema& schema) {
+std::optional<ColumnPath> PathOfJsonGet(const Node& call, const arrow::Schema& schema) {
   if (call.args.size() < 2) return std::nullopt;
-  std::optional<ColumnPath> path = PathOf(*call.args[0], syntax, schema);
+  std::optional<ColumnPath> path = PathOf(*call.args[0], schema);
   for (size_t i = 1; path && i < call.args.size(); ++i) {
     const std::string* key = call.args[i]->text();
     // A key that is a number is also a position in an array.
@@ -108,10 +107,10 @@ std::optional<ColumnPath> PathOfJsonGet(const Node& call, const Syntax& syntax,
 Result<ColumnPath> ParseColumnPath(const std::string& text, const arrow::Schema& schema) {
   Syntax syntax(text, "path");
   ARROW_ASSIGN_OR_RAISE(const Node* node, ParseSql({.sql = text}, syntax, &schema));
-  if (std::optional<ColumnPath> path = PathOf(*node, syntax, schema)) return *std::move(path);
+  if (std::optional<ColumnPath> path = PathOf(*node, schema)) return *std::move(path);
   // The innermost name that is unknown has the best message.
   for (; node->op == Op::kField || node->op == Op::kSubscript; node = node->args[0]) {
-    const std::optional<ColumnPath> parent = PathOf(*node->args[0], syntax, schema);
+    const std::optional<ColumnPath> parent = PathOf(*node->args[0], schema);
     const std::string* key = node->op == Op::kField ? &node->name : node->args[1]->text();
     if (parent && key != nullptr && parent->type->id() == arrow::Type::STRUCT) {
       return InvalidInput("the struct in ", Excerpt(text), " has no field ", Excerpt(*key),

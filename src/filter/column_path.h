@@ -33,12 +33,10 @@ struct ColumnPath {
 };
 
 // The place that a node reads, if it is a column, a path of constant keys, or json_get of those.
-std::optional<ColumnPath> PathOf(const Node& node, const Syntax& syntax,
-                                 const arrow::Schema& schema);
+std::optional<ColumnPath> PathOf(const Node& node, const arrow::Schema& schema);
 
 // The same for a call of any of the json_get functions, before it converts the value.
-std::optional<ColumnPath> PathOfJsonGet(const Node& call, const Syntax& syntax,
-                                        const arrow::Schema& schema);
+std::optional<ColumnPath> PathOfJsonGet(const Node& call, const arrow::Schema& schema);
 
 // Reads a path such as meta.author['first name']. InvalidInput if it is none.
 Result<ColumnPath> ParseColumnPath(const std::string& text, const arrow::Schema& schema);

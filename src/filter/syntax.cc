@@ -65,6 +65,11 @@ Result<const Node*> Syntax::AddConstant(size_t offset, Constant value) {
   return Add(std::move(node));
 }
 
+const Syntax& Syntax::WithoutText() {
+  static const Syntax syntax({});
+  return syntax;
+}
+
 Status Syntax::Error(size_t offset, std::string_view message) const {
   if (sql_.empty()) return InvalidInput("invalid ", noun_, ": ", message);
   const std::string_view before = sql_.substr(0, offset);

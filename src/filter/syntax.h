@@ -91,6 +91,9 @@ class Syntax {
   explicit Syntax(std::string_view sql, std::string_view noun = "filter")
       : sql_(sql), noun_(noun) {}
 
+  // For errors that no one will read: it spends no time on their place in a long text.
+  static const Syntax& WithoutText();
+
   std::string_view sql() const { return sql_; }
   std::string_view noun() const { return noun_; }
 

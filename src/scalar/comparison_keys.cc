@@ -95,7 +95,7 @@ KeySet StringsReadAsValues(const ConstantComparison& comparison, bool is_json) {
 std::optional<KeySet> KeysAmong(const ConstantComparison& comparison, const Node& constants,
                                 const arrow::DataType& type) {
   Result<ComparisonKeys> found =
-      KeysSatisfying(comparison.syntax, constants, type, comparison.op, constants);
+      KeysSatisfying(Syntax::WithoutText(), constants, type, comparison.op, constants);
   if (!found.ok()) return std::nullopt;
   if (!comparison.negated) return std::move(found->keys);
   return found->has_null ? KeySet() : std::move(found->keys).Complement();

@@ -15,7 +15,6 @@ namespace pilum {
 // `value op constants` is true, or is false if `negated`. The tests are not inverted, and there is
 // none for a comparison that is refused: a scan then reports it.
 struct ConstantComparison {
-  const Syntax& syntax;
   Op op;
   const Node& constants;
   bool negated = false;

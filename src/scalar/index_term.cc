@@ -52,9 +52,8 @@ KeyTest TaggedTest(KeyTag tag, const KeyTest& test) {
 
 }  // namespace
 
-std::optional<IndexTerm> IndexTerm::Of(const Predicate& leaf, const Syntax& syntax,
-                                       const arrow::Schema& schema) {
-  IndexTerm term(*leaf.node, syntax, leaf.negated);
+std::optional<IndexTerm> IndexTerm::Of(const Predicate& leaf, const arrow::Schema& schema) {
+  IndexTerm term(*leaf.node, leaf.negated);
   if (!term.ReadForm() || !term.ReadPath(schema)) return std::nullopt;
   return term;
 }
@@ -104,8 +103,7 @@ bool IndexTerm::ReadPath(const arrow::Schema& schema) {
       converted_to_ = kind;
     }
   }
-  std::optional<ColumnPath> path =
-      (converted_to_ ? PathOfJsonGet : PathOf)(*subject_, syntax_, schema);
+  std::optional<ColumnPath> path = (converted_to_ ? PathOfJsonGet : PathOf)(*subject_, schema);
   if (!path) return false;
   path_ = *std::move(path);
   if (form_ != Form::kHasSpelling) return true;
@@ -139,9 +137,8 @@ std::optional<KeyTest> IndexTerm::TestOfValues() const {
     return test ? std::optional(BeforeConversion(*test, *converted_to_)) : std::nullopt;
   }
   if (form_ == Form::kComparison) {
-    if (subject_ == &node_)
-      return ConstantComparison{syntax_, Op::kEqual, TrueNode(), negated_}.OfJson();
-    return ConstantComparison{syntax_, node_.op, *node_.args[1], negated_}.OfJson();
+    if (subject_ == &node_) return ConstantComparison{Op::kEqual, TrueNode(), negated_}.OfJson();
+    return ConstantComparison{node_.op, *node_.args[1], negated_}.OfJson();
   }
   const std::optional<KeyTest> test = TestOfTyped(*arrow::utf8(), /*loose=*/true);
   return test && form_ != Form::kIsNull ? TaggedTest(KeyTag::kText, *test) : test;
@@ -155,10 +152,10 @@ std::optional<KeyTest> IndexTerm::TestOfTyped(const arrow::DataType& type, bool 
       return KeyTest{.keys = KeySet::From(""), .inverted = !negated_};
     case Form::kComparison:
       if (subject_ != &node_) {
-        return ConstantComparison{syntax_, node_.op, *node_.args[1], negated_}.OfTyped(type, loose);
+        return ConstantComparison{node_.op, *node_.args[1], negated_}.OfTyped(type, loose);
       }
       if (key->kind != KeyType::Kind::kBool) return std::nullopt;
-      return ConstantComparison{syntax_, Op::kEqual, TrueNode(), negated_}.OfTyped(type, loose);
+      return ConstantComparison{Op::kEqual, TrueNode(), negated_}.OfTyped(type, loose);
     case Form::kLike:
     case Form::kStartsWith: {
       const bool takes_bytes = form_ == Form::kStartsWith && !loose && arrow::is_binary(type.id());
@@ -198,7 +195,7 @@ std::optional<KeyTest> IndexTerm::TestOfLabels() const {
   }
   if (form_ == Form::kHasSpelling) return TestOfSpelling();
   if (form_ != Form::kHas) return std::nullopt;
-  const ConstantComparison equal{syntax_, Op::kIn, *node_.args[1]};
+  const ConstantComparison equal{Op::kIn, *node_.args[1]};
   std::optional<KeyTest> test = is_json ? equal.OfJson() : equal.OfTyped(*item, path_.loose);
   if (test && !is_json) test = TaggedTest(KeyTag::kItem, *test);
   if (!test || !negated_) return test;

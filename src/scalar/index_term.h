@@ -18,8 +18,7 @@ namespace pilum {
 class IndexTerm {
  public:
   // Nothing if a kOther leaf has no form that an index knows.
-  static std::optional<IndexTerm> Of(const Predicate& leaf, const Syntax& syntax,
-                                     const arrow::Schema& schema);
+  static std::optional<IndexTerm> Of(const Predicate& leaf, const arrow::Schema& schema);
 
   const ColumnPath& path() const { return path_; }  // that it reads
 
@@ -37,8 +36,7 @@ class IndexTerm {
     kHasSpelling,  // json_array_contains
   };
 
-  IndexTerm(const Node& node, const Syntax& syntax, bool negated)
-      : node_(node), syntax_(syntax), negated_(negated) {}
+  IndexTerm(const Node& node, bool negated) : node_(node), negated_(negated) {}
 
   bool ReadForm();
   bool ReadPath(const arrow::Schema& schema);
@@ -50,7 +48,6 @@ class IndexTerm {
   std::optional<KeyTest> TestOfSpelling() const;
 
   const Node& node_;
-  const Syntax& syntax_;
   bool negated_;
   Form form_ = Form::kComparison;
   const Node* subject_ = nullptr;

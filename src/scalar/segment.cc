@@ -1,6 +1,7 @@
 #include "scalar/segment.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -85,16 +86,29 @@ Status ScalarSegment::Find(const KeySet& keys, std::vector<RowId>& ids, int64_t&
 
 Result<RowSet> ScalarSegment::ReadRows(int64_t& bytes) const {
   constexpr size_t kBlocksPerRead = 1024;
-  RowSet rows;
+  constexpr size_t kIdsPerUnion = size_t{1} << 20;
+  std::vector<uint64_t> bits((coverage_.end - coverage_.begin + 63) / 64);
+  std::vector<RowId> ids;
   for (size_t first = 0; first < num_blocks(); first += kBlocksPerRead) {
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     std::vector<size_t> numbers(std::min(kBlocksPerRead, num_blocks() - first));
     std::iota(numbers.begin(), numbers.end(), first);
-    std::vector<RowId> ids;
     ARROW_RETURN_NOT_OK(FindIn(numbers, KeySet::From(""), ids, bytes));
-    rows = rows.Union(RowSet::FromUnsorted(std::move(ids)));
+    for (const RowId id : ids) {
+      bits[(id - coverage_.begin) / 64] |= uint64_t{1} << ((id - coverage_.begin) % 64);
+    }
+    ids.clear();
   }
-  return rows;
+  RowSet rows;
+  for (int64_t i = 0; i < std::ssize(bits); ++i) {
+    for (uint64_t word = bits[i]; word != 0; word &= word - 1) {
+      ids.push_back(coverage_.begin + 64 * i + std::countr_zero(word));
+    }
+    if (ids.size() < kIdsPerUnion) continue;
+    rows = rows.Union(RowSet::FromSorted(ids));
+    ids.clear();
+  }
+  return rows.Union(RowSet::FromSorted(ids));
 }
 
 Status ScalarSegment::FindIn(std::span<const size_t> numbers, const KeySet& keys,

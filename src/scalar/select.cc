@@ -182,7 +182,7 @@ class RowSelector {
     step->rows_out = matches->count();
     if (rows.count() < kRowsWorthAdvice) return matches;
     for (const Predicate* term : terms) {
-      ARROW_ASSIGN_OR_RAISE(const auto calls, MissingIndexes(snapshot_, schema_, *term, syntax_));
+      ARROW_ASSIGN_OR_RAISE(const auto calls, MissingIndexes(snapshot_, schema_, *term));
       for (const std::string& call : calls) step.Advise(call + " would spare the filter a scan");
     }
     return matches;
@@ -208,7 +208,7 @@ Result<RowSet> SelectRows(const Snapshot& snapshot, const Predicate& predicate,
                           const Syntax& syntax) {
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
   ARROW_ASSIGN_OR_RAISE(const auto schema, FilterSchema(snapshot));
-  ARROW_ASSIGN_OR_RAISE(const SelectPlan plan, PlanSelection(snapshot, *schema, predicate, syntax));
+  ARROW_ASSIGN_OR_RAISE(const SelectPlan plan, PlanSelection(snapshot, *schema, predicate));
   return RowSelector(snapshot, *schema, syntax).Select(plan, live);
 }
 

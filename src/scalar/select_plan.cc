@@ -15,8 +15,8 @@ namespace {
 
 class SelectPlanner {
  public:
-  SelectPlanner(const Snapshot& snapshot, const arrow::Schema& schema, const Syntax& syntax)
-      : snapshot_(snapshot), schema_(schema), syntax_(syntax) {}
+  SelectPlanner(const Snapshot& snapshot, const arrow::Schema& schema)
+      : snapshot_(snapshot), schema_(schema) {}
 
   Result<SelectPlan> Plan(const Predicate& predicate) const {
     const bool all = predicate.kind == Predicate::Kind::kAnd;
@@ -80,7 +80,7 @@ class SelectPlanner {
     if (leaf.kind == Predicate::Kind::kKeys) {
       if (IsRowId(leaf.column)) plan.kind = SelectPlan::Kind::kRowIds;
       ARROW_ASSIGN_OR_RAISE(plan.index, IndexOn({.column = leaf.column}, /*labels=*/false));
-    } else if (const std::optional<IndexTerm> term = IndexTerm::Of(leaf, syntax_, schema_)) {
+    } else if (const std::optional<IndexTerm> term = IndexTerm::Of(leaf, schema_)) {
       for (const bool labels : {true, false}) {
         ARROW_ASSIGN_OR_RAISE(auto index, IndexOn(term->path(), labels));
         std::optional<KeyTest> test = index ? term->TestFor(labels) : std::nullopt;
@@ -135,7 +135,7 @@ class SelectPlanner {
     if (leaf.kind == Predicate::Kind::kKeys) {
       values.path = {.column = leaf.column, .type = schema_.field(leaf.column)->type()};
     } else {
-      const std::optional<IndexTerm> term = IndexTerm::Of(leaf, syntax_, schema_);
+      const std::optional<IndexTerm> term = IndexTerm::Of(leaf, schema_);
       if (!term) return false;
       values = {term->path(), !term->TestFor(/*labels=*/false)};
       if (values.labels && !term->TestFor(/*labels=*/true)) return false;
@@ -152,21 +152,20 @@ class SelectPlanner {
 
   const Snapshot& snapshot_;
   const arrow::Schema& schema_;
-  const Syntax& syntax_;
 };
 
 }  // namespace
 
 Result<SelectPlan> PlanSelection(const Snapshot& snapshot, const arrow::Schema& schema,
-                                 const Predicate& predicate, const Syntax& syntax) {
-  return SelectPlanner(snapshot, schema, syntax).Plan(predicate);
+                                 const Predicate& predicate) {
+  return SelectPlanner(snapshot, schema).Plan(predicate);
 }
 
 Result<std::vector<std::string>> MissingIndexes(const Snapshot& snapshot,
                                                 const arrow::Schema& schema,
-                                                const Predicate& predicate, const Syntax& syntax) {
+                                                const Predicate& predicate) {
   std::vector<std::string> calls;
-  ARROW_RETURN_NOT_OK(SelectPlanner(snapshot, schema, syntax).AddMissing(predicate, calls));
+  ARROW_RETURN_NOT_OK(SelectPlanner(snapshot, schema).AddMissing(predicate, calls));
   return calls;
 }
 

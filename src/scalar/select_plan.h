@@ -38,11 +38,11 @@ struct SelectPlan {
 
 // `schema` is the snapshot's FilterSchema.
 Result<SelectPlan> PlanSelection(const Snapshot& snapshot, const arrow::Schema& schema,
-                                 const Predicate& predicate, const Syntax& syntax);
+                                 const Predicate& predicate);
 
 // The calls that would make indexes to serve the predicate, such as "create_scalar_index('a')".
 Result<std::vector<std::string>> MissingIndexes(const Snapshot& snapshot,
                                                 const arrow::Schema& schema,
-                                                const Predicate& predicate, const Syntax& syntax);
+                                                const Predicate& predicate);
 
 }  // namespace pilum
