@@ -26,6 +26,7 @@ COMMANDS = {
     "memory": "a build larger than its memory limit",
     "distributed": "builds on one and two Ray workers, beside the local build",
     "live": "filters, tenants, upserts and deletes",
+    "filter_indexes": "filters on tags, nulls, prefixes and JSON, with and without indexes",
     "columns": "changes of rows and columns, beside Lance",
     "latency": "the cost of returning a table, and of opening a dataset",
     "limits": "many versions, many fragments and a long IN list, against a tenth of each",

@@ -26,7 +26,9 @@ Target ChosenTarget() {
                                                       {"words", FuzzWords},
                                                       {"keywords", FuzzKeywords},
                                                       {"postings", FuzzPostings},
-                                                      {"text_directory", FuzzTextDirectory}};
+                                                      {"text_directory", FuzzTextDirectory},
+                                                      {"index_path", FuzzIndexPath},
+                                                      {"json_key", FuzzJsonKey}};
   const char* name = std::getenv("PILUM_FUZZ");
   Require(name != nullptr && targets.contains(name), "PILUM_FUZZ names a parser");
   return targets.at(name);

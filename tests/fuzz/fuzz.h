@@ -14,6 +14,8 @@ void FuzzFilter(std::string_view sql);
 void FuzzKeywords(std::string_view text);
 void FuzzPostings(std::string_view bytes);
 void FuzzTextDirectory(std::string_view edits);
+void FuzzIndexPath(std::string_view details);
+void FuzzJsonKey(std::string_view text);
 void FuzzManifest(std::string_view edits);
 void FuzzPiece(std::string_view edits);
 void FuzzTag(std::string_view edits);

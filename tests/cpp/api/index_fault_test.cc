@@ -1,4 +1,5 @@
 // Building and maintaining indexes on a failing store.
+#include "support/documents.h"
 #include "support/every_fault.h"
 #include "support/faulty_store.h"
 #include "support/status_macros.h"
@@ -144,6 +145,33 @@ TEST_F(IndexFaults, AFailedReadIsAnErrorAndIsNotRemembered) {
       EXPECT_TRUE(second == expected) << "operation " << skip;
     }
   }
+}
+
+TEST_F(IndexFaults, LabelListBuild) {
+  ASSERT_OK(AddDocuments(dataset_));
+  ExpectSurvivesEveryFault(*store_, [](Dataset& dataset) {
+    return dataset.CreateScalarIndex("doc.tags", {}, false, {.index_type = "LABEL_LIST"});
+  });
+}
+
+TEST_F(IndexFaults, PathBuild) {
+  ASSERT_OK(AddDocuments(dataset_));
+  ExpectSurvivesEveryFault(*store_,
+                           [](Dataset& dataset) { return dataset.CreateScalarIndex("doc.n"); });
+}
+
+TEST_F(IndexFaults, LabelListMerge) {
+  ASSERT_OK(AddDocuments(dataset_));
+  ASSERT_OK(dataset_.CreateScalarIndex("doc.tags", {}, false, {.index_type = "LABEL_LIST"}));
+  ASSERT_OK(dataset_.Upsert(TestRows(60, 70), {"id"}));
+  ExpectOptimizeSurvives({.num_indices_to_merge = 1}, "merge");
+}
+
+TEST_F(IndexFaults, PathMerge) {
+  ASSERT_OK(AddDocuments(dataset_));
+  ASSERT_OK(dataset_.CreateScalarIndex("doc.n"));
+  ASSERT_OK(dataset_.Upsert(TestRows(60, 70), {"id"}));
+  ExpectOptimizeSurvives({.num_indices_to_merge = 1}, "merge");
 }
 
 }  // namespace
