@@ -128,7 +128,7 @@ class Dataset {
                       const std::string& left_on, const std::string& right_on,
                       const std::shared_ptr<arrow::Schema>& schema = nullptr,
                       const ProgressCallback& progress = {});
-  // A column's indexes go when it is dropped. While it has one, it cannot get another type.
+  // An index goes when its column or field is dropped. While it has one, that cannot change type.
   arrow::Status DropColumns(const std::vector<std::string>& paths);
   arrow::Status AlterColumns(const std::vector<ColumnAlteration>& alterations,
                              const ProgressCallback& progress = {});
