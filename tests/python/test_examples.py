@@ -1,6 +1,7 @@
 """The Python examples run, and print what they promise. `make check-install` runs the C++ one."""
 
 import os
+import re
 from pathlib import Path
 
 import huggingface_hub
@@ -26,11 +27,27 @@ def need_model(monkeypatch):
 
 def test_semantic_search(need_model):
     need_model("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    result = run_python(EXAMPLES / "semantic_search.py", "erase a folder and everything in it")
+    result = run_python(EXAMPLES / "semantic_search.py", "erase the folder of 4471")
     assert result.returncode == 0, result.stderr
-    everywhere, in_os = result.stdout.split("In the os module:")
-    assert "shutil.rmtree" in everywhere
-    assert in_os.count("  os.") == 3
+    found = {
+        title: dict(line.split(maxsplit=1) for line in lines.splitlines())
+        for title, lines in re.findall(r"(.+):\n((?:  .+\n)+)", result.stdout)
+    }
+
+    # The other tenant's notes fit the question best, so a search that leaked would return them.
+    others = found.pop("For another tenant")
+    assert set(others) == {"globex/cleanup", "globex/salaries", "globex/parking"}
+    assert len(found) == 5
+    assert all(note.startswith("acme/") for notes in found.values() for note in notes)
+
+    words, meaning, both = (set(found[f"By {side}"]) for side in ("words", "meaning", "both"))
+    assert "acme/outage" in (both & words) - meaning
+    assert "acme/cleanup" in (both & meaning) - words
+
+    upserted, deleted = found["After an upsert"], found["After a delete"]
+    assert upserted["acme/cleanup"].startswith("Ask an administrator")
+    assert set(upserted) == {"acme/cleanup", "acme/restore", "acme/outage"}
+    assert set(upserted) - set(deleted) == {"acme/outage"}
 
 
 def test_switch_model(need_model, tmp_path, monkeypatch):
