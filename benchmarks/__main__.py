@@ -23,6 +23,8 @@ COMMANDS = {
     "types": "recall of every index type, through the command line",
     "recall": "whether recall targets are met, and at what cost",
     "multi_vector": "rows of token embeddings, with an index and exactly",
+    "beir": "how well keywords, vectors and both rank the documents of a BEIR folder",
+    "keywords": "keyword search beside tantivy, bm25s and Lance, and the cost of hybrid search",
     "memory": "a build larger than its memory limit",
     "distributed": "builds on one and two Ray workers, beside the local build",
     "live": "filters, tenants, upserts and deletes",

@@ -80,11 +80,31 @@ def load(name: str, rows: int | None = None) -> DataSet:
 
 def load_questions(path: Path) -> DataSet:
     """The rows of `text`, with the lines of a file as queries."""
-    lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-    asked = lines[: recipes.QUERY_COUNT]
+    asked = read_questions(path)
     digest = hashlib.sha256("\n".join(asked).encode()).hexdigest()[:16]
     data = _cached(f"questions-{digest}", "cosine", partial(_asked_of_text, asked))
     return replace(data, name="questions")
+
+
+def read_questions(path: Path) -> list[str]:
+    lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+    return lines[: recipes.QUERY_COUNT]
+
+
+def load_glosses() -> list[str]:
+    arrays = _cached_arrays(
+        "glosses", lambda: {"lines": np.frombuffer("\n".join(recipes.glosses()).encode(), np.uint8)}
+    )
+    return arrays["lines"].tobytes().decode().split("\n")
+
+
+def load_embeddings(texts: list[str]) -> Floats:
+    """The unit vector of each text. The cache knows them by the model and the texts."""
+    digest = hashlib.sha256(recipes.TEXT_MODEL.encode())
+    for text in texts:
+        digest.update(text.encode() + b"\xff")  # a byte that UTF-8 never has
+    name = f"embeddings-{digest.hexdigest()[:16]}"
+    return _cached_arrays(name, lambda: {"vectors": recipes.embed(texts)})["vectors"]
 
 
 def load_tokens(name: str) -> recipes.Tokens:

@@ -27,6 +27,12 @@ def add_index_type(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--index-type", default="AUTO")
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return int(text)
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder beside the cache, since the system's may be held in memory."""

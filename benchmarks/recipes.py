@@ -82,6 +82,11 @@ def text() -> Vectors:
     return _hold_out(embed(glosses), np.array([sense.topic for sense in senses]), len(glosses))
 
 
+def glosses() -> list[str]:
+    """WordNet's definitions, each with its example sentences in quotes."""
+    return [sense.gloss for sense in _wordnet()]
+
+
 def lemmas() -> list[str]:
     """Words and phrases that WordNet defines, drawn at random."""
     known = sorted({sense.lemma for sense in _wordnet()})
@@ -90,9 +95,9 @@ def lemmas() -> list[str]:
 
 def attention(layer: int = 3, head: int = 0) -> Vectors:
     """One head's keys as rows, and its queries for other tokens, as GPT-2 reads the glosses."""
-    glosses = [sense.gloss for sense in _wordnet()]
-    drawn = np.random.default_rng(0).permutation(len(glosses))[:10_000]
-    keys, queries = keys_and_queries(". ".join(glosses[i] for i in drawn), 1 << 16, layer)
+    texts = glosses()
+    drawn = np.random.default_rng(0).permutation(len(texts))[:10_000]
+    keys, queries = keys_and_queries(". ".join(texts[i] for i in drawn), 1 << 16, layer)
     groups = np.arange(keys.shape[1]) // CONTEXT
     rows, asked = (_hold_out(v[head], groups, len(groups)) for v in (keys, queries))
     return Vectors(rows.base, rows.groups, asked.queries, asked.query_groups)
@@ -179,11 +184,14 @@ def _wordnet() -> list[_Sense]:
     return senses
 
 
-def _hold_out(vectors: Floats, groups: Ints, rows: int) -> Vectors:
+def rows_and_queries(count: int, rows: int) -> tuple[Ints, Ints]:
     """Draws the queries at random and keeps up to `rows` of the rest, in their order."""
-    order = np.random.default_rng(0).permutation(len(vectors))
-    queries = order[:QUERY_COUNT]
-    base = np.sort(order[QUERY_COUNT : QUERY_COUNT + rows])
+    order = np.random.default_rng(0).permutation(count)
+    return np.sort(order[QUERY_COUNT : QUERY_COUNT + rows]), order[:QUERY_COUNT]
+
+
+def _hold_out(vectors: Floats, groups: Ints, rows: int) -> Vectors:
+    base, queries = rows_and_queries(len(vectors), rows)
     return Vectors(vectors[base], groups[base], vectors[queries], groups[queries])
 
 

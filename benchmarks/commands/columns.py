@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import lance
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 import pilum
 from benchmarks import options
+from benchmarks.engines import folder_bytes
 from benchmarks.report import Row, Table
 from benchmarks.timing import interleaved_microseconds, seconds
 
@@ -34,10 +34,10 @@ def run(args: argparse.Namespace) -> Iterator[Table]:
         for engine, write in (("Pilum", pilum.write_dataset), ("Lance", lance.write_dataset)):
             ds = write(table, folder / engine)
             for name, change in _changes(args.rows).items():
-                before = _bytes_under(folder / engine)
+                before = folder_bytes(folder / engine)
                 row = rows.setdefault(name, {"": name})
                 row[f"{engine}, ms"] = 1e3 * seconds(partial(change, ds))
-                row[f"{engine}, kB"] = (_bytes_under(folder / engine) - before) / 1e3
+                row[f"{engine}, kB"] = (folder_bytes(folder / engine) - before) / 1e3
         yield Table(f"{args.rows:,} rows of {_DIMENSION} floats", list(rows.values()))
         yield _searches(pilum.write_dataset(table, folder / "searched"), vectors[:_QUERIES] + 0.1)
 
@@ -67,10 +67,6 @@ def _changes(count: int) -> dict[str, Callable[[Any], object]]:
             ds.merge_insert("id").when_matched_update_all().execute(some)
         ),
     }
-
-
-def _bytes_under(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _search_one(searcher: pilum.Searcher, queries: Any, number: int) -> object:

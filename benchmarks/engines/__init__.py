@@ -1,6 +1,8 @@
 """Small adapters that give Pilum and its peers one interface."""
 
+import contextlib
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -134,3 +136,10 @@ def saved_bytes(
 
 def folder_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def confine(cores: Sequence[int]) -> None:
+    """Keeps every thread of this process to these cores."""
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)

@@ -1,6 +1,5 @@
 """Lance, on a dataset on disk with its index in the cache."""
 
-import contextlib
 import os
 
 import lance
@@ -8,7 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks.arrays import Floats, Ints
-from benchmarks.engines import Engine, Problem, Search, Setting, Sweep, folder_bytes, probe_sweeps
+from benchmarks.engines import (
+    Engine,
+    Problem,
+    Search,
+    Setting,
+    Sweep,
+    confine,
+    folder_bytes,
+    probe_sweeps,
+)
 
 
 class Lance(Engine):
@@ -27,7 +35,7 @@ class Lance(Engine):
         self._dataset = lance.dataset(self._path)
 
     def build(self) -> None:
-        self._confine(self._problem.threads)
+        confine(self._cores[: self._problem.threads])
         pq = {"num_sub_vectors": self._problem.base.shape[1] // 4} if "PQ" in self._type else {}
         self._dataset.create_index(
             "vector", self._type, metric=self._problem.metric, num_partitions=self._partitions, **pq
@@ -44,7 +52,7 @@ class Lance(Engine):
         return probe_sweeps(self._partitions, "refine_factor", (8, 2, 0))
 
     def searcher(self, k: int, setting: Setting, threads: int) -> Search:
-        self._confine(threads)
+        confine(self._cores[:threads])
         nearest = {"column": "vector", "k": k, "nprobes": setting["nprobes"]}
         if setting["refine_factor"]:
             nearest["refine_factor"] = setting["refine_factor"]
@@ -59,8 +67,3 @@ class Lance(Engine):
             return ids
 
         return search
-
-    def _confine(self, cores: int) -> None:
-        for thread in os.listdir("/proc/self/task"):
-            with contextlib.suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread), self._cores[:cores])

@@ -1,15 +1,21 @@
 """The parts of the benchmark harness on which its figures rest."""
 
 import argparse
+import json
 import os
+import re
+from collections import Counter
 
 import h5py
 import numpy as np
 import pytest
 
-from benchmarks import datasets, summary
-from benchmarks.commands import compare
+import pilum
+from benchmarks import datasets, recipes, summary
+from benchmarks.commands import beir, compare, keywords
 from benchmarks.engines import Sweep, ladder, one_at_a_time, probe_sweeps
+from benchmarks.keywords.pilum_engine import stop_words
+from benchmarks.keywords.texts import multiplied
 from benchmarks.peak_memory import PeakMemory
 from benchmarks.truth import Judge, exact_neighbours
 from benchmarks.tuning import Tuner
@@ -154,3 +160,128 @@ def test_worker_returns_results_and_reports_errors():
         with pytest.raises(WorkerError, match="KeyError"):
             worker.call("pop", "other")
         assert worker.call("pop", "key") == 1
+
+
+def _tables(command, *arguments):
+    parser = argparse.ArgumentParser()
+    command.add_arguments(parser)
+    return list(command.run(parser.parse_args([str(each) for each in arguments])))
+
+
+@pytest.fixture
+def embedded(tmp_path, monkeypatch):
+    """Puts a text at the angle in degrees that it ends with, and lists what was embedded."""
+    monkeypatch.setenv("PILUM_BENCHMARK_CACHE", str(tmp_path / "cache"))
+    calls = []
+
+    def embed(texts):
+        calls.append(texts)
+        angles = np.radians([float(text.split()[-1]) for text in texts])
+        return np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
+
+    monkeypatch.setattr(recipes, "embed", embed)
+    return calls
+
+
+@pytest.fixture
+def beir_folder(tmp_path):
+    folder = tmp_path / "made-up"
+    (folder / "qrels").mkdir(parents=True)
+    corpus = [
+        {"_id": "a", "title": "Wings", "text": "heated 50"},
+        {"_id": "b", "title": None, "text": "cold wings 20"},
+        {"_id": 3, "text": "gliders 10"},
+        {"_id": "d", "title": "", "text": "ships 90"},
+    ]
+    texts = {"wings": "heated wings 0", "boats": "boats 89", "unjudged": "ships 1", "no": "ships 2"}
+    queries = [{"_id": key, "text": text} for key, text in texts.items()]
+    for name, records in (("corpus", corpus), ("queries", queries)):
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+    judged = "query-id corpus-id score,wings a 1,wings b 2,wings 3 0,boats d 1,boats lost 1,no d 0,"
+    (folder / "qrels/dev.tsv").write_text(judged.replace(" ", "\t").replace(",", "\n"))
+    return folder
+
+
+def test_beir_gives_the_figures_worked_out_by_hand(beir_folder, embedded):
+    (table,) = _tables(beir, beir_folder, "--split", "dev", "--candidates", 10)
+    second, third = 1 / np.log2(3), 1 / np.log2(4)  # the discounts of these ranks
+    ideal, boats = 2 + second, 1 / (1 + second)  # `boats` finds d first, but not by its words
+    hybrid = (((1 + 2 * second) / ideal + boats) / 2, 0.75)  # a, b, 3: 1/61 + 1/63 > 2/62
+    expected = {
+        "keywords": ((1 + 2 * second) / ideal / 2, 0.5),  # a, b
+        "vectors": (((2 * second + third) / ideal + boats) / 2, 0.75),  # 3, b, a
+        "hybrid": hybrid,
+        "hybrid, candidates=10": hybrid,
+    }
+    assert table.title == "made-up, dev (4 documents, 2 queries)"
+    assert {row["search"]: (row["nDCG@10"], row["recall@100"]) for row in table.rows} == {
+        search: pytest.approx(figures) for search, figures in expected.items()
+    }
+    _tables(beir, beir_folder, "--split", "dev")
+    assert len(embedded) == 2  # the queries and the documents, once each
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("corpus.jsonl", None, "corpus.jsonl: No such file"),
+        ("corpus.jsonl", b"\n", "corpus.jsonl is empty"),
+        ("corpus.jsonl", b"\xff", "corpus.jsonl is not UTF-8"),
+        ("corpus.jsonl", b'\n{"_id": "a"}', "corpus.jsonl, line 2: expected a JSON object"),
+        ("corpus.jsonl", b"[1]", "line 1: expected a JSON object"),
+        ("corpus.jsonl", b'{"_id": "a", "text": ""}\n' * 2, "line 2: the _id 'a' is repeated"),
+        ("queries.jsonl", b"{", "queries.jsonl, line 1: expected a JSON object"),
+        ("qrels/dev.tsv", None, "dev.tsv: No such file"),
+        ("qrels/dev.tsv", b"wings a 1", "dev.tsv, line 1: expected a query's id"),
+        ("qrels/dev.tsv", b"wings\ta\t0", "judges no document relevant"),
+        ("qrels/dev.tsv", b"fins\ta\t1", "the query 'fins', which queries.jsonl lacks"),
+    ],
+)
+def test_beir_says_what_is_wrong_with_a_folder(beir_folder, file, content, message):
+    (beir_folder / file).unlink()
+    if content is not None:
+        (beir_folder / file).write_bytes(content)
+    with pytest.raises(SystemExit, match=re.escape(message)):
+        _tables(beir, beir_folder, "--split", "dev")
+
+
+def test_beir_names_the_splits_that_there_are(beir_folder):
+    with pytest.raises(SystemExit, match="no split 'test', but has dev"):
+        _tables(beir, beir_folder)
+
+
+def test_multiplied_texts_have_the_same_words_in_other_rows():
+    texts = [f"a{n} b{n} c{n} d{n} e{n}" for n in range(200)]
+    more = multiplied(texts, 3)
+    assert more == multiplied(texts, 3)
+    assert (more[:200], len(more)) == (texts, 600)
+    assert set(Counter(" ".join(more).split()).values()) == {3}
+    assert len(set(more)) > 590
+
+
+def test_peers_get_the_stop_words_that_pilum_uses(tmp_path):
+    texts = ["What is the wing's span?", "It will not fly"]
+    assert stop_words(texts, tmp_path / "words") == ["is", "it", "s", "the", "what"]
+
+
+def test_overlap_is_the_share_of_our_results_that_a_peer_has():
+    assert keywords.overlap([[1, 2, 3], [4], []], [[3, 1, 4], [5], [6]]) == 0.5
+    assert keywords.overlap([[]], [[1]]) is None
+
+
+def test_keywords_measures_each_size_and_the_hybrid_query(embedded, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(pilum.__path__[0]))  # for its worker
+    glosses = [f'kind{n % 7} of thing; "the word{n} {n}" {n}' for n in range(60)]
+    monkeypatch.setattr(recipes, "glosses", lambda: glosses)
+    small, large, hybrid = _tables(
+        keywords, "--rows", 50, "--times", 1, 4, "--rounds", 1, "--peers"
+    )
+    assert (small.title, large.title) == tuple(
+        f"{count} texts (0.0 MB), 60 queries" for count in (50, 200)
+    )
+    (ours,), (more,), (times,) = small.rows, large.rows, hybrid.rows
+    assert (ours["engine"], ours["overlap with Pilum"]) == ("Pilum", 1)
+    assert 0 < ours["index bytes"] < more["index bytes"]
+    assert 0 < ours["of that, writing rows"] < ours["build, s"]
+    parts = times["vector, µs"] + times["text, µs"]
+    assert times["hybrid / (vector + text)"] == pytest.approx(times["hybrid, µs"] / parts)
