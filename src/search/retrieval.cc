@@ -39,7 +39,8 @@ Status CheckRetrieveOptions(const RetrieveOptions& options) {
   if (!options.by_vector && options.search.distance_range)
     return InvalidInput("distance_range needs a vector q");
   if (!(options.text_weight > 0 && options.text_weight < 1)) {
-    return InvalidInput("text_weight must be above 0 and below 1, not ", options.text_weight, "; for one ranking alone, leave out q or text");
+    return InvalidInput("text_weight must be above 0 and below 1, not ", options.text_weight,
+                        "; for one ranking alone, leave out q or text");
   }
   if (options.group_size < 1)
     return InvalidInput("group_size must be at least 1, not ", options.group_size);
@@ -192,9 +193,9 @@ class Retrieval {
     std::unordered_set<RowId> taken;
     for (int64_t size = RetrievalDepths::kFirstPage;; size = Times(size, 2)) {
       const auto depth = static_cast<size_t>(plan_.DepthFor(size));
-      for (const RankedRow& row :
-           FuseRanks(nearest.first(std::min(depth, nearest.size())),
-                     matching.first(std::min(depth, matching.size())), options_.text_weight, skipped)) {
+      for (const RankedRow& row : FuseRanks(nearest.first(std::min(depth, nearest.size())),
+                                            matching.first(std::min(depth, matching.size())),
+                                            options_.text_weight, skipped)) {
         if (std::ssize(rows) < size && taken.insert(row.row).second) rows.push_back(row);
       }
       if (size >= count || std::ssize(rows) < size) return rows;
