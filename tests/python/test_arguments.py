@@ -33,7 +33,7 @@ MISTAKES = [
     (lambda ds: ds.insert(ROW, delimiter=";"), "delimiter applies only when data is a path"),
     (lambda ds: pilum.dataset(ds.uri, versoin=1), "did you mean 'version'"),
     # Wrong types and values
-    (lambda ds: ds.search(), "missing 1 required positional argument: 'q'"),
+    (lambda ds: ds.search(), "a search needs a vector q, a text, or both"),
     (lambda ds: ds.search(Q, k="3"), "k must be an integer, not '3'"),
     (lambda ds: ds.search(Q, k=2.5), "k must be an integer, not 2.5"),
     (lambda ds: ds.search(Q, k=True), "k must be an integer"),
