@@ -114,6 +114,7 @@ struct IndexStats {
   std::string metric;
   // Build parameters that apply to this type, such as {"num_bits", 4}.
   std::vector<std::pair<std::string, int64_t>> parameters;
+  std::optional<TextOptions> text;  // of an inverted index
   std::vector<int64_t> partition_sizes;
   int64_t num_indexed_rows = 0;
   int64_t num_unindexed_rows = 0;

@@ -127,6 +127,17 @@ nb::dict GetIndexStats(const Dataset& dataset, const nb::kwargs& given) {
   const IndexStats stats = Run([&] { return dataset.GetIndexStats(name); });
   nb::dict parameters;
   for (const auto& [key, value] : stats.parameters) parameters[ToText(key)] = value;
+  if (const std::optional<TextOptions>& text = stats.text) {
+    parameters["language"] = ToText(text->language);
+    parameters["stem"] = text->stem;
+    parameters["remove_stop_words"] = text->remove_stop_words;
+    parameters["ascii_folding"] = text->ascii_folding;
+    if (text->custom_stop_words) {
+      nb::list words;
+      for (const std::string& word : *text->custom_stop_words) words.append(ToText(word));
+      parameters["custom_stop_words"] = words;
+    }
+  }
   nb::list partition_sizes;
   for (const int64_t size : stats.partition_sizes) partition_sizes.append(size);
   nb::list segments;

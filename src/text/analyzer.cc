@@ -62,6 +62,16 @@ Result<TextSettings> TextSettings::Resolve(const TextOptions& options) {
   return settings.Current();
 }
 
+Result<TextOptions> TextSettings::AsOptions() const {
+  TextOptions options = {.language = language,
+                         .stem = stem,
+                         .remove_stop_words = !stop_words.empty(),
+                         .ascii_folding = fold_accents};
+  ARROW_ASSIGN_OR_RAISE(const auto usual, FoldStopWords(StopWordsOf(language)));
+  if (options.remove_stop_words && stop_words != usual) options.custom_stop_words = stop_words;
+  return options;
+}
+
 Result<TextSettings> TextSettings::Current() const {
   TextSettings current = *this;
   if (stem) {

@@ -26,6 +26,7 @@ struct TextSettings {
   int64_t stemmer_release = 0;          // SnowballRelease(), or 0 without stems
 
   static Result<TextSettings> Resolve(const TextOptions& options);
+  Result<TextOptions> AsOptions() const;  // that resolve to these
   // The same settings under the stemmer that this process has.
   Result<TextSettings> Current() const;
 

@@ -109,8 +109,8 @@ class ColumnSearch {
 
   // The allowed documents, if it is cheaper to look each up than to go through the postings.
   std::optional<std::vector<Doc>> FewAllowedDocs(size_t part, const RowSet& allowed) {
-    constexpr int64_t kPostingsPerDoc =
-        2;  // what it costs to list a document, besides a look-up a term
+    // What it costs to list a document, besides a look-up a term.
+    constexpr int64_t kPostingsPerDoc = 2;
     const RowSet& rows = view_.parts()[part].part->rows;
     int64_t postings = 0;
     for (const Postings& list : PostingsIn(part)) postings += list.num_docs;
@@ -137,10 +137,10 @@ class ColumnSearch {
 void Describe(TracedStep& step, const TextView& view, const KeywordQuery& query) {
   constexpr int64_t kManyUnindexedRows = 1000;
   step->index = view.index_name();
-  step->detail = Concat(query.terms.size(), " terms and ", query.phrases.size(), " phrases in '",
-                        view.column(), "'");
+  step->detail = Concat("in '", view.column(), "'; terms: ", query.terms.size(),
+                        ", phrases: ", query.phrases.size());
   if (view.num_unindexed_rows() > 0)
-    step->detail += Concat("; ", view.num_unindexed_rows(), " rows are not indexed");
+    step->detail += Concat(", rows not indexed: ", view.num_unindexed_rows());
   if (view.num_unindexed_rows() < kManyUnindexedRows) return;
   step.Advise(view.index_name()
                   ? Concat("optimize_indices() would add ", view.num_unindexed_rows(), " rows to '",

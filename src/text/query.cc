@@ -1,5 +1,6 @@
 #include "text/query.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "text/words.h"
@@ -46,6 +47,7 @@ Result<KeywordQuery> KeywordQuery::Parse(std::string_view text, const TextSettin
   std::unordered_map<std::string, size_t> numbers;
   for (const QueryPiece& piece : SplitAtQuotes(text)) {
     Phrase phrase;
+    uint32_t first = 0;
     ForEachWord(piece.text, WordsOf::kQuery, [&](std::string_view word, uint32_t position) {
       const std::string& term = analyzer.TermOf(word);
       if (term.empty()) return;
@@ -54,10 +56,13 @@ Result<KeywordQuery> KeywordQuery::Parse(std::string_view text, const TextSettin
       ++query.terms[number].count;
       if (!piece.is_quoted) return;
       query.terms[number].in_phrase = true;
-      phrase.push_back({number, position});
+      if (phrase.empty()) first = position;
+      phrase.push_back({number, position - first});
     });
     if (!phrase.empty()) query.phrases.push_back(std::move(phrase));
   }
+  std::sort(query.phrases.begin(), query.phrases.end());
+  query.phrases.erase(std::unique(query.phrases.begin(), query.phrases.end()), query.phrases.end());
   return query;
 }
 

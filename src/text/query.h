@@ -1,6 +1,7 @@
 // What a query's text asks for. The only syntax is a pair of quotes, so no text is invalid.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -18,12 +19,14 @@ struct KeywordQuery {
   };
   struct PhraseWord {
     size_t term;
-    uint32_t position;
+    uint32_t position;  // from the phrase's first
+
+    auto operator<=>(const PhraseWord&) const = default;
   };
   using Phrase = std::vector<PhraseWord>;  // in order, and not empty
 
   std::vector<Term> terms;
-  std::vector<Phrase> phrases;  // a row must have each
+  std::vector<Phrase> phrases;  // a row must have each; none is repeated
 
   static Result<KeywordQuery> Parse(std::string_view text, const TextSettings& settings);
 };

@@ -7,6 +7,7 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
+#include "filter/column_path.h"
 #include "table/scan.h"
 #include "text/words.h"
 
@@ -48,6 +49,11 @@ bool HoldsText(const arrow::DataType& type) {
 }
 
 Status CheckTextColumn(const Snapshot& snapshot, const std::string& column) {
+  if (!snapshot.FindColumn(column).ok() && column.find_first_of(".[") != std::string::npos &&
+      ParseColumnPath(column, *snapshot.schema()).ok()) {
+    return InvalidInput("keyword search takes a column, not the path '", column,
+                        "'; add_columns can copy a path's text into a column");
+  }
   ARROW_ASSIGN_OR_RAISE(const int position, snapshot.FindColumn(column));
   const arrow::DataType& type = *snapshot.schema()->field(position)->type();
   if (HoldsText(type)) return Status::OK();

@@ -17,8 +17,23 @@ class TextIndexKind final : public SegmentedKind {
     IndexRecord record{
         .family = family(), .index_type = "INVERTED", .features = {"inverted_index"}};
     ARROW_ASSIGN_OR_RAISE(record.field_id, job.snapshot->FieldId(request.column));
+    for (const IndexRecord& other : job.snapshot->indexes()) {
+      if (other.family != family() || other.field_id != record.field_id ||
+          other.name == request.name)
+        continue;
+      return InvalidInput("column '", request.column, "' already has the INVERTED index '",
+                          other.name,
+                          "', and a search uses only one; replace that, or drop it first");
+    }
     ARROW_ASSIGN_OR_RAISE(record.files, WriteTextSegment(job, request.column, 0, settings));
     return record;
+  }
+
+  Result<IndexStats> Stats(const Snapshot& snapshot, const IndexRecord& record) const override {
+    ARROW_ASSIGN_OR_RAISE(IndexStats stats, SegmentedKind::Stats(snapshot, record));
+    ARROW_ASSIGN_OR_RAISE(const TextIndex index, TextIndex::Open(snapshot, record));
+    ARROW_ASSIGN_OR_RAISE(stats.text, index.settings.AsOptions());
+    return stats;
   }
 
   Status Prewarm(const Snapshot& snapshot, const IndexRecord& record) const override {

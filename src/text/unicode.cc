@@ -23,9 +23,14 @@ constexpr CharRange kUnspacedChars[] = {
     {0x0E00, 0x0EFF}, {0x1000, 0x109F}, {0x1100, 0x11FF}, {0x1780, 0x17FF}, {0x3005, 0x3007},
     {0x3040, 0x31FF}, {0x3400, 0x9FFF}, {0xAC00, 0xD7FF}, {0xF900, 0xFAFF}, {0x20000, 0x323AF}};
 // The soft hyphen, Arabic's lengthening stroke, joiners, direction marks and variation selectors.
-constexpr CharRange kIgnoredChars[] = {{0x00AD, 0x00AD},  {0x0640, 0x0640}, {0x200C, 0x200F},
-                                       {0x2060, 0x2060},  {0xFE00, 0xFE0F}, {0xFEFF, 0xFEFF},
-                                       {0xE0100, 0xE01EF}};
+constexpr CharRange kIgnoredChars[] = {{0x00AD, 0x00AD}, {0x034F, 0x034F},  {0x0640, 0x0640},
+                                       {0x200C, 0x200F}, {0x2060, 0x2060},  {0xFE00, 0xFE0F},
+                                       {0xFEFF, 0xFEFF}, {0xE0100, 0xE01EF}};
+// Fractions, and signs such as ™ and №. Their normal forms would join the word beside them.
+constexpr CharRange kSpelledSigns[] = {
+    {0x00BC, 0x00BE}, {0x2116, 0x2116}, {0x2120, 0x2122}, {0x2150, 0x215F}};
+// The only letters whose normal forms are marks.
+constexpr CharRange kHalfWidthVoicing[] = {{0xFF9E, 0xFF9F}};
 constexpr CharRange kAccentedChars[] = {{0x00C0, 0x024F}, {0x0370, 0x03FF}, {0x1E00, 0x1FFF}};
 constexpr CharRange kLooseAccents[] = {{0x0300, 0x036F}};
 constexpr CharRange kSurrogates[] = {{0xD800, 0xDFFF}};
@@ -61,6 +66,7 @@ Result<std::shared_ptr<arrow::Array>> SpellChars(std::span<const char32_t> codes
 
 struct CharTables {
   std::vector<CharClass> classes = std::vector(kLettersEnd, CharClass::kSeparator);
+  std::vector<bool> is_letter = std::vector<bool>(kLettersEnd);
   // Those here have no decomposition.
   std::unordered_map<char32_t, std::string> unaccented = {{U'æ', "ae"}, {U'ð', "d"}, {U'ø', "o"},
                                                           {U'đ', "d"},  {U'ł', "l"}, {U'œ', "oe"}};
@@ -75,8 +81,11 @@ struct CharTables {
     ARROW_ASSIGN_OR_RAISE(const auto found,
                           arrow::compute::CallFunction("match_substring_regex", {chars}, &pattern));
     const arrow::BooleanArray is_word(found.array());
+    ARROW_ASSIGN_OR_RAISE(const auto alpha, arrow::compute::CallFunction("utf8_is_alpha", {chars}));
+    const arrow::BooleanArray is_alpha(alpha.array());
     for (int64_t i = 0; i < is_word.length(); ++i) {
       const char32_t code = codes[i];
+      is_letter[code] = is_alpha.Value(i) && !IsAmong(kHalfWidthVoicing, code);
       if (is_word.Value(i))
         classes[code] = IsAmong(kUnspacedChars, code) ? CharClass::kUnspaced : CharClass::kWord;
       if (IsAmong(kIgnoredChars, code)) classes[code] = CharClass::kIgnored;
@@ -118,6 +127,31 @@ const Result<CharTables>& TheCharTables() {
   return *tables;
 }
 
+// Sets spelled signs apart, and bounds the runs of marks, which normalizing sorts in quadratic
+// time. As in the Stream-Safe Text Format of Unicode's annex 15, a joiner goes after each 30.
+std::string PrepareToNormalize(std::string_view text) {
+  constexpr int kLongestRun = 30;
+  const std::vector<bool>& is_letter = TheCharTables()->is_letter;
+  std::string prepared;
+  const char* copied = text.data();
+  const char* const end = copied + text.size();
+  int run = 0;
+  for (const char* at = copied; at < end;) {
+    const char* start = at;
+    const char32_t code = NextChar(at);
+    if (code < 0x80 || code >= kLettersEnd || is_letter[code]) {
+      run = 0;
+    } else if (IsAmong(kSpelledSigns, code)) {
+      prepared.append(std::exchange(copied, at), start).append(" ").append(start, at).append(" ");
+    } else if (++run > kLongestRun) {
+      prepared.append(std::exchange(copied, start), start).append("\u034F");
+      run = 1;
+    }
+  }
+  prepared.append(copied, end);
+  return prepared;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<arrow::Array>> NormalizeTexts(std::span<std::string_view> texts) {
@@ -130,7 +164,7 @@ Result<std::shared_ptr<arrow::Array>> NormalizeTexts(std::span<std::string_view>
   arrow::LargeStringBuilder builder;
   for (const std::string_view* text : others) {
     if (arrow::util::ValidateUTF8(*text)) {
-      ARROW_RETURN_NOT_OK(builder.Append(*text));
+      ARROW_RETURN_NOT_OK(builder.Append(PrepareToNormalize(*text)));
       continue;
     }
     std::string ascii(*text);

@@ -249,6 +249,38 @@ def test_lists_of_texts(uri, kind):
     assert ds.search(text='"heated wings"')["id"].to_pylist() == [1]
 
 
+def test_a_repeated_phrase_is_checked_once_and_scores_each_time(large):
+    once, often = (large.search(text='"wing heat" ' * count) for count in (1, 1000))
+    assert len(once) == 10 and often["id"] == once["id"]
+    np.testing.assert_allclose(often["_score"], 1000 * once["_score"].to_numpy(), rtol=1e-5)
+    steps = large.explain(text='"wing heat" "the wings heated" "heat wing"')["steps"]
+    assert any("phrases: 2" in step["detail"] for step in steps)
+
+
+def test_texts_may_come_from_arrow(large):
+    texts = ["wing", "jet w7"]
+    assert large.search(text=pa.chunked_array([texts])) == large.search(text=texts)
+    assert large.search(text=pa.array(texts)[1]) == large.search(text=texts[1])
+
+
+def test_an_index_tells_its_options_and_a_column_has_one(uri):
+    ds = pilum.write_dataset({"text": ["wing"], "meta": [{"title": "jet"}]}, uri)
+    usual = dict(language="english", stem=True, remove_stop_words=True, ascii_folding=True)
+    for options in (
+        {},
+        {"language": "german", "stem": False, "remove_stop_words": False},
+        {"custom_stop_words": ["jet", "wing"], "ascii_folding": False},
+    ):
+        ds.create_scalar_index("text", "INVERTED", replace=True, **options)
+        assert ds.stats.index_stats("text_idx")["parameters"] == usual | options
+    with pytest.raises(pilum.InvalidInput, match="already has the INVERTED index 'text_idx'"):
+        ds.create_scalar_index("text", "INVERTED", name="other", replace=True)
+    with pytest.raises(pilum.InvalidInput, match=r"not the path 'meta\.title'"):
+        ds.create_scalar_index("meta.title", "INVERTED")
+    with pytest.raises(pilum.InvalidInput, match="did you mean 'columns'"):
+        ds.to_table(full_text_query={"query": "wing", "column": "text"})
+
+
 def test_no_rows_and_no_words(uri):
     ds = pilum.write_dataset(pa.table({"text": pa.array([], pa.string())}), uri)
     ds.create_scalar_index("text", "INVERTED")

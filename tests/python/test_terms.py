@@ -41,11 +41,21 @@ def finder(uri):
         ("हिन्दी भाषा", "हिन्दी"),
         ("a\0b\tzz\x1b[0m", "zz"),
         ("rocket🚀launch", "launch"),
+        ("Acme™ widgets", "acme"),
+        ("1½ cups of CO₂", '"1 1/2 cups of co2"'),
+        ("zalgo" + "\u0301\u0316" * 100, "zalgo"),
         ("x" * 5000, "X" * 5000),
     ],
 )
 def test_spellings_of_one_word_find_each_other(finder, row, query):
     assert finder([row, "other", "x" * 4999, "हन द"])(query) == [row]
+
+
+@pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0301\uff9e", "\u0f73"])
+def test_a_million_marks_in_a_row(finder, marks):
+    """Sorting them as one run, as plain normalization does, would take an hour."""
+    text = "wing b" + marks * 1_000_000
+    assert finder([text, "jet"])(text) == [text]
 
 
 def test_scripts_without_spaces(finder):
