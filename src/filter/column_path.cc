@@ -112,7 +112,8 @@ Result<ColumnPath> ParseColumnPath(const std::string& text, const arrow::Schema&
   for (; node->op == Op::kField || node->op == Op::kSubscript; node = node->args[0]) {
     const std::optional<ColumnPath> parent = PathOf(*node->args[0], schema);
     const std::string* key = node->op == Op::kField ? &node->name : node->args[1]->text();
-    if (parent && key != nullptr && parent->type->id() == arrow::Type::STRUCT) {
+    if (parent && key != nullptr && parent->type->id() == arrow::Type::STRUCT &&
+        !PathOf(*node, schema)) {
       return InvalidInput("the struct in ", Excerpt(text), " has no field ", Excerpt(*key),
                           "; its type is ", Printable(TypeName(*parent->type)));
     }

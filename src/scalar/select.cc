@@ -98,7 +98,9 @@ class RowSelector {
     }
     std::sort(indexed.begin(), indexed.end());
     for (const auto& [entries, part] : indexed) {
-      if (entries > kFewIndexEntries + kIndexEntriesPerRow * rows.count()) {
+      // A scan goes over the rows once for each part of an OR.
+      const int64_t passes = std::max<int64_t>(1, std::ssize(part->parts));
+      if (entries / passes > kFewIndexEntries + kIndexEntriesPerRow * rows.count()) {
         others.push_back(part->predicate);
       } else if (part->kind == SelectPlan::Kind::kAny) {
         ARROW_ASSIGN_OR_RAISE(rows, SelectAny(part->parts, rows));
@@ -160,6 +162,11 @@ class RowSelector {
       step.Advise(Concat("optimize_indices() would add ", index.unindexed_rows().count(),
                          " rows to the index '", index.name(), "'; they are scanned now"));
     }
+    if (const int64_t checked = unsettled.count() - newer.count(); checked >= kRowsWorthAdvice) {
+      step.Advise(Concat("the index '", index.name(), "' leaves ", checked,
+                         " rows to a scan, as it does for a key in another letter case, a value of "
+                         "another kind, a time or a pattern"));
+    }
     return found;
   }
 
@@ -181,10 +188,8 @@ class RowSelector {
     step->rows_in = rows.count();
     step->rows_out = matches->count();
     if (rows.count() < kRowsWorthAdvice) return matches;
-    for (const Predicate* term : terms) {
-      ARROW_ASSIGN_OR_RAISE(const auto calls, MissingIndexes(snapshot_, schema_, *term));
-      for (const std::string& call : calls) step.Advise(call + " would spare the filter a scan");
-    }
+    ARROW_ASSIGN_OR_RAISE(const auto calls, MissingIndexes(snapshot_, schema_, terms));
+    for (const std::string& call : calls) step.Advise(call + " would spare the filter a scan");
     return matches;
   }
 

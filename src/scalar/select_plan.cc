@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "scalar/index_term.h"
@@ -12,6 +13,19 @@
 
 namespace pilum {
 namespace {
+
+struct MissingIndex {
+  std::string path;
+  bool labels;
+
+  auto operator<=>(const MissingIndex&) const = default;
+};
+
+std::string AsPythonString(std::string_view text) {
+  std::string quoted = "'";
+  for (const char c : text) (c == '\'' || c == '\\' ? quoted += '\\' : quoted) += c;
+  return Printable(quoted) + "'";
+}
 
 class SelectPlanner {
  public:
@@ -41,17 +55,17 @@ class SelectPlanner {
     return plan;
   }
 
-  // Returns whether indexes, with those that it adds to `calls`, would serve the predicate.
-  Result<bool> AddMissing(const Predicate& predicate, std::vector<std::string>& calls) const {
-    if (predicate.terms.empty()) return AddMissingForLeaf(predicate, calls);
-    const size_t before = calls.size();
+  // Returns whether indexes, with those that it adds to `missing`, would serve the predicate.
+  Result<bool> AddMissing(const Predicate& predicate, std::vector<MissingIndex>& missing) const {
+    if (predicate.terms.empty()) return AddMissingForLeaf(predicate, missing);
+    const size_t before = missing.size();
     size_t served = 0;
     for (const Predicate& term : predicate.terms) {
-      ARROW_ASSIGN_OR_RAISE(const bool is_served, AddMissing(term, calls));
+      ARROW_ASSIGN_OR_RAISE(const bool is_served, AddMissing(term, missing));
       served += is_served ? 1 : 0;
     }
     if (predicate.kind == Predicate::Kind::kAnd) return served > 0;
-    if (served < predicate.terms.size()) calls.resize(before);
+    if (served < predicate.terms.size()) missing.resize(before);
     return served == predicate.terms.size();
   }
 
@@ -128,7 +142,7 @@ class SelectPlanner {
     }
   }
 
-  Result<bool> AddMissingForLeaf(const Predicate& leaf, std::vector<std::string>& calls) const {
+  Result<bool> AddMissingForLeaf(const Predicate& leaf, std::vector<MissingIndex>& missing) const {
     ARROW_ASSIGN_OR_RAISE(const SelectPlan plan, PlanLeaf(leaf));
     if (plan.kind != SelectPlan::Kind::kScan) return true;
     IndexedValues values;
@@ -141,12 +155,8 @@ class SelectPlanner {
       if (values.labels && !term->TestFor(/*labels=*/true)) return false;
     }
     if (IsRowId(values.path.column) || !values.Check("").ok()) return false;
-    const std::string name = SpellPath(*schema_.field(values.path.column), values.path.steps);
-    // As Python reads it.
-    std::string quoted = "'";
-    for (const char c : name) (c == '\'' || c == '\\' ? quoted += '\\' : quoted) += c;
-    calls.push_back(Concat("create_scalar_index(", Printable(quoted), "'",
-                           values.labels ? ", 'LABEL_LIST')" : ")"));
+    missing.push_back(
+        {SpellPath(*schema_.field(values.path.column), values.path.steps), values.labels});
     return true;
   }
 
@@ -163,9 +173,20 @@ Result<SelectPlan> PlanSelection(const Snapshot& snapshot, const arrow::Schema& 
 
 Result<std::vector<std::string>> MissingIndexes(const Snapshot& snapshot,
                                                 const arrow::Schema& schema,
-                                                const Predicate& predicate) {
+                                                std::span<const Predicate* const> terms) {
+  std::vector<MissingIndex> missing;
+  for (const Predicate* term : terms) {
+    ARROW_RETURN_NOT_OK(SelectPlanner(snapshot, schema).AddMissing(*term, missing));
+  }
   std::vector<std::string> calls;
-  ARROW_RETURN_NOT_OK(SelectPlanner(snapshot, schema).AddMissing(predicate, calls));
+  std::set<std::string> paths;
+  for (const auto& [path, labels] : std::set(missing.begin(), missing.end())) {
+    std::string arguments = AsPythonString(path) + (labels ? ", 'LABEL_LIST'" : "");
+    if (!paths.insert(path).second || snapshot.FindIndex(path + "_idx") != nullptr) {
+      arguments += ", name=" + AsPythonString(path + (labels ? "_labels_idx" : "_values_idx"));
+    }
+    calls.push_back(Concat("create_scalar_index(", arguments, ")"));
+  }
   return calls;
 }
 

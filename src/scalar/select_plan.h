@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,9 +41,9 @@ struct SelectPlan {
 Result<SelectPlan> PlanSelection(const Snapshot& snapshot, const arrow::Schema& schema,
                                  const Predicate& predicate);
 
-// The calls that would make indexes to serve the predicate, such as "create_scalar_index('a')".
+// The calls that would make indexes to serve the terms, such as "create_scalar_index('a')".
 Result<std::vector<std::string>> MissingIndexes(const Snapshot& snapshot,
                                                 const arrow::Schema& schema,
-                                                const Predicate& predicate);
+                                                std::span<const Predicate* const> terms);
 
 }  // namespace pilum
