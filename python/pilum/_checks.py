@@ -65,7 +65,8 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 def _explain(function: Callable[..., Any], names: Iterable[str], error: TypeError) -> InvalidInput:
     parameters = inspect.signature(function).parameters
     if all(p.kind is not p.VAR_KEYWORD for p in parameters.values()):
+        known = {name for name, p in parameters.items() if p.kind is not p.VAR_POSITIONAL}
         for name in names:
-            if name not in parameters:
-                return unknown_option(name, set(parameters) - {"self"})
+            if name not in known:
+                return unknown_option(name, known - {"self"})
     return InvalidInput(str(error))

@@ -196,7 +196,7 @@ Constant ValueSpelledBy(const Constant& constant) {
   if (constant.kind == Constant::Kind::kBytes && constant.text.size() == kUuidBytes) {
     return {.kind = Constant::Kind::kUuid, .text = constant.text};
   }
-  if (constant.kind != Constant::Kind::kText) return {};
+  if (constant.kind != Constant::Kind::kText || constant.only_text) return {};
   if (const auto uuid = ParseUuid(constant.text)) {
     return {.kind = Constant::Kind::kUuid, .text = *uuid};
   }

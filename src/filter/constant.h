@@ -33,9 +33,10 @@ struct Constant {
   };
 
   Kind kind = Kind::kNull;
-  bool zoned = false;   // a timestamp in UTC, as opposed to a wall-clock time
-  bool exact = false;   // a float that is not to be rounded to the precision of a column
-  bool single = false;  // a float that was a float32, and prints as one
+  bool zoned = false;      // a timestamp in UTC, as opposed to a wall-clock time
+  bool exact = false;      // a float that is not to be rounded to the precision of a column
+  bool only_text = false;  // a string that was cast to one, and so spells no time or UUID in JSON
+  bool single = false;     // a float that was a float32, and prints as one
   double real = 0;
   Int128 integer = 0;  // nanoseconds for the temporal kinds
   std::string text;

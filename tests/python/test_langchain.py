@@ -373,6 +373,35 @@ def test_keys_values_and_ids_never_become_sql(empty):
     assert matching(empty, None) == {""}
 
 
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_string_equals_only_itself(empty, indexed):
+    usual = "f23e4567-e89b-12d3-a456-426614174000"
+    names = [usual, usual.upper(), usual.replace("-", ""), f"{{{usual}}}", f"URN:uuid:{usual}"]
+    names += ["08:30", "08:30:00", "2024-01-01", "2024-01-01T00:00:00", "2024-01-01 00:00:00"]
+    empty.add_texts(names, [{"tenant": name, "tags": [name]} for name in names], ids=names)
+    if indexed:
+        empty.dataset.create_scalar_index("metadata.tenant")
+        empty.dataset.create_scalar_index("metadata.tags", "LABEL_LIST")
+    for name in names:
+        for filter in (
+            {"tenant": name},
+            {"tenant": [name, "other", 7]},
+            *({"tags": {operator: [name]}} for operator in ("$eq", "$any", "$all")),
+            {"tags": {"$contains": name}},
+        ):
+            assert matching(empty, filter) == {name}
+            assert matching(empty, {"$not": filter}) == set(names) - {name}
+
+
+def test_a_restriction_is_never_dropped(store):
+    with pytest.raises(InvalidInput, match="filter is no argument of as_retriever"):
+        store.as_retriever(filter={"n": 1})
+    for filter in ({"$nor": []}, {"$or": [{}, {"n": 1}]}, {"$not": {"n": []}}):
+        with pytest.raises(InvalidInput, match="a delete needs ids or a filter"):
+            store.delete(filter=filter)
+    assert ids(store.search("XK42", "text", filter={"n": 4})) == ["4"]
+
+
 def test_malformed_filters_are_refused(store):
     endless = {}
     endless["$not"] = endless

@@ -183,6 +183,28 @@ async def test_coroutines(index, store):
     assert await store.aget_nodes() == []
 
 
+@pytest.mark.parametrize("key", ["doc_id", "document_id"])
+def test_other_keys_for_the_document_of_a_node(index, store, key):
+    index.insert_nodes(
+        [TextNode(metadata={key: "d1", "n": 5}), TextNode(metadata={key: 7, "n": 6})]
+    )
+    for filters, expected in [
+        (where(key, "==", "d1"), [1, 5]),
+        (where(key, "in", ["d0", "d2"]), [0, 2]),
+        (where(key, "!=", "d1"), [0, 2, 3, 4, 6]),
+        (where(key, "==", 7), [6]),
+    ]:
+        assert sorted(numbers(store.get_nodes(filters=filters))) == expected
+
+
+def test_a_document_that_is_its_own_node(store):
+    store.add([Document(text="a", id_="a", embedding=[1.0]), TextNode(id_="b", embedding=[1.0])])
+    with pytest.raises(InvalidInput, match="unknown option 'filters'"):
+        store.delete("a", filters=where("tenant", "==", "other"))
+    store.delete("a")
+    assert [node.node_id for node in store.get_nodes()] == ["b"]
+
+
 def test_nodes_come_back_as_they_were(store):
     source = {NodeRelationship.SOURCE: RelatedNodeInfo(node_id="d", metadata={"a": 1})}
     metadata = {"doc_id": "own", "_node_content": 1, "extra_info": [1.0, None, {"a": 2**70}]}

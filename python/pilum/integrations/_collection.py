@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from pilum import _secrets
-from pilum._checks import wrong_value
+from pilum._checks import unknown_option, wrong_value
 from pilum._dataset import Dataset, dataset, write_dataset
 from pilum._types import StorageOptions, Uri
 from pilum.errors import CommitConflict, InvalidInput, NotFound
@@ -179,6 +179,11 @@ class Collection:
                 ds.create_scalar_index(column, index_type)
 
 
+def refuse_others(options: Mapping[str, Any], *known: str) -> None:
+    if options:
+        raise unknown_option(min(options), known)
+
+
 def as_id(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | Integral | uuid.UUID):
         raise wrong_value("an id", "a string", value)
@@ -260,7 +265,12 @@ def _metadata_as_json(metadata: Any, id_: str) -> str:
     if not isinstance(metadata, Mapping):
         raise wrong_value(f"the metadata of {id_!r}", "a dict", metadata)
     name, metadata = f"the metadata of {id_!r}", dict(metadata)
-    text = as_json(metadata, name)
+    try:
+        text = as_json(metadata, name)
+    except InvalidInput:
+        for key, value in metadata.items():  # to name the one at fault
+            as_json(value, f"{key!r} in {name}")
+        raise
     stored = json.loads(text)
     for key, value in metadata.items():
         if key not in stored or stored[key] != value:

@@ -5,7 +5,9 @@ counts as false, so the negation of a condition keeps exactly the rows that the 
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from pilum._checks import wrong_value
 from pilum.errors import InvalidInput
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
+# In JSON, a string that starts so may be read as a time or a UUID, and then equals other spellings.
+_MAY_SPELL_A_VALUE = re.compile(r"[0-9{]|urn:|[0-9a-f]{8}", re.IGNORECASE)
 
 
 class Sql(NamedTuple):
@@ -28,6 +32,7 @@ class Sql(NamedTuple):
 
 
 EVERYTHING = Sql("TRUE")  # no condition was given
+NOTHING = Sql("FALSE")
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:
@@ -35,11 +40,14 @@ def all_of(conditions: Iterable[Sql]) -> Sql:
 
 
 def any_of(conditions: Iterable[Sql]) -> Sql:
-    return _join(" OR ", list(conditions)) or Sql("FALSE")
+    parts = [c for c in conditions if c is not NOTHING]
+    if any(part is EVERYTHING for part in parts):
+        return EVERYTHING
+    return _join(" OR ", parts) or NOTHING
 
 
 def negation(condition: Sql) -> Sql:
-    return condition.within("({}) IS NOT TRUE")
+    return EVERYTHING if condition is NOTHING else condition.within("({}) IS NOT TRUE")
 
 
 def _join(word: str, parts: Sequence[Sql]) -> Sql | None:
@@ -79,19 +87,36 @@ def _text(value: Any) -> str:
     return value
 
 
+def _may_spell_a_value(value: Any) -> bool:
+    return isinstance(value, str) and _MAY_SPELL_A_VALUE.match(value) is not None
+
+
+def _exactly(value: Any) -> str:
+    """The parameter for a value that equals only itself."""
+    return "CAST(? AS VARCHAR)" if _may_spell_a_value(value) else "?"
+
+
+def _among(template: str, field: Sql, values: Any) -> Sql:
+    """The `values` make the list in place of the template's `[]`."""
+    items = [_single(value) for value in _several(values)]
+    if not any(map(_may_spell_a_value, items)):
+        return field.within(template.replace("[]", "?"), items)
+    return field.within(template.replace("[]", f"[{', '.join(map(_exactly, items))}]"), *items)
+
+
 def _equals(field: Sql, value: Any) -> Sql:
     if value is None:
         return field.within("{} IS NULL")
     if not isinstance(value, list | tuple):
-        return field.within("{} = ?", _single(value))
+        return field.within("{} = " + _exactly(value), _single(value))
     items = [_equals(field.within("{}[?]", i + 1), item) for i, item in enumerate(value)]
     return all_of([field.within("array_length({}) = ?", len(value)), *items])
 
 
 def _is_in(field: Sql, values: Any) -> Sql:
     given = _several(values)
-    present = [_single(value) for value in given if value is not None]
-    parts = [field.within("{} IN ?", present)] if present else []
+    present = [value for value in given if value is not None]
+    parts = [_among("{} IN []", field, present)] if present else []
     return any_of(parts + [_equals(field, None)] * (len(present) < len(given)))
 
 
@@ -103,16 +128,12 @@ def _between(field: Sql, bounds: Any) -> Sql:
 
 def _contains(field: Sql, value: Any) -> Sql:
     """As Python's `in`: an item of a list, or a part of a string."""
-    item = field.within("array_has({}, ?)", _single(value))
+    item = field.within(f"array_has({{}}, {_exactly(value)})", _single(value))
     return any_of([item, OPERATORS["text"](field, value)]) if isinstance(value, str) else item
 
 
 def _with(template: str, check: Callable[[Any], Any]) -> Callable[[Sql, Any], Sql]:
     return lambda field, value: field.within(template, check(value))
-
-
-def _items(values: Any) -> list[Any]:
-    return [_single(value) for value in _several(values)]
 
 
 OPERATORS: dict[str, Callable[[Sql, Any], Sql]] = {
@@ -126,8 +147,8 @@ OPERATORS: dict[str, Callable[[Sql, Any], Sql]] = {
     "in": _is_in,
     "nin": lambda field, values: negation(_is_in(field, values)),
     "contains": _contains,
-    "any": _with("array_has_any({}, ?)", _items),
-    "all": _with("array_has_all({}, ?)", _items),
+    "any": partial(_among, "array_has_any({}, [])"),
+    "all": partial(_among, "array_has_all({}, [])"),
     "text": _with("contains({}, ?)", _text),
     "itext": _with("contains(lower({}), lower(?))", _text),
     "like": _with("{} LIKE ?", _text),
@@ -148,8 +169,10 @@ def from_dict(filter: Mapping[str, Any]) -> Sql:
 
 
 def _from_dict(filter: Any, path: tuple[str, ...]) -> Sql:
-    if not isinstance(filter, Mapping) or (path and not filter):
+    if not isinstance(filter, Mapping):
         raise wrong_value("a condition", "a dict of keys or operators", filter)
+    if path and not filter:
+        raise InvalidInput(f"the condition on {path[-1]!r} is empty")
     return all_of([_from_item(key, value, path) for key, value in filter.items()])
 
 

@@ -14,7 +14,7 @@ except ModuleNotFoundError as error:
         "this vector store needs LangChain: pip install 'pilum[langchain]'", name=error.name
     ) from error
 
-from pilum._checks import public, unknown_option, wrong_value
+from pilum._checks import public, wrong_value
 from pilum._dataset import Dataset
 from pilum._types import Filter, Params, StorageOptions, Uri
 from pilum.errors import InvalidInput
@@ -27,6 +27,7 @@ from pilum.integrations._collection import (
     diversity_options,
     has_id,
     in_order,
+    refuse_others,
 )
 from pilum.integrations._conditions import EVERYTHING, all_of, from_dict
 
@@ -35,6 +36,8 @@ __all__ = ["PilumVectorStore"]
 Mode = Literal["vector", "text", "hybrid"]
 MetadataFilter = Mapping[str, Any] | Filter | None
 Scored = list[tuple[Document, float]]
+
+_TEXT_MODES = ("hybrid", "text")  # which also serve as search types
 
 
 class PilumVectorStore(VectorStore):
@@ -116,7 +119,7 @@ class PilumVectorStore(VectorStore):
     ) -> list[str]:
         """Adds the texts in one commit, replacing those that have their ids."""
         kwargs.pop("batch_size", None)  # LangChain's `index` passes it
-        _refuse_others(kwargs, "metadatas", "ids")
+        refuse_others(kwargs, "metadatas", "ids")
         texts = as_list("texts", texts)
         for text in texts:
             if not isinstance(text, str):
@@ -144,7 +147,7 @@ class PilumVectorStore(VectorStore):
         **kwargs: Any,
     ) -> bool:
         """Deletes the documents that have these ids and match the filter. One must be given."""
-        _refuse_others(kwargs, "ids", "filter", "params")
+        refuse_others(kwargs, "ids", "filter", "params")
         if filter is None or isinstance(filter, Mapping):
             _refuse_params(params)
             matches = EVERYTHING if filter is None else from_dict(filter)
@@ -194,6 +197,14 @@ class PilumVectorStore(VectorStore):
         self, query: str, k: int = 4, filter: MetadataFilter = None, **kwargs: Any
     ) -> list[Document]:
         return list(map(_document, self._search(query, None, k, filter, **kwargs)))
+
+    def search(self, query: str, search_type: str, **kwargs: Any) -> list[Document]:
+        if search_type in _TEXT_MODES:
+            search_type, kwargs = "similarity", kwargs | {"mode": search_type}
+        return super().search(query, search_type, **kwargs)
+
+    async def asearch(self, query: str, search_type: str, **kwargs: Any) -> list[Document]:
+        return await asyncio.to_thread(self.search, query, search_type, **kwargs)
 
     def hybrid_search(
         self, query: str, k: int = 4, filter: MetadataFilter = None, **kwargs: Any
@@ -262,7 +273,12 @@ class PilumVectorStore(VectorStore):
 
     def as_retriever(self, **kwargs: Any) -> VectorStoreRetriever:
         """Takes "hybrid" and "text" as a `search_type`, beside LangChain's own."""
-        if (mode := kwargs.get("search_type")) in ("hybrid", "text"):
+        # The base class would drop such a keyword, and with a `filter` show every tenant's rows.
+        if others := kwargs.keys() - VectorStoreRetriever.model_fields.keys():
+            raise InvalidInput(
+                f"{min(others)} is no argument of as_retriever; put it in search_kwargs"
+            )
+        if (mode := kwargs.get("search_type")) in _TEXT_MODES:
             options = {**kwargs.get("search_kwargs", {}), "mode": mode}
             kwargs |= {"search_type": "similarity", "search_kwargs": options}
         return super().as_retriever(**kwargs)
@@ -272,11 +288,6 @@ def _checked_mode(mode: Mode) -> Mode:
     if mode not in ("vector", "text", "hybrid"):
         raise wrong_value("mode", "'vector', 'text' or 'hybrid'", mode)
     return mode
-
-
-def _refuse_others(options: Mapping[str, Any], *known: str) -> None:
-    if options:
-        raise unknown_option(min(options), known)
 
 
 def _refuse_params(params: Params | None) -> None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 try:
     from llama_index.core.bridge.pydantic import BaseModel, PrivateAttr
-    from llama_index.core.schema import BaseNode, MetadataMode, TextNode
+    from llama_index.core.schema import BaseNode, Document, MetadataMode, TextNode
     from llama_index.core.storage.docstore.utils import doc_to_json, json_to_doc
     from llama_index.core.vector_stores.types import (
         BasePydanticVectorStore,
@@ -41,6 +41,7 @@ from pilum.integrations._collection import (
     diversity_options,
     has_id,
     in_order,
+    refuse_others,
 )
 from pilum.integrations._conditions import EVERYTHING, Sql, all_of, any_of, negation
 
@@ -51,6 +52,9 @@ _EXTRA_COLUMNS = {"ref_doc_id": pa.string(), "node": pa.json_()}
 
 # By the names of FilterOperator. The others have the same name in lower case.
 _OPERATORS = {"TEXT_MATCH": "text", "TEXT_MATCH_INSENSITIVE": "itext"}
+
+# Other stores copy a node's `ref_doc_id` into its metadata, also under these keys.
+_DOCUMENT_KEYS = ("doc_id", "document_id")
 
 
 class PilumVectorStore(BasePydanticVectorStore):
@@ -122,7 +126,7 @@ class PilumVectorStore(BasePydanticVectorStore):
                 "id": ids,
                 "text": [node.get_content(MetadataMode.NONE) for node in nodes],
                 "metadata": [node.metadata for node in nodes],
-                "ref_doc_id": [node.ref_doc_id for node in nodes],
+                "ref_doc_id": list(map(_document_id, nodes)),
                 "node": list(map(_rest_as_json, nodes)),
             }
             vectors = [node.embedding for node in nodes]
@@ -139,6 +143,7 @@ class PilumVectorStore(BasePydanticVectorStore):
 
     def delete(self, ref_doc_id: str, **delete_kwargs: Any) -> None:
         """Deletes the nodes of a document."""
+        refuse_others(delete_kwargs, "ref_doc_id")
         self._collection.delete_chosen(has_id("ref_doc_id", [as_id(ref_doc_id)]))
 
     def delete_nodes(
@@ -148,6 +153,7 @@ class PilumVectorStore(BasePydanticVectorStore):
         **delete_kwargs: Any,
     ) -> None:
         """Deletes the nodes that have these ids and match the filters. One must be given."""
+        refuse_others(delete_kwargs, "node_ids", "filters")
         self._collection.delete_chosen(all_of([has_id("id", node_ids), _condition(filters)]))
 
     def clear(self) -> None:
@@ -203,6 +209,8 @@ def _search_for(query: VectorStoreQuery, options: Row) -> tuple[Any, str | None,
     modes, k = VectorStoreQueryMode, query.similarity_top_k
     threshold = options.pop("mmr_threshold", query.mmr_threshold)
     prefetch = options.pop("mmr_prefetch_k", None)
+    if isinstance(factor := options.pop("mmr_prefetch_factor", None), int | float):
+        prefetch = prefetch or round(factor * k)
     if query.mode == modes.DEFAULT:
         by_vector, by_text = True, False
     elif query.mode == modes.MMR:
@@ -233,12 +241,7 @@ def _condition(filters: MetadataFilters | MetadataFilter | None) -> Sql:
     if filters is None:
         return EVERYTHING
     if isinstance(filters, MetadataFilter):
-        is_column = filters.key == "ref_doc_id"  # which other stores keep in the metadata
-        field = Sql("ref_doc_id") if is_column else _conditions.metadata_at([filters.key])
-        if filters.operator == FilterOperator.IS_EMPTY:
-            return field.within("{} IS NULL") if is_column else _conditions.is_empty(field)
-        name = FilterOperator(filters.operator).name
-        return _conditions.OPERATORS[_OPERATORS.get(name, name.lower())](field, filters.value)
+        return _single_condition(filters)
     if not isinstance(filters, MetadataFilters):
         raise wrong_value("filters", "MetadataFilters", filters)
     # A group without filters is left out, whatever its condition.
@@ -248,6 +251,28 @@ def _condition(filters: MetadataFilters | MetadataFilter | None) -> Sql:
     if filters.condition == FilterCondition.OR:
         return any_of(parts)
     return negation(any_of(parts)) if filters.condition == FilterCondition.NOT else all_of(parts)
+
+
+def _single_condition(filter: MetadataFilter) -> Sql:
+    column, field = Sql("ref_doc_id"), _conditions.metadata_at([filter.key])
+    name, value = FilterOperator(filter.operator).name, filter.value
+    if name == "IS_EMPTY":
+        is_column = filter.key == "ref_doc_id"
+        return column.within("{} IS NULL") if is_column else _conditions.is_empty(field)
+    test = _conditions.OPERATORS[_OPERATORS.get(name, name.lower())]
+    if filter.key == "ref_doc_id":
+        return test(column, value)
+    values = value if isinstance(value, list) else [value]
+    names_ids = name in ("EQ", "NE", "IN", "NIN") and all(isinstance(v, str) for v in values)
+    if filter.key not in _DOCUMENT_KEYS or not names_ids:
+        return test(field, value)
+    own = all_of([field.within("{} IS NOT NULL"), test(field, value)])
+    return any_of([own, all_of([field.within("{} IS NULL"), test(column, value)])])
+
+
+def _document_id(node: BaseNode) -> str | None:
+    """A document that no splitter has cut is its own node."""
+    return node.ref_doc_id or (node.node_id if isinstance(node, Document) else None)
 
 
 def _rest_as_json(node: BaseNode) -> str:
