@@ -13,6 +13,10 @@ class Explanation(dict[str, Any]):
     """
 
     def __str__(self) -> str:
+        return self.as_table()
+
+    def as_table(self, width: int | None = None) -> str:
+        """To fit `width`, the table's text is cut."""
         steps = self["steps"]
         columns = [
             Column(["step", *(step["name"] for step in steps)]),
@@ -25,6 +29,6 @@ class Explanation(dict[str, Any]):
         ]
         total = f"{self['rows']:,} rows in {self['seconds'] * 1e3:.3f} ms"
         advice = [printable(f"Faster: {line}") for line in self["advice"]]
-        return "\n".join([*lay_out(columns), total, *advice])
+        return "\n".join([*lay_out(columns, width), total, *advice])
 
     __repr__ = __str__

@@ -5,10 +5,10 @@
 namespace pilum {
 
 std::vector<RankedRow> FuseRanks(std::span<const Hit> nearest, std::span<const ScoredRow> matching,
-                                 double text_weight, int64_t skipped) {
+                                 double text_weight) {
   constexpr double kRankOffset = 60;  // the paper's; a lower one favours each ranking's very first
   const auto share = [&](size_t i, double weight) {
-    return static_cast<float>(2 * weight / (kRankOffset + static_cast<double>(skipped + i + 1)));
+    return static_cast<float>(2 * weight / (kRankOffset + static_cast<double>(i + 1)));
   };
   std::vector<RankedRow> rows;
   rows.reserve(nearest.size() + matching.size());

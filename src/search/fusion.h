@@ -19,9 +19,9 @@ struct RankedRow {
   float score = NAN;
 };
 
-// Each row scores the sum of 1 / (60 + rank), with ranks from 1 after the `skipped` ones. A weight
-// other than a half shifts that between the two. Best first, and ties by row id.
+// Each row scores the sum of 1 / (60 + rank), with ranks from 1. A weight other than a half shifts
+// that between the two. Best first, and ties by row id.
 std::vector<RankedRow> FuseRanks(std::span<const Hit> nearest, std::span<const ScoredRow> matching,
-                                 double text_weight, int64_t skipped);
+                                 double text_weight);
 
 }  // namespace pilum

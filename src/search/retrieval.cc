@@ -14,7 +14,7 @@ namespace {
 
 // How many rows each step gets for each row that it is to give.
 struct RetrievalDepths {
-  // Deeper rankings find more rows that both have, and cost more. See docs/benchmarks.md.
+  // Deeper rankings find more rows that both have, and cost more. See docs/retrieval.md.
   static constexpr int64_t kFused = 2;
   static constexpr int64_t kLeastFused = 20;
   // With too few, the copies of one row can be all that there is to choose from.
@@ -70,13 +70,14 @@ class Retrieval {
   Result<std::vector<RankedRow>> Run() {
     ARROW_ASSIGN_OR_RAISE(std::vector<RankedRow> rows,
                           options_.group_by ? BestGroups() : BestRows());
-    if (options_.by_vector && options_.by_text) ARROW_RETURN_NOT_OK(MeasureMissingDistances(rows));
+    if (plan_.IsHybrid()) ARROW_RETURN_NOT_OK(MeasureMissingDistances(rows));
     return rows;
   }
 
  private:
   Result<std::vector<RankedRow>> BestRows() {
     ARROW_ASSIGN_OR_RAISE(std::vector<RankedRow> rows, Rank(plan_.FirstRows()));
+    rows.resize(std::min<size_t>(rows.size(), plan_.FirstRows()));
     if (options_.diversity == 0) return rows;
     ARROW_ASSIGN_OR_RAISE(const std::vector<size_t> chosen, Diversify(rows));
     std::vector<RankedRow> diverse(chosen.size());
@@ -99,7 +100,7 @@ class Retrieval {
     for (int64_t count = plan_.FirstRows(); has_more && groups.size() < plan_.NumChoices();
          count = Times(count, RetrievalDepths::kGrouped)) {
       ARROW_ASSIGN_OR_RAISE(ranked, Rank(count));
-      has_more = std::ssize(ranked) == count && count < plan_.allowed_.count();
+      has_more = std::ssize(ranked) >= count && std::ssize(ranked) < plan_.allowed_.count();
       groups.Clear();
       ARROW_RETURN_NOT_OK(groups.Add(ranked, plan_.NumChoices()));
     }
@@ -126,20 +127,20 @@ class Retrieval {
       std::ranges::transform(ranked, seen.begin(), &RankedRow::row);
       const RowSet within = members.Subtract(RowSet::FromUnsorted(std::move(seen)));
       if (within.empty()) return Status::OK();
-      ARROW_ASSIGN_OR_RAISE(std::vector<RankedRow> more, Rank(count, within, std::ssize(ranked)));
-      // Fused scores come from ranks, which this search knows only among its own rows.
-      for (RankedRow& row : more) row.score = std::min(row.score, ranked.back().score);
+      ARROW_ASSIGN_OR_RAISE(std::vector<RankedRow> more, Rank(count, within));
+      if (plan_.IsHybrid()) {  // Neither ranking of all rows has these. They keep their order.
+        for (RankedRow& row : more) row.score = 0;
+      }
       ARROW_RETURN_NOT_OK(groups.Add(more, groups.size()));
       ranked.insert(ranked.end(), more.begin(), more.end());
       if (std::ssize(more) < count) return Status::OK();
     }
   }
 
-  // The best `count` rows of all that are allowed, or of those `within`, which rank after
-  // `skipped`.
+  // The best `count` rows of all that are allowed, or of those `within`. A fusion goes on with the
+  // other rows of its rankings.
   Result<std::vector<RankedRow>> Rank(int64_t count,
-                                      const std::optional<RowSet>& within = std::nullopt,
-                                      int64_t skipped = 0) {
+                                      const std::optional<RowSet>& within = std::nullopt) {
     const int64_t depth = plan_.DepthFor(count);
     std::vector<Hit> nearest;
     std::vector<ScoredRow> matching;
@@ -150,7 +151,7 @@ class Retrieval {
       ARROW_ASSIGN_OR_RAISE(matching,
                             plan_.keywords_->Run(text_, depth, within.value_or(plan_.allowed_)));
     }
-    if (options_.by_vector && options_.by_text) return Fuse(nearest, matching, count, skipped);
+    if (plan_.IsHybrid()) return Fuse(nearest, matching, count);
     std::vector<RankedRow> rows;
     rows.reserve(nearest.size() + matching.size());
     for (const Hit& hit : nearest) rows.push_back({.row = hit.row, .distance = hit.distance});
@@ -170,16 +171,15 @@ class Retrieval {
   }
 
   std::vector<RankedRow> Fuse(std::span<const Hit> nearest, std::span<const ScoredRow> matching,
-                              int64_t count, int64_t skipped) const {
+                              int64_t count) const {
     TracedStep step("fuse");
     std::vector<RankedRow> rows = options_.search.paged
-                                      ? FuseInPages(nearest, matching, count, skipped)
-                                      : FuseRanks(nearest, matching, options_.text_weight, skipped);
-    rows.resize(std::min<size_t>(rows.size(), count));
+                                      ? FuseInPages(nearest, matching, count)
+                                      : FuseRanks(nearest, matching, options_.text_weight);
     if (step) {
       step->detail = "by reciprocal rank";
       step->rows_in = std::ssize(nearest) + std::ssize(matching);
-      step->rows_out = std::ssize(rows);
+      step->rows_out = options_.group_by ? std::ssize(rows) : std::min(std::ssize(rows), count);
     }
     return rows;
   }
@@ -187,15 +187,14 @@ class Retrieval {
   // Deeper rankings fuse in another order. So that the rows of any count begin with those of each
   // smaller one, every doubling keeps the rows so far and adds the best of the others.
   std::vector<RankedRow> FuseInPages(std::span<const Hit> nearest,
-                                     std::span<const ScoredRow> matching, int64_t count,
-                                     int64_t skipped) const {
+                                     std::span<const ScoredRow> matching, int64_t count) const {
     std::vector<RankedRow> rows;
     std::unordered_set<RowId> taken;
     for (int64_t size = RetrievalDepths::kFirstPage;; size = Times(size, 2)) {
       const auto depth = static_cast<size_t>(plan_.DepthFor(size));
-      for (const RankedRow& row : FuseRanks(nearest.first(std::min(depth, nearest.size())),
-                                            matching.first(std::min(depth, matching.size())),
-                                            options_.text_weight, skipped)) {
+      for (const RankedRow& row :
+           FuseRanks(nearest.first(std::min(depth, nearest.size())),
+                     matching.first(std::min(depth, matching.size())), options_.text_weight)) {
         if (std::ssize(rows) < size && taken.insert(row.row).second) rows.push_back(row);
       }
       if (size >= count || std::ssize(rows) < size) return rows;
@@ -276,12 +275,13 @@ int64_t RetrievalPlan::NumChoices() const {
 }
 
 int64_t RetrievalPlan::FirstRows() const {
-  if (!options_.group_by) return NumChoices();
+  // A fusion has rows to spare already.
+  if (!options_.group_by || IsHybrid()) return NumChoices();
   return Times(NumChoices(), std::max(RetrievalDepths::kGrouped, options_.group_size));
 }
 
 int64_t RetrievalPlan::DepthFor(int64_t rows) const {
-  if (!options_.by_vector || !options_.by_text) return rows;
+  if (!IsHybrid()) return rows;
   if (options_.search.paged) {
     int64_t size = RetrievalDepths::kFirstPage;
     while (size < rows) size = Times(size, 2);

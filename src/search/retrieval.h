@@ -37,6 +37,7 @@ class RetrievalPlan {
  private:
   friend class Retrieval;
 
+  bool IsHybrid() const { return options_.by_vector && options_.by_text; }
   int64_t NumChoices() const;            // rows or groups, before diversity
   int64_t FirstRows() const;             // that a query's first ranking has
   int64_t DepthFor(int64_t rows) const;  // of each side of a ranking of so many rows

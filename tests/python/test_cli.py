@@ -289,7 +289,9 @@ def test_search_by_text_and_explain(result, text, uri, monkeypatch):
     rows = {"id": [1234567, 2, 3], "body": bodies, "vector": np.eye(3, dtype=np.float32)}
     pilum.write_dataset(rows, uri)
     built = text("index", uri, "--type", "inverted", "--column", "body", "--no-stem")
-    assert "body_idx (INVERTED, 3 rows" in built and "body_idx" in text("info", uri)
+    assert "body_idx (INVERTED, english, no stems, 3 rows" in built and "body_idx" in text(
+        "info", uri
+    )
     assert [row["id"] for row in result("search", uri, "--text", "wings")] == [3, 1234567]
     assert result("search", uri, "--text", "wing") == []
     both = result("search", uri, "--text", "cold", "--query", "0 0 1", "-k", 2)
@@ -300,7 +302,18 @@ def test_search_by_text_and_explain(result, text, uri, monkeypatch):
         lines = text("search", uri, "--text", "wings jet").splitlines()
         assert (len(lines), max(map(cell_len, lines))) == (4, width)
         assert "1234567  heated" in "".join(lines) and "\x1b" not in "".join(lines)
+    monkeypatch.setenv("COLUMNS", "70")
+    assert max(map(len, text("explain", uri, "--text", "jet").splitlines())) == 70
+    monkeypatch.delenv("COLUMNS")
 
     steps = result("explain", uri, "--text", "jet")["steps"]
     assert ("keywords", "body_idx", 2) in [(s["name"], s["index"], s["rows_out"]) for s in steps]
     assert "exact scan of 'vector'" in text("explain", uri, "--query", "0 0 1")
+
+
+def test_words_in_place_of_vectors_get_a_hint(uri, capsys):
+    pilum.write_dataset({"body": ["wing"]}, uri)
+    assert app.run(["search", str(uri), "-q", "heated wings"]) != 0
+    assert "use --text" in capsys.readouterr().err
+    assert app.run(["index", str(uri), "--column", "body"]) != 0
+    assert "--type INVERTED" in capsys.readouterr().err

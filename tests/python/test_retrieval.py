@@ -88,14 +88,32 @@ def test_a_hybrid_batch(chunks):
         chunks.search(QUERIES, text="wing")
 
 
-def test_hybrid_pages_share_no_row(chunks):
+@pytest.mark.parametrize("text", [None, "w5 jet"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"group_by": "doc"},
+        {"group_by": "doc", "group_size": 3, "k": 200},
+        {"diversity": 0.3, "k": 300},
+    ],
+)
+def test_pages_are_full_and_share_no_row(chunks, options, text):
     def page(offset, limit):
-        search = dict(nearest={"q": QUERIES[0]}, full_text_query="w5 jet")
+        search = dict(nearest={"q": QUERIES[0], **options}, full_text_query=text)
         return ids(chunks.to_table(["id"], limit=limit, offset=offset, **search))
 
-    pages = [row for offset in range(0, 210, 7) for row in page(offset, 7)]
-    assert pages == page(0, 210)
-    assert len(set(pages)) == 210
+    pages = [row for offset in range(0, 140, 7) for row in page(offset, 7)]
+    assert pages == page(0, 140)
+    assert len(set(pages)) == 140
+
+
+@pytest.mark.parametrize("options", [{"diversity": 0.3}, {"group_by": "doc", "group_size": 2}])
+def test_pages_whose_rows_depend_on_k_need_it(chunks, options):
+    nearest = {"q": QUERIES[0], **options}
+    assert len(chunks.to_table(nearest=nearest, limit=50)) == 50
+    with pytest.raises(pilum.InvalidInput, match="give its k"):
+        chunks.to_table(nearest=nearest, limit=10, offset=10)
 
 
 def best_groups(table, key, k, size):
@@ -134,6 +152,23 @@ def test_hybrid_groups_are_full_and_in_order(chunks):
     ]
     for ranking in (*scores, [group[0] for group in scores]):
         assert ranking == sorted(ranking, reverse=True)
+
+
+def test_groups_change_no_hybrid_score(chunks):
+    query = dict(q=QUERIES[0], text="w9 jet", columns=["id"], recall=1.0)
+    assert chunks.search(group_by="id", **query) == chunks.search(**query)
+    fused = chunks.search(k=ROWS, **query)
+    grouped = chunks.search(group_by="doc", group_size=3, candidates=ROWS, **query)
+    scores = dict(zip(ids(fused), fused["_score"], strict=True))
+    assert list(grouped["_score"]) == [scores[row] for row in ids(grouped)]
+
+    sides = [{"q": QUERIES[0]}, {"text": "w9 jet"}]
+    ranked = {row for side in sides for row in ids(chunks.search(k=20, recall=1.0, **side))}
+    grouped = chunks.search(k=3, group_by="doc", group_size=30, **query)
+    assert len(set(ids(grouped)) - ranked) > 10
+    assert [score > 0 for score in grouped["_score"].to_pylist()] == [
+        row in ranked for row in ids(grouped)
+    ]
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -226,6 +261,44 @@ def test_explain_says_which_index_served_what_and_what_is_missing(uri):
     )
     ds.insert({name: values[:4000] for name, values in rows.items()})
     assert "optimize_indices() would add 4000 rows to 'text_idx'" in explain()[0]["advice"]
+
+
+@pytest.fixture
+def tagged(uri):
+    rows = (
+        json.dumps({"tags": [i % 9], "Org": i % 7, "src": f"f{i % 999}", "n": i})
+        for i in range(20_000)
+    )
+    return pilum.write_dataset({"text": ["wing"] * 20_000, "m": pa.array(rows, pa.json_())}, uri)
+
+
+def filter_steps(ds, where):
+    return [
+        step for step in ds.explain(text="jet", filter=where)["steps"] if step["name"] == "filter"
+    ]
+
+
+@pytest.mark.parametrize("first", [None, "BTREE", "LABEL_LIST"])
+def test_advice_can_be_followed_to_the_letter(tagged, first):
+    tagged.create_scalar_index("text", "INVERTED")
+    if first:
+        tagged.create_scalar_index("m.tags", first)
+    where = "m.tags = 3 OR array_has(m.tags, 3)"
+    for line in tagged.explain(text="jet", filter=where)["advice"]:
+        eval("ds." + line.split(" would ")[0], {"ds": tagged})
+    assert [bool(step["index"]) for step in filter_steps(tagged, where)] == [True, True]
+
+    tagged.create_scalar_index("m.org")
+    (line,) = tagged.explain(text="jet", filter="m.org = 3")["advice"]
+    assert "leaves 20000 rows to a scan" in line and "letter case" in line
+
+
+def test_a_long_or_of_pairs_is_still_looked_up(tagged):
+    tagged.create_scalar_index("m.src")
+    tagged.create_scalar_index("m.n")
+    where = " OR ".join(f"(m.src = 'f{i}' AND m.n = {i})" for i in range(2000))
+    assert all(step["index"] for step in filter_steps(tagged, where))
+    assert tagged.count_rows(where) == 999
 
 
 def test_an_explanation_prints_names_as_text(uri):

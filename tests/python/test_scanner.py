@@ -257,7 +257,7 @@ def test_options_that_only_tune_lance_change_nothing(ds):
         (lambda ds: ds.scanner().head(None), "num_rows must be"),
         (lambda ds: ds.scanner(fragments=[]), "fragments is not supported"),
         (lambda ds: ds.to_table(include_deleted_rows=True), "include_deleted_rows is not"),
-        (lambda ds: ds.to_batches(full_text_query="a"), "full_text_query is not supported"),
+        (lambda ds: ds.to_batches(full_text_query=7), "full_text_query must be a string"),
         (lambda ds: ds.to_table(fast_search="yes"), "fast_search must be True or False"),
         (lambda ds: ds.to_table(fast_search=Q), "fast_search must be True or False"),
     ],

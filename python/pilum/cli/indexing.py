@@ -31,6 +31,9 @@ def describe_index(stats: dict[str, Any]) -> str:
         kind += f", {stats['metric']}, {output.count(stats['num_partitions'], 'partition')}"
         if (each := stats["parameters"].get("partitions_per_row", 1)) > 1:
             kind += f", each row in {each}"
+    elif kind == "INVERTED":
+        settings = stats["parameters"]
+        kind += f", {settings['language']}" + ("" if settings["stem"] else ", no stems")
     rows = output.count(stats["num_indexed_rows"], "row")
     return f"{stats['name']} ({kind}, {rows}, {output.size(stats['size_bytes'])})"
 
@@ -102,6 +105,11 @@ def index(
         raise typer.BadParameter("--language, --no-stem and --keep-stop-words need --type INVERTED")
     else:
         column = only_vector_column(ds) if column is None else column
+        if column in ds.schema.names and column not in vector_columns(ds.schema):
+            raise pilum.InvalidInput(
+                f"column {column!r} has type {ds.schema.field(column).type}, and holds no vectors; "
+                "for filters give --type BTREE or LABEL_LIST, and for keywords --type INVERTED"
+            )
         trained = pilum.load_model(model, options.storage_options(storage)) if model else None
         with output.progress_bars() as progress:
             ds.create_index(

@@ -42,6 +42,11 @@ def _parse_numbers(text: str) -> list[float]:
         return []
 
 
+def _is_words(query: str) -> bool:
+    is_plain = re.fullmatch(r"[\w\s'\",?!-]+", query) is not None
+    return is_plain and not os.path.exists(query) and not _parse_numbers(query)
+
+
 def _vector_indexes(ds: pilum.Dataset) -> dict[str, str]:
     """The column of each, by its name."""
     return {
@@ -119,6 +124,8 @@ def search(
     if every_row and not bounded and query is not None:
         raise typer.BadParameter("--all needs --min-distance or --max-distance")
     ds = options.open_dataset(uri, storage, version)
+    if query is not None and _is_words(query):
+        raise pilum.NotFound(f"{query}: no such file or folder; to search for words, use --text")
     arguments: dict[str, Any] = dict(
         q=None if query is None else read_queries(query, column),
         text=text,
@@ -149,7 +156,9 @@ def search(
     )
     if context.info_name == "explain":
         explanation = ds.explain(**arguments)
-        return output.print_json(explanation) if as_json else print(explanation)
+        if as_json:
+            return output.print_json(explanation)
+        return print(explanation.as_table(output.terminal_width()))
     table = ds.search(**arguments)
     if as_json:
         output.print_json(output.table_rows(table))
