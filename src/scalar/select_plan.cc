@@ -14,12 +14,7 @@
 namespace pilum {
 namespace {
 
-struct MissingIndex {
-  std::string path;
-  bool labels;
-
-  auto operator<=>(const MissingIndex&) const = default;
-};
+using MissingIndex = std::pair<std::string, bool>;  // its path, and whether it is a LABEL_LIST
 
 std::string AsPythonString(std::string_view text) {
   std::string quoted = "'";
@@ -155,8 +150,8 @@ class SelectPlanner {
       if (values.labels && !term->TestFor(/*labels=*/true)) return false;
     }
     if (IsRowId(values.path.column) || !values.Check("").ok()) return false;
-    missing.push_back(
-        {SpellPath(*schema_.field(values.path.column), values.path.steps), values.labels});
+    missing.emplace_back(SpellPath(*schema_.field(values.path.column), values.path.steps),
+                         values.labels);
     return true;
   }
 

@@ -159,7 +159,9 @@ Snapshot::Object Snapshot::Keep(std::string_view path, std::string_view tag, Obj
 
 Snapshot::Object Snapshot::KeepLasting(std::string_view key, Object object) const {
   const auto lock = ForkSafeLock(cache_->lasting.get());
-  return cache_->lasting->try_emplace(std::string(key), std::move(object)).first->second;
+  Object& kept = (*cache_->lasting)[std::string(key)];
+  if (kept == nullptr) kept = std::move(object);
+  return kept;
 }
 
 Status Snapshot::LoadFailure(std::string_view path, const Status& status) const {

@@ -1,7 +1,6 @@
 // What a query's text asks for. The only syntax is a pair of quotes, so no text is invalid.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -21,7 +20,10 @@ struct KeywordQuery {
     size_t term;
     uint32_t position;  // from the phrase's first
 
-    auto operator<=>(const PhraseWord&) const = default;
+    bool operator==(const PhraseWord&) const = default;
+    bool operator<(const PhraseWord& other) const {
+      return term != other.term ? term < other.term : position < other.position;
+    }
   };
   using Phrase = std::vector<PhraseWord>;  // in order, and not empty
 

@@ -135,7 +135,7 @@ CALLS = {
     ),
     "index_in_steps": build_in_steps,
     "scalar_index": lambda ds: ds.create_scalar_index("id", name=new_name()),
-    "inverted_index": lambda ds: ds.create_scalar_index("text", "INVERTED", new_name()),
+    "inverted_index": lambda ds: ds.create_scalar_index("text", "INVERTED", replace=True),
     "hybrid_search": lambda ds: ds.search(VECTORS[:4], text=["wing café"] * 4, group_by="id"),
     "optimize": lambda ds: (ds.insert(FEW), ds.optimize.optimize_indices(progress_callback=pause)),
     "tidy": lambda ds: (ds.optimize.compact_files(), ds.cleanup_old_versions(timedelta(hours=1))),

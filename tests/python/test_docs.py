@@ -23,7 +23,8 @@ def anchors(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if snippets(p)], ids=lambda page: page.name)
-def test_snippets_run(page, tmp_path, monkeypatch):
+def test_snippets_run(page, tmp_path, monkeypatch, caplog):
+    caplog.set_level("NOTSET", "pilum")  # so that a level which a snippet sets is undone
     monkeypatch.chdir(tmp_path)
     names = {}
     for snippet in snippets(page):
