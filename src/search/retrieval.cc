@@ -14,7 +14,7 @@ namespace {
 
 // How many rows each step gets for each row that it is to give.
 struct RetrievalDepths {
-  // Deeper rankings find more rows that both have, and cost more. See docs/retrieval.md.
+  // Deeper rankings cost more, and rank no better in docs/benchmarks.md.
   static constexpr int64_t kFused = 2;
   static constexpr int64_t kLeastFused = 20;
   // With too few, the copies of one row can be all that there is to choose from.
