@@ -8,6 +8,8 @@
 namespace pilum {
 namespace {
 
+constexpr int64_t kTriesPerPoll = 1024;
+
 class PhraseFinder {
  public:
   PhraseFinder(const TextPart& part, const KeywordQuery::Phrase& phrase,
@@ -33,15 +35,18 @@ class PhraseFinder {
   }
 
   // For the document that was aligned.
-  bool HasPhrase() {
+  Result<bool> HasPhrase() {
     if (terms_.size() == 1 && terms_[0].offsets.size() == 1) return true;
     for (Term& term : terms_) {
       if (term.cursor.count() < term.offsets.size()) return false;
       term.cursor.ReadPositions(term.positions);
     }
-    return std::ranges::any_of(terms_[0].positions, [&](int64_t position) {
-      return StartsAt(position - terms_[0].offsets[0]);
-    });
+    int64_t tries = 0;
+    for (const int64_t position : terms_[0].positions) {
+      if (StartsAt(position - terms_[0].offsets[0])) return true;
+      if (++tries % kTriesPerPoll == 0) ARROW_RETURN_NOT_OK(CheckInterrupt());
+    }
+    return false;
   }
 
  private:
@@ -68,7 +73,6 @@ class PhraseFinder {
 
 Status KeepWithPhrase(const TextPart& part, const KeywordQuery::Phrase& phrase,
                       std::span<const Postings> postings, std::optional<std::vector<Doc>>& docs) {
-  constexpr int64_t kTriesPerPoll = 1024;
   PhraseFinder finder(part, phrase, postings);
   std::vector<Doc> kept;
   int64_t tries = 0;
@@ -83,7 +87,8 @@ Status KeepWithPhrase(const TextPart& part, const KeywordQuery::Phrase& phrase,
       doc = aligned;
       continue;
     }
-    if (finder.HasPhrase()) kept.push_back(doc);
+    ARROW_ASSIGN_OR_RAISE(const bool has_phrase, finder.HasPhrase());
+    if (has_phrase) kept.push_back(doc);
     ++doc;
   }
   docs = std::move(kept);

@@ -29,7 +29,8 @@ void PostingsWriter::FlushBlock() {
   heads_.push_back(head);
   const int doc_bits = BitsFor(docs_);
   const int repeat_bits = BitsFor(repeats_);
-  const int position_bits = BitsFor(position_gaps_);
+  // With a bit for each position, a reader can check a count against the bytes that there are.
+  const int position_bits = std::max(BitsFor(position_gaps_), repeat_bits > 0 ? 1 : 0);
   doc_bytes_ += {static_cast<char>(doc_bits), static_cast<char>(repeat_bits)};
   AppendPacked(docs_, doc_bits, doc_bytes_);
   AppendPacked(repeats_, repeat_bits, doc_bytes_);
@@ -115,6 +116,7 @@ void PostingsCursor::ReadPositions(std::vector<uint32_t>& out) {
   const std::span<const uint8_t> bytes = postings_.positions;
   const uint64_t end = summed_positions_ + count();
   if (offset >= bytes.size() || bytes[offset] > kMaxPackedBits ||
+      (bytes[offset] == 0 && repeats_.bits > 0) ||
       offset + 1 + PackedBytes(end, bytes[offset]) > bytes.size()) {
     Fail();
     return;

@@ -110,5 +110,28 @@ TEST(Postings, ThoseThatAreCutShortOrTooHighAreDamaged) {
   }
 }
 
+TEST(Postings, ACountNeedsBytesForItsPositions) {
+  const std::vector<uint32_t> lengths = {4};
+  PostingsWriter writer(lengths);
+  for (const uint32_t position : {0, 1, 2}) writer.Add(0, position);
+  const Postings written = writer.Finish();
+  const auto padded = [](std::span<const uint8_t> bytes) {
+    std::vector<uint8_t> copy(bytes.size() + 8);
+    std::ranges::copy(bytes, copy.begin());
+    return copy;
+  };
+  const std::vector<uint8_t> docs = padded(written.docs);
+  std::vector<uint8_t> positions = padded(written.positions);
+  for (const bool has_bits : {true, false}) {
+    if (!has_bits) positions[0] = 0;
+    PostingsCursor cursor({1, docs, positions}, 1);
+    ASSERT_EQ(cursor.Seek(0), 0);
+    std::vector<uint32_t> found;
+    cursor.ReadPositions(found);
+    EXPECT_EQ(cursor.damaged(), !has_bits);
+    EXPECT_EQ(found.size(), has_bits ? 3 : 0);
+  }
+}
+
 }  // namespace
 }  // namespace pilum::testing
