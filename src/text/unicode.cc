@@ -32,7 +32,9 @@ constexpr CharRange kSpelledSigns[] = {
 // The only letters whose normal forms are marks.
 constexpr CharRange kHalfWidthVoicing[] = {{0xFF9E, 0xFF9F}};
 constexpr CharRange kAccentedChars[] = {{0x00C0, 0x024F}, {0x0370, 0x03FF}, {0x1E00, 0x1FFF}};
-constexpr CharRange kLooseAccents[] = {{0x0300, 0x036F}};
+// Also the vowel points of Hebrew and Arabic, which most writers leave out.
+constexpr CharRange kLooseAccents[] = {
+    {0x0300, 0x036F}, {0x0591, 0x05C7}, {0x064B, 0x0652}, {0x0670, 0x0670}};
 constexpr CharRange kSurrogates[] = {{0xD800, 0xDFFF}};
 constexpr char32_t kLettersEnd = 0x323B0;  // no script lies beyond
 
@@ -67,9 +69,9 @@ Result<std::shared_ptr<arrow::Array>> SpellChars(std::span<const char32_t> codes
 struct CharTables {
   std::vector<CharClass> classes = std::vector(kLettersEnd, CharClass::kSeparator);
   std::vector<bool> is_letter = std::vector<bool>(kLettersEnd);
-  // Those here have no decomposition.
-  std::unordered_map<char32_t, std::string> unaccented = {{U'æ', "ae"}, {U'ð', "d"}, {U'ø', "o"},
-                                                          {U'đ', "d"},  {U'ł', "l"}, {U'œ', "oe"}};
+  // Those here have no decomposition, or are Cyrillic, where other marks make letters of their own.
+  std::unordered_map<char32_t, std::string> unaccented = {
+      {U'æ', "ae"}, {U'ð', "d"}, {U'ø', "o"}, {U'đ', "d"}, {U'ł', "l"}, {U'œ', "oe"}, {U'ё', "е"}};
 
   Status FillClasses() {
     std::vector<char32_t> codes;

@@ -41,7 +41,7 @@ CharClass ClassOfChar(char32_t code);  // beyond ASCII
 // Appends a word in lower case, without its invisible characters.
 void AppendFolded(std::string_view word, std::string& out);
 
-// Takes the accents off Latin and Greek letters.
+// Takes the accents off Latin and Greek letters and ё, and the vowel points off Hebrew and Arabic.
 std::string WithoutAccents(std::string_view word);
 
 }  // namespace pilum
