@@ -25,6 +25,8 @@ import sys
 import pilum
 loaded = {line.split()[-1] for line in open("/proc/self/maps") if "libparquet" in line}
 assert loaded and all(path.startswith(sys.prefix) for path in {pilum.__file__, *loaded}), loaded
+# Its dependencies must bring Snowball.
+assert len(pilum.write_dataset({"text": ["heated wings"]}, "texts").search(text="wing")) == 1
 END
 )
 
