@@ -176,16 +176,15 @@ Result<const Node*> SqlParser::Cast(Op op, size_t offset, const Node* operand) {
     if (Accept(word)) name += Concat(" ", word);
   }
   ARROW_ASSIGN_OR_RAISE(const auto type, syntax_.At(type_offset, SqlType(name, sizes)));
-  if (type->id() == arrow::Type::STRING && operand->text() != nullptr &&
-      operand->operand == nullptr) {
-    Constant text = operand->values[0];
-    text.only_text = true;
-    return syntax_.AddConstant(offset, std::move(text));
-  }
   ARROW_ASSIGN_OR_RAISE(
       const Node* target,
       syntax_.Add(Node{.op = Op::kScalar, .scalar = arrow::MakeNullScalar(type)}));
-  return Computed({.op = op, .offset = offset, .args = {operand, target}});
+  ARROW_ASSIGN_OR_RAISE(const Node* cast,
+                        Computed({.op = op, .offset = offset, .args = {operand, target}}));
+  if (type->id() != arrow::Type::STRING || cast->text() == nullptr) return cast;
+  Node text = *cast;
+  text.values[0].only_text = true;
+  return syntax_.Add(std::move(text));
 }
 
 Result<const Node*> SqlParser::Call(size_t offset, std::string_view name,

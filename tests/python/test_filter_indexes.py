@@ -103,6 +103,16 @@ def test_indexes_answer_without_their_columns(mixed, uri):
         ds.count_rows("doc.other = 1")
 
 
+def test_a_string_that_is_cast_compares_as_text_alone(uri):
+    docs = [json.dumps({"id": text}) for text in (UUID, UUID.upper())]
+    ds = pilum.write_dataset({"id": [0, 1], "doc": pa.array(docs, pa.json_())}, uri)
+    for _ in range(2):
+        assert ids_of(ds, "doc.id = ?", [UUID.upper()]) == [0, 1]
+        assert ids_of(ds, "doc.id = CAST(upper(?) AS VARCHAR)", [UUID]) == [1]
+        assert ids_of(ds, "doc.id != CAST(? AS VARCHAR)", [UUID.upper()]) == [0]
+        ds.create_scalar_index("doc.id", replace=True)
+
+
 def test_names_and_types_of_indexes(mixed):
     mixed.create_scalar_index("doc['by'].name", "bitmap")
     mixed.create_scalar_index("doc['it''s']")
@@ -146,6 +156,12 @@ def test_what_cannot_be_indexed(mixed, place, index_type, message):
     with pytest.raises(pilum.InvalidInput, match=message):
         mixed.create_scalar_index(place, index_type)
     assert mixed.version == 1
+
+
+def test_a_position_in_a_list_is_no_path(uri):
+    ds = pilum.write_dataset([{"meta": {"tags": ["a"]}}], uri)
+    with pytest.raises(pilum.InvalidInput, match="is not a path of keys"):
+        ds.create_scalar_index("meta.tags[1]")
 
 
 def test_vectors_are_no_labels(ds):
