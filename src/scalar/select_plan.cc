@@ -174,10 +174,11 @@ Result<std::vector<std::string>> MissingIndexes(const Snapshot& snapshot,
     ARROW_RETURN_NOT_OK(SelectPlanner(snapshot, schema).AddMissing(*term, missing));
   }
   std::vector<std::string> calls;
-  std::set<std::string> paths;
-  for (const auto& [path, labels] : std::set(missing.begin(), missing.end())) {
+  std::set<MissingIndex> seen;
+  for (const auto& [path, labels] : missing) {
+    if (!seen.emplace(path, labels).second) continue;
     std::string arguments = AsPythonString(path) + (labels ? ", 'LABEL_LIST'" : "");
-    if (!paths.insert(path).second || snapshot.FindIndex(path + "_idx") != nullptr) {
+    if (seen.contains({path, !labels}) || snapshot.FindIndex(path + "_idx") != nullptr) {
       arguments += ", name=" + AsPythonString(path + (labels ? "_labels_idx" : "_values_idx"));
     }
     calls.push_back(Concat("create_scalar_index(", arguments, ")"));
