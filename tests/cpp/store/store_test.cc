@@ -1,7 +1,7 @@
 #include "store/store.h"
 
 #include <arrow/array/array_binary.h>
-#include <arrow/io/file.h>
+#include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
 
@@ -104,8 +104,10 @@ TEST(BlobFile, ReadsBackMappedRemotelyAndInArrow) {
   EXPECT_EQ(remote->round_trips(), 1);
   ASSERT_OK(ReadBlobs(store, WriteBlobs(store, {0})));
 
-  ASSERT_OK_AND_ASSIGN(auto in, arrow::io::ReadableFile::Open(store->Describe(blobs.file.path)));
-  ASSERT_OK_AND_ASSIGN(auto reader, arrow::ipc::RecordBatchFileReader::Open(in));
+  // Arrow would read a file on its own threads, whose ordering ThreadSanitizer cannot see.
+  ASSERT_OK_AND_ASSIGN(std::string stored, store->ReadAll(blobs.file.path));
+  arrow::io::BufferReader in(arrow::Buffer::FromString(std::move(stored)));
+  ASSERT_OK_AND_ASSIGN(auto reader, arrow::ipc::RecordBatchFileReader::Open(&in));
   size_t next = 0;
   for (int i = 0; i < reader->num_record_batches(); ++i) {
     ASSERT_OK_AND_ASSIGN(auto batch, reader->ReadRecordBatch(i));
