@@ -77,9 +77,8 @@ def search_page(
     options = _vector_options(nearest, shared) | _text_options(full_text_query) | shared
     if fast_search is not None:
         options["fast_search"] = fast_search
-    follows_limit = limit and not options.get(
-        "order_by"
-    )  # which sorts the same k rows for any page
+    # Sorted pages are all cut from the same k rows.
+    follows_limit = limit and not options.get("order_by")
     # Which rows these choose depends on k, so a larger k need not begin with the same rows.
     depends_on_k = options.get("diversity") or options.get("group_size", 1) != 1
     if offset and depends_on_k and options.get("k") is None:
