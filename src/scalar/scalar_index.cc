@@ -22,16 +22,6 @@ Result<std::vector<FileRef>> WriteScalarSegment(const IndexJob& job, ScalarBuild
   return std::vector{files.directory, files.blocks};
 }
 
-// A column whose name looks like a path is that column.
-Result<ColumnPath> FindIndexedPath(const Snapshot& snapshot, const std::string& name) {
-  const Result<int> column = snapshot.FindColumn(name);
-  if (!column.ok() && name.find_first_of(".[") != std::string::npos) {
-    return ParseColumnPath(name, *snapshot.schema());
-  }
-  ARROW_RETURN_NOT_OK(column);
-  return ColumnPath{.column = *column, .type = snapshot.schema()->field(*column)->type()};
-}
-
 class ScalarIndexKind final : public SegmentedKind {
  public:
   IndexFamily family() const override { return IndexFamily::kScalar; }

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/log.h"
 #include "scalar/index_term.h"
 #include "table/index_path.h"
 #include "table/manifest.h"
@@ -15,12 +16,6 @@ namespace pilum {
 namespace {
 
 using MissingIndex = std::pair<std::string, bool>;  // its path, and whether it is a LABEL_LIST
-
-std::string AsPythonString(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) (c == '\'' || c == '\\' ? quoted += '\\' : quoted) += c;
-  return Printable(quoted) + "'";
-}
 
 class SelectPlanner {
  public:
@@ -177,9 +172,10 @@ Result<std::vector<std::string>> MissingIndexes(const Snapshot& snapshot,
   std::set<MissingIndex> seen;
   for (const auto& [path, labels] : missing) {
     if (!seen.emplace(path, labels).second) continue;
-    std::string arguments = AsPythonString(path) + (labels ? ", 'LABEL_LIST'" : "");
+    std::string arguments = Concat(Quoted{Printable(path)}, labels ? ", 'LABEL_LIST'" : "");
     if (seen.contains({path, !labels}) || snapshot.FindIndex(path + "_idx") != nullptr) {
-      arguments += ", name=" + AsPythonString(path + (labels ? "_labels_idx" : "_values_idx"));
+      arguments +=
+          Concat(", name=", Quoted{Printable(path + (labels ? "_labels_idx" : "_values_idx"))});
     }
     calls.push_back(Concat("create_scalar_index(", arguments, ")"));
   }

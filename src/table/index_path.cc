@@ -63,4 +63,13 @@ void FollowWidenedColumn(IndexRecord& record, const arrow::Field& narrow, const 
   record.details = EncodeIndexPath(after->steps);
 }
 
+Result<ColumnPath> FindIndexedPath(const Snapshot& snapshot, const std::string& name) {
+  const Result<int> column = snapshot.FindColumn(name);
+  if (!column.ok() && name.find_first_of(".[") != std::string::npos) {
+    return ParseColumnPath(name, *snapshot.schema());
+  }
+  ARROW_RETURN_NOT_OK(column);
+  return ColumnPath{.column = *column, .type = snapshot.schema()->field(*column)->type()};
+}
+
 }  // namespace pilum

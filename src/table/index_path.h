@@ -33,4 +33,7 @@ std::string IndexedName(const Snapshot& snapshot, const IndexRecord& record);
 void FollowWidenedColumn(IndexRecord& record, const arrow::Field& narrow, const arrow::Field& wide,
                          int32_t wide_id);
 
+// A column whose name looks like a path is that column.
+Result<ColumnPath> FindIndexedPath(const Snapshot& snapshot, const std::string& name);
+
 }  // namespace pilum

@@ -122,6 +122,13 @@ Result<std::vector<FileRef>> WriteTextSegment(const IndexJob& job, const std::st
   return std::vector{directory, data};
 }
 
+const IndexRecord* FindTextIndex(const Snapshot& snapshot, int32_t field_id) {
+  for (const IndexRecord& record : snapshot.indexes()) {
+    if (record.family == IndexFamily::kText && record.field_id == field_id) return &record;
+  }
+  return nullptr;
+}
+
 Result<TextIndex> TextIndex::Open(const Snapshot& snapshot, const IndexRecord& record) {
   if (record.files.empty() || record.files.size() % 2 != 0) {
     return Corrupt("version ", snapshot.version(), " of ", snapshot.store()->uri(),

@@ -27,6 +27,9 @@ Result<std::vector<FileRef>> WriteTextSegment(const IndexJob& job, const std::st
                                               RowId begin, const TextSettings& settings,
                                               PartLimits limits = {});
 
+// The inverted index that serves a column, or null.
+const IndexRecord* FindTextIndex(const Snapshot& snapshot, int32_t field_id);
+
 // An index, opened for one version.
 struct TextIndex {
   TextSettings settings;  // under this process's stemmer

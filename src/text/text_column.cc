@@ -7,7 +7,7 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
-#include "filter/column_path.h"
+#include "table/index_path.h"
 #include "table/scan.h"
 #include "text/words.h"
 
@@ -49,8 +49,7 @@ bool HoldsText(const arrow::DataType& type) {
 }
 
 Status CheckTextColumn(const Snapshot& snapshot, const std::string& column) {
-  if (!snapshot.FindColumn(column).ok() && column.find_first_of(".[") != std::string::npos &&
-      ParseColumnPath(column, *snapshot.schema()).ok()) {
+  if (const auto path = FindIndexedPath(snapshot, column); path.ok() && !path->steps.empty()) {
     return InvalidInput("keyword search takes a column, not the path '", column,
                         "'; add_columns can copy a path's text into a column");
   }

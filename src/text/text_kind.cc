@@ -17,12 +17,10 @@ class TextIndexKind final : public SegmentedKind {
     IndexRecord record{
         .family = family(), .index_type = "INVERTED", .features = {"inverted_index"}};
     ARROW_ASSIGN_OR_RAISE(record.field_id, job.snapshot->FieldId(request.column));
-    for (const IndexRecord& other : job.snapshot->indexes()) {
-      if (other.family != family() || other.field_id != record.field_id ||
-          other.name == request.name)
-        continue;
+    const IndexRecord* other = FindTextIndex(*job.snapshot, record.field_id);
+    if (other != nullptr && other->name != request.name) {
       return InvalidInput("column '", request.column, "' already has the INVERTED index '",
-                          other.name,
+                          other->name,
                           "', and a search uses only one; replace that, or drop it first");
     }
     ARROW_ASSIGN_OR_RAISE(record.files, WriteTextSegment(job, request.column, 0, settings));

@@ -34,13 +34,11 @@ Result<std::shared_ptr<const TextView>> TextView::Open(const Snapshot& snapshot,
     ARROW_RETURN_NOT_OK(CheckTextColumn(snapshot, column));
     ARROW_ASSIGN_OR_RAISE(const int32_t field_id, snapshot.FieldId(column));
     ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
-    const auto record = std::ranges::find_if(snapshot.indexes(), [&](const IndexRecord& index) {
-      return index.family == IndexFamily::kText && index.field_id == field_id;
-    });
+    const IndexRecord* record = FindTextIndex(snapshot, field_id);
     auto view = std::make_shared<TextView>();
     view->column_ = column;
     TextIndex index;
-    if (record == snapshot.indexes().end()) {
+    if (record == nullptr) {
       ARROW_ASSIGN_OR_RAISE(index.settings, TextSettings::Resolve({}));
     } else {
       ARROW_ASSIGN_OR_RAISE(index, TextIndex::Open(snapshot, *record));
