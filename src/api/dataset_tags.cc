@@ -1,8 +1,8 @@
 // The methods of Dataset that keep a version: by a tag, or as a copy.
 #include "api/handle.h"
 #include "api/preload.h"
-#include "maintain/copy.h"
 #include "pilum/dataset.h"
+#include "table/copy.h"
 #include "table/tags.h"
 
 namespace pilum {

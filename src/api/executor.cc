@@ -3,7 +3,7 @@
 #include <array>
 
 #include "builder/task.h"
-#include "maintain/placement.h"
+#include "repair/placement.h"
 
 namespace pilum {
 

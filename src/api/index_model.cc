@@ -6,9 +6,9 @@
 #include "builder/assign.h"
 #include "ivf/model.h"
 #include "ivf/vector_index.h"
-#include "maintain/current_model.h"
 #include "pilum/dataset.h"
 #include "pilum/index.h"
+#include "repair/current_model.h"
 #include "table/index_life.h"
 
 namespace pilum {

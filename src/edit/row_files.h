@@ -12,17 +12,11 @@
 #include "pilum/table_options.h"
 #include "store/new_files.h"
 #include "table/manifest.h"
-#include "table/snapshot.h"
+#include "table/scratch_table.h"
 
 namespace pilum {
 
 using SchemaPtr = std::shared_ptr<arrow::Schema>;
-
-// A version that was never committed, through which such files are read or written. Its field ids
-// are 0, 1, ... unless they are given.
-SnapshotPtr ScratchTable(const std::shared_ptr<Store>& store, const SchemaPtr& schema,
-                         std::vector<FragmentRecord> fragments = {},
-                         std::vector<int32_t> field_ids = {});
 
 // The types in which these columns are stored. InvalidInput for a name or type that cannot be.
 Result<SchemaPtr> StoredSchemaOf(const SchemaPtr& schema);

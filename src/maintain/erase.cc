@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/log.h"
-#include "maintain/cleanup.h"
-#include "maintain/compact.h"
 #include "maintain/optimize.h"
+#include "table/cleanup.h"
 #include "table/commit.h"
+#include "table/compact.h"
 #include "table/fragment_set.h"
 #include "table/pins.h"
 #include "table/tags.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "maintain/vector_kind.h"
+#include "repair/vector_kind.h"
 #include "scalar/scalar_index.h"
 #include "text/text_kind.h"
 

@@ -1,13 +1,13 @@
 // Tags and copies under failing stores, and in races that are staged through the store.
 #include "table/tags.h"
 
-#include "maintain/cleanup.h"
-#include "maintain/copy.h"
 #include "support/faulty_store.h"
 #include "support/sanitized.h"
 #include "support/status_macros.h"
 #include "support/temp_store.h"
 #include "support/test_table.h"
+#include "table/cleanup.h"
+#include "table/copy.h"
 #include "table/pins.h"
 #include "table/versions.h"
 

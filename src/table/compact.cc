@@ -1,10 +1,10 @@
-#include "maintain/compact.h"
+#include "table/compact.h"
 
 #include <arrow/record_batch.h>
 
 #include "base/log.h"
-#include "maintain/compact_groups.h"
 #include "table/commit.h"
+#include "table/compact_groups.h"
 #include "table/fragment_lists.h"
 #include "table/fragment_set.h"
 #include "table/fragment_writer.h"

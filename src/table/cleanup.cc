@@ -1,4 +1,4 @@
-#include "maintain/cleanup.h"
+#include "table/cleanup.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "maintain/retire.h"
+#include "repair/retire.h"
 
 #include <algorithm>
 #include <atomic>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "builder/task.h"
-#include "maintain/local_kmeans.h"
+#include "repair/local_kmeans.h"
 
 namespace pilum {
 

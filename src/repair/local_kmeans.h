@@ -6,7 +6,7 @@
 
 #include "base/matrix.h"
 #include "base/status.h"
-#include "maintain/region.h"
+#include "repair/region.h"
 
 namespace pilum {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ivf/sample.h"
-#include "maintain/balance_policy.h"
-#include "maintain/retire.h"
+#include "repair/balance_policy.h"
+#include "repair/retire.h"
 
 namespace pilum {
 

@@ -1,7 +1,7 @@
 // Replacing some of a table's partitions with ones that fit their rows.
 #pragma once
 
-#include "maintain/balance_policy.h"
+#include "repair/balance_policy.h"
 
 namespace pilum {
 

@@ -1,4 +1,4 @@
-#include "maintain/scrub.h"
+#include "repair/scrub.h"
 
 #include <utility>
 

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <string>
 
-#include "maintain/balance_policy.h"
-#include "maintain/merge_policy.h"
-#include "maintain/survey.h"
 #include "pilum/index_options.h"
+#include "repair/balance_policy.h"
+#include "repair/merge_policy.h"
+#include "repair/survey.h"
 
 namespace pilum {
 

@@ -1,4 +1,4 @@
-#include "maintain/copy.h"
+#include "table/copy.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -11,9 +11,9 @@
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "kernels/crc32c.h"
-#include "maintain/cleanup.h"
 #include "store/durable.h"
 #include "store/trailer.h"
+#include "table/cleanup.h"
 #include "table/commit.h"
 #include "table/pins.h"
 #include "table/restore.h"

@@ -1,15 +1,15 @@
-#include "maintain/compact_groups.h"
+#include "table/compact_groups.h"
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include <algorithm>
 
-#include "edit/row_files.h"
 #include "table/fragment_lists.h"
 #include "table/fragment_set.h"
 #include "table/fragment_writer.h"
 #include "table/scan.h"
+#include "table/scratch_table.h"
 
 namespace pilum {
 namespace {

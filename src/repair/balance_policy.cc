@@ -1,4 +1,4 @@
-#include "maintain/balance_policy.h"
+#include "repair/balance_policy.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <queue>
 #include <utility>
 
-#include "maintain/neighbours.h"
+#include "repair/neighbours.h"
 
 namespace pilum {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "maintain/merge_policy.h"
-#include "maintain/survey.h"
+#include "repair/merge_policy.h"
+#include "repair/survey.h"
 
 namespace pilum {
 

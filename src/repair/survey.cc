@@ -1,4 +1,4 @@
-#include "maintain/survey.h"
+#include "repair/survey.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "ivf/vector_index.h"
-#include "maintain/retire.h"
+#include "repair/retire.h"
 
 namespace pilum {
 namespace {

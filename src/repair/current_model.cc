@@ -1,10 +1,10 @@
-#include "maintain/current_model.h"
+#include "repair/current_model.h"
 
 #include <memory>
 #include <utility>
 
 #include "cluster/outliers.h"
-#include "maintain/neighbours.h"
+#include "repair/neighbours.h"
 
 namespace pilum {
 namespace {

@@ -1,4 +1,4 @@
-#include "maintain/region.h"
+#include "repair/region.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <queue>
 #include <utility>
 
-#include "maintain/neighbours.h"
-#include "maintain/retire.h"
+#include "repair/neighbours.h"
+#include "repair/retire.h"
 
 namespace pilum {
 namespace {

@@ -1,4 +1,4 @@
-#include "maintain/merge_policy.h"
+#include "repair/merge_policy.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "maintain/local_kmeans.h"
+#include "repair/local_kmeans.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,8 +9,8 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "cluster/lloyd.h"
-#include "maintain/hartigan.h"
-#include "maintain/neighbours.h"
+#include "repair/hartigan.h"
+#include "repair/neighbours.h"
 
 namespace pilum {
 namespace {

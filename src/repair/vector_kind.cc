@@ -1,4 +1,4 @@
-#include "maintain/vector_kind.h"
+#include "repair/vector_kind.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,8 +8,8 @@
 #include "ivf/sample.h"
 #include "ivf/table_file.h"
 #include "ivf/vector_index.h"
-#include "maintain/current_model.h"
-#include "maintain/repair.h"
+#include "repair/current_model.h"
+#include "repair/repair.h"
 
 namespace pilum {
 namespace {

@@ -1,8 +1,8 @@
 // The third step of maintenance: carrying out a plan.
 #pragma once
 
-#include "maintain/plan.h"
-#include "maintain/survey.h"
+#include "repair/plan.h"
+#include "repair/survey.h"
 #include "store/new_files.h"
 
 namespace pilum {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "builder/train.h"
-#include "maintain/survey.h"
+#include "repair/survey.h"
 
 namespace pilum {
 

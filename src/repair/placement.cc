@@ -1,10 +1,10 @@
-#include "maintain/placement.h"
+#include "repair/placement.h"
 
 #include <utility>
 
 #include "builder/workers.h"
 #include "ivf/table_file.h"
-#include "maintain/region.h"
+#include "repair/region.h"
 
 namespace pilum {
 namespace {

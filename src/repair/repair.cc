@@ -1,4 +1,4 @@
-#include "maintain/repair.h"
+#include "repair/repair.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,9 +7,9 @@
 #include "builder/calibrate.h"
 #include "builder/reduce.h"
 #include "builder/train.h"
-#include "maintain/neighbours.h"
-#include "maintain/rebalance.h"
-#include "maintain/scrub.h"
+#include "repair/neighbours.h"
+#include "repair/rebalance.h"
+#include "repair/scrub.h"
 
 namespace pilum {
 namespace {

@@ -1,4 +1,4 @@
-#include "maintain/plan.h"
+#include "repair/plan.h"
 
 #include <array>
 #include <iomanip>

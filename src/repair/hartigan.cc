@@ -1,4 +1,4 @@
-#include "maintain/hartigan.h"
+#include "repair/hartigan.h"
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,11 @@
-#include "maintain/rebalance.h"
+#include "repair/rebalance.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "maintain/neighbours.h"
-#include "maintain/placement.h"
+#include "repair/neighbours.h"
+#include "repair/placement.h"
 
 namespace pilum {
 namespace {
