@@ -91,8 +91,8 @@ struct Upkeep {
   RowId first_later_row = -1;  // rows from here on came after training; -1 until it is noted
   int64_t uncalibrated = 0;    // entries that came or went since the calibration
   int64_t ungrouped = 0;       // centroids placed since the router's groups were formed
-  int64_t rehomed = 0;         // entries of replaced partitions, since guests were last all placed
-  bool deferred = false;       // options kept the last call from a repair that may be due
+  int64_t rehomed = 0;    // rows whose guests lost their partitions, since all were last placed
+  bool deferred = false;  // options kept the last call from a repair that may be due
 };
 
 struct PartitionTable {

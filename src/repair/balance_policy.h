@@ -1,41 +1,53 @@
-// Deciding which partitions to split, join or recentre.
+// Deciding which partitions to split, join or recentre, from their statistics alone.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
-#include "repair/merge_policy.h"
-#include "repair/survey.h"
+#include "repair/cost_model.h"
 
 namespace pilum {
 
-// A partition is too small below this share of the target size.
-inline constexpr double kJoinBelow = 0.25;
+// Who chose the number of partitions.
+enum class CountRule : uint8_t { kDefault, kTargetSize, kFixed };
+
+struct BalanceFacts {
+  std::span<const PartitionHealth> partitions;  // not all empty
+  int64_t fresh_count = 1;                      // the partitions that a fresh build would have
+  CountRule count_rule = CountRule::kDefault;
+  // The squared distance from a partition's centroid to the nearest of those whose `pieces` are not
+  // 0, or infinity. It takes a search, so it is asked only of candidates for a join.
+  std::function<double(size_t partition, std::span<const int64_t> pieces)> gap;
+};
 
 struct Rebalancing {
   static constexpr int64_t kUntouched = -1;
 
   // By partition, how many take its place: 0 joins it to its neighbours, 1 recentres it.
   std::vector<int64_t> pieces;
-  double target_size = 0;
+  CostModel model;
   bool fixed_count = false;  // the user gave the number of partitions, so joins pay for splits
-  // What a join may add to the loss. A small partition that lies far from all others is kept.
-  double join_allowance = 0;
-  // How many more entries may be rewritten to improve the result, beyond those that must be.
-  double spare = 0;
-  bool thorough = false;  // so little is to be done that it can be done twice over
-  bool sow = false;       // whether to try new centroids among the newest entries
+  double spare = 0;          // the entries of the budget that are left for neighbours
+  int64_t seeded = 0;        // new centroids are tried among so many of the newest entries
 
-  int64_t splits = 0;
-  int64_t joins = 0;
-  int64_t recentres = 0;
+  // Whether it is more than halved.
+  bool IsCutUp(size_t partition) const { return pieces[partition] > 2; }
 
-  bool empty() const { return splits + joins + recentres == 0; }
+  int64_t splits() const;
+  int64_t joins() const;
+  int64_t recentres() const;
+  int64_t steps() const { return splits() + joins() + recentres(); }
 };
 
-// Only partitions that have changed since they were placed are judged by their size: k-means leaves
-// some uneven, and one that could not be split is not tried again until it changes much more.
-// `merges` are those that the call would make in any case.
-Rebalancing ChooseRebalancing(const Survey& survey, const Merges& merges);
+// Takes the steps that save more than their price, those that save most for their cost first, as
+// far as the budget goes. Then it brings the number of partitions near to a fresh build's, by the
+// steps that lose least.
+//
+// The budget is earned by the changes of the partitions that are replaced, whose count then starts
+// again. So it holds over any sequence of calls, however small, with no account to store. Only the
+// joins and splits that keep the number of partitions in bounds may go beyond it.
+Rebalancing ChooseRebalancing(const BalanceFacts& facts);
 
 }  // namespace pilum

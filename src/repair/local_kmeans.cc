@@ -11,25 +11,14 @@
 #include "cluster/lloyd.h"
 #include "repair/hartigan.h"
 #include "repair/neighbours.h"
+#include "repair/repair_policy.h"
 
 namespace pilum {
 namespace {
 
-constexpr int kMaxRounds = 5;         // while some partitions are still far too large
-constexpr double kFarTooLarge = 2.5;  // times the target size, as is the next
-constexpr double kSplitAgainAbove = 1.5;
-// A neighbour or a delta is released if this share of its entries is nearer to a new centroid.
-constexpr double kLeavingShare = 0.1;
+constexpr int kMaxRounds = 5;  // while some partitions are still far too large
 
 enum class Role : uint8_t { kFixed, kFree, kDropped };
-
-// In a wide region, every other row of a neighbour is enough to tell whether it loses many.
-uint32_t OneWatchedIn(const Region& region) {
-  constexpr double kWideShare = 0.16;  // of the partitions
-  const auto read = std::count(region.portions.begin(), region.portions.end(), Portion::kAll);
-  return static_cast<double>(read) > kWideShare * static_cast<double>(region.portions.size()) ? 2
-                                                                                              : 1;
-}
 
 Result<Matrix> Divide(Rows rows, size_t dimension, size_t pieces, uint64_t seed, int threads = 1) {
   constexpr size_t kFewPieces = 32;
@@ -52,7 +41,6 @@ class LocalKMeans {
         dimension_(table.model->dimension()),
         seed_(Hash(table.model->spec().seed, table.next_point)),
         threads_(threads),
-        one_watched_in_(OneWatchedIn(region)),
         labels_(region.partitions),
         centres_(ClusteringOf(table)) {
     for (const int64_t pieces : plan.pieces) {
@@ -61,9 +49,8 @@ class LocalKMeans {
   }
 
   Result<Reclustering> Run() {
-    const int rounds = plan_.thorough || plan_.fixed_count ? 2 : 1;
     ARROW_RETURN_NOT_OK(Split(Buckets(labels_, size()), plan_.pieces));
-    if (plan_.sow) ARROW_RETURN_NOT_OK(Sow());
+    ARROW_RETURN_NOT_OK(SeedNewCentroids());
     for (int round = 1;; ++round) {
       ARROW_RETURN_NOT_OK(Assign());
       if (round == 1) {
@@ -73,7 +60,9 @@ class LocalKMeans {
       ARROW_RETURN_NOT_OK(Refine());
       ARROW_RETURN_NOT_OK(JoinNearestGroups());
       const Buckets members(labels_, size());
-      const bool last = round == kMaxRounds || (round >= rounds && !HasFarTooLarge(members));
+      // Under a fixed count, a second round splits as many as the first has dropped.
+      const bool again = plan_.fixed_count ? round == 1 : HasFarTooLarge(members);
+      const bool last = round == kMaxRounds || !again;
       const int64_t dropped = last && plan_.fixed_count ? 0 : DropSmall(members);
       if (last) return Collect();
       ARROW_RETURN_NOT_OK(Split(members, ChooseSplits(members, dropped)));
@@ -92,7 +81,7 @@ class LocalKMeans {
     return static_cast<double>(members[c].size()) / region_.rate;
   }
   double Fill(const Buckets& members, size_t c) const {
-    return Entries(members, c) / plan_.target_size;
+    return Entries(members, c) / plan_.model.target_size;
   }
 
   void AddCentre(const float* values, int32_t group) {
@@ -117,18 +106,17 @@ class LocalKMeans {
     return Status::OK();
   }
 
-  // Clusters the newest recent rows by themselves. If they are like the rest, these centres win too
-  // few rows to last. If they are of a new topic, splits alone would leave them among strangers.
-  Status Sow() {
-    constexpr double kMostSeeds = 24;
-    constexpr double kSeedFill = 0.4;
-    const double each = std::max(kSeedFill * plan_.target_size * region_.rate, 1.0);
-    const auto most = static_cast<size_t>(each * kMostSeeds);
+  // Clusters the newest rows by themselves. If they are like the rest, these centres win too few
+  // rows to last. If they are of a new topic, splits alone would leave them among strangers.
+  Status SeedNewCentroids() {
+    CostModel model = plan_.model;
+    model.headroom = 1;
+    const double best_size = model.BestSize(/*surge=*/1);
+    const double each = std::max(best_size * region_.rate, 1.0);
+    const double most = each * std::ceil(static_cast<double>(plan_.seeded) / best_size);
     std::vector<const float*> rows;
-    for (size_t i = labels_.size(); i-- > 0 && rows.size() < most;) {
-      const bool recent = region_.tenures[i] != Tenure::kMainRun;
-      const bool served = plan_.pieces[labels_[i]] > 2;  // by the pieces of its partition
-      if (recent && !served) rows.push_back(region_.vectors[i]);
+    for (size_t i = labels_.size(); i-- > 0 && static_cast<double>(rows.size()) < most;) {
+      if (!plan_.IsCutUp(labels_[i])) rows.push_back(region_.vectors[i]);
     }
     const auto count = static_cast<size_t>(static_cast<double>(rows.size()) / each);
     if (count == 0) return Status::OK();
@@ -155,14 +143,9 @@ class LocalKMeans {
       groups.push_back(centres_.groups[c]);
     }
     partitioner_ = MakeIvfPartitioner(centroids, groups, dimension_);
-    std::vector<uint32_t> asked;
-    for (uint32_t row = 0; row < labels_.size(); ++row) {
-      if (!IsOnlyWatched(row) || row % one_watched_in_ == 0) asked.push_back(row);
-    }
-    ARROW_ASSIGN_OR_RAISE(
-        const std::vector<int32_t> nearest,
-        AssignOnThreads(*partitioner_, Gather(region_.vectors, asked), dimension_, threads_));
-    for (size_t i = 0; i < asked.size(); ++i) labels_[asked[i]] = kept_[nearest[i]];
+    ARROW_ASSIGN_OR_RAISE(labels_,
+                          AssignOnThreads(*partitioner_, region_.vectors, dimension_, threads_));
+    for (int32_t& label : labels_) label = kept_[label];
     return Status::OK();
   }
 
@@ -209,8 +192,8 @@ class LocalKMeans {
     });
   }
 
-  // Frees the neighbours that lose the largest shares of their rows: some in any case, and more
-  // while the plan has entries to spare.
+  // Frees the neighbours that lose the largest shares of their rows, while the plan has entries to
+  // spare.
   void FreeNeighbours() {
     const Buckets members(region_.partitions, plan_.pieces.size());
     std::priority_queue<std::pair<double, size_t>> losers;
@@ -220,12 +203,11 @@ class LocalKMeans {
         return region_.tenures[row] == Tenure::kMainRun && IsFree(labels_[row]);
       });
       if (leaving == 0) continue;
-      losers.emplace(
-          static_cast<double>(leaving * one_watched_in_) / static_cast<double>(members[c].size()),
-          c);
+      losers.emplace(static_cast<double>(leaving) / static_cast<double>(members[c].size()), c);
     }
     double spare = plan_.spare;
-    for (; !losers.empty() && (losers.top().first >= kLeavingShare || spare > 0); losers.pop()) {
+    for (; !losers.empty() && spare > 0; losers.pop()) {
+      if (losers.top().first < kRepairPolicy.least_leaving_share()) break;
       roles_[losers.top().second] = Role::kFree;
       spare -= Entries(members, losers.top().second);
     }
@@ -247,8 +229,8 @@ class LocalKMeans {
   }
 
   bool HasFarTooLarge(const Buckets& members) const {
-    for (size_t c = 0; c < size() && !plan_.fixed_count; ++c) {
-      if (IsFree(c) && Fill(members, c) > kFarTooLarge) return true;
+    for (size_t c = 0; c < size(); ++c) {
+      if (IsFree(c) && plan_.model.BestPieces(Entries(members, c)) > 2) return true;
     }
     return false;
   }
@@ -265,13 +247,16 @@ class LocalKMeans {
     return nearest;
   }
 
-  // Returns how many, but for seeds that never took.
+  // Drops the centres that are worth joining. Returns how many, but for seeds that never took.
   int64_t DropSmall(const Buckets& members) {
     int64_t dropped = 0;
+    const double price = kRepairPolicy.rewrite_price * plan_.model.target_size;
     for (size_t c = 0; c < size(); ++c) {
-      if (!IsFree(c) || Fill(members, c) >= kJoinBelow) continue;
-      const double distance = Nearest(c, size()).first;
-      if (std::isinf(distance) || Entries(members, c) * distance > plan_.join_allowance) continue;
+      const double entries = Entries(members, c);
+      if (!IsFree(c) || Fill(members, c) >= 1) continue;
+      if (plan_.model.JoinSaving(entries, 0) <= price) continue;  // spares the search
+      const double gap = Nearest(c, size()).first;
+      if (std::isinf(gap) || plan_.model.JoinSaving(entries, gap) <= price) continue;
       roles_[c] = Role::kDropped;
       dropped += static_cast<int>(c < first_seed_ || c >= end_seed_);
     }
@@ -288,11 +273,11 @@ class LocalKMeans {
     }
     for (; !largest.empty(); --spare) {
       const auto [fill, c] = largest.top();
-      const bool needed = plan_.fixed_count ? spare > 0 : fill > (spare > 0 ? 1 : kSplitAgainAbove);
-      if (!needed) break;
+      const int64_t best = plan_.fixed_count ? 1 : plan_.model.BestPieces(Entries(members, c));
+      const bool makes_up = spare > 0 && (plan_.fixed_count || fill > 1);
+      if (!makes_up && best <= std::abs(pieces[c])) break;
       largest.pop();
-      pieces[c] = std::abs(pieces[c]) + 1;
-      if (!plan_.fixed_count) pieces[c] = std::max<int64_t>(pieces[c], std::llround(fill));
+      pieces[c] = std::max(std::abs(pieces[c]) + 1, best);
       largest.emplace(Fill(members, c) / static_cast<double>(pieces[c]), c);
     }
     return pieces;
@@ -312,7 +297,7 @@ class LocalKMeans {
     for (size_t i = 0; i < labels_.size(); ++i) {
       if (region_.tenures[i] != Tenure::kDelta) continue;
       leaving[region_.partitions[i]] +=
-          (roles_[labels_[i]] != Role::kFixed ? 1 : 0) - kLeavingShare;
+          (roles_[labels_[i]] != Role::kFixed ? 1 : 0) - kRepairPolicy.least_leaving_share();
     }
     for (size_t p = 0; p < leaving.size(); ++p) {
       if (leaving[p] > 0) result.released[p] = std::max(result.released[p], Portion::kDeltas);
@@ -325,11 +310,10 @@ class LocalKMeans {
   size_t dimension_;
   uint64_t seed_;
   int threads_;
-  uint32_t one_watched_in_;
   std::vector<int32_t> labels_;  // each row's centre
   Clustering centres_;
   std::vector<Role> roles_;
-  size_t first_seed_ = 0;  // the centres that Sow added
+  size_t first_seed_ = 0;  // the centres that SeedNewCentroids added
   size_t end_seed_ = 0;
   std::unique_ptr<Partitioner> partitioner_;  // of the last Assign
   std::vector<int32_t> kept_;                 // the centre of each of its partitions

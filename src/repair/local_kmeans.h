@@ -17,8 +17,8 @@ struct Reclustering {
 };
 
 // Splits and joins as planned, tries new centroids among the newest entries, and refines all that
-// are involved. A neighbour that would lose enough of its entries to them is replaced too, or gives
-// up its deltas. The result does not depend on threads.
+// are involved. A neighbour that would lose enough of its entries to them is replaced too, as far
+// as the budget goes, or gives up its deltas. The result does not depend on threads.
 Result<Reclustering> Recluster(const PartitionTable& table, const Rebalancing& plan, Region region,
                                int threads);
 

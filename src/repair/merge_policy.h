@@ -10,8 +10,6 @@
 
 namespace pilum {
 
-inline constexpr size_t kMaxSegments = 32;
-
 // The segments that have runs, oldest first.
 std::vector<int64_t> SegmentsOf(const PartitionTable& table);
 
@@ -30,10 +28,9 @@ struct Merges {
 };
 
 // `added` counts each partition's new entries. Takes the newest `num_segments` segments if that is
-// given. Otherwise it keeps partitions at two runs, the index at kMaxSegments, and both runs and
-// files mostly alive; and while deltas are widespread, it merges the oldest of them until it has
-// rewritten `spare` entries.
+// given. Otherwise it keeps partitions at two runs, the segments few, and both runs and files
+// mostly alive.
 Merges ChooseMerges(const PartitionTable& table, std::span<const int64_t> added,
-                    std::optional<int64_t> num_segments, double spare = 0);
+                    std::optional<int64_t> num_segments);
 
 }  // namespace pilum

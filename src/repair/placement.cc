@@ -11,29 +11,21 @@ namespace {
 
 void PutRebalancing(const Rebalancing& plan, RecordWriter& input) {
   input.Put<int64_t>("pieces", plan.pieces);
-  input.PutDouble("target_size", plan.target_size);
+  input.PutDouble("target_size", plan.model.target_size);
+  input.PutDouble("average_loss", plan.model.average_loss);
   input.PutInt("fixed_count", static_cast<int64_t>(plan.fixed_count));
-  input.PutDouble("join_allowance", plan.join_allowance);
   input.PutDouble("spare", plan.spare);
-  input.PutInt("thorough", static_cast<int64_t>(plan.thorough));
-  input.PutInt("sow", static_cast<int64_t>(plan.sow));
-  input.PutInt("splits", plan.splits);
-  input.PutInt("joins", plan.joins);
-  input.PutInt("recentres", plan.recentres);
+  input.PutInt("seeded", plan.seeded);
 }
 
 Result<Rebalancing> GetRebalancing(const Record& input) {
   ARROW_ASSIGN_OR_RAISE(const auto pieces, input.Get<int64_t>("pieces"));
   Rebalancing plan = {.pieces = {pieces.begin(), pieces.end()}};
-  ARROW_ASSIGN_OR_RAISE(plan.target_size, input.GetDouble("target_size"));
+  ARROW_ASSIGN_OR_RAISE(plan.model.target_size, input.GetDouble("target_size"));
+  ARROW_ASSIGN_OR_RAISE(plan.model.average_loss, input.GetDouble("average_loss"));
   ARROW_ASSIGN_OR_RAISE(plan.fixed_count, input.GetInt("fixed_count"));
-  ARROW_ASSIGN_OR_RAISE(plan.join_allowance, input.GetDouble("join_allowance"));
   ARROW_ASSIGN_OR_RAISE(plan.spare, input.GetDouble("spare"));
-  ARROW_ASSIGN_OR_RAISE(plan.thorough, input.GetInt("thorough"));
-  ARROW_ASSIGN_OR_RAISE(plan.sow, input.GetInt("sow"));
-  ARROW_ASSIGN_OR_RAISE(plan.splits, input.GetInt("splits"));
-  ARROW_ASSIGN_OR_RAISE(plan.joins, input.GetInt("joins"));
-  ARROW_ASSIGN_OR_RAISE(plan.recentres, input.GetInt("recentres"));
+  ARROW_ASSIGN_OR_RAISE(plan.seeded, input.GetInt("seeded"));
   return plan;
 }
 
@@ -67,7 +59,7 @@ Status RunPlacementTask(Task& task) {
     released.push_back(static_cast<uint8_t>(portion));
   }
   task.result().Put<uint8_t>("released", released);
-  task.result().PutString("homeless", placement.homeless.Serialize());
+  task.result().PutString("unassigned", placement.unassigned.Serialize());
   task.result().PutString("guests", placement.guests.Serialize());
   PutClustering(placement.reclustering.added, task.result());
   return Status::OK();
@@ -91,7 +83,7 @@ Result<Placement> PlaceOnWorker(Workers& workers, const Survey& survey, const Re
     }
     ARROW_ASSIGN_OR_RAISE(placement.reclustering.added,
                           GetClustering(result, survey.table.model->dimension()));
-    ARROW_ASSIGN_OR_RAISE(placement.homeless, GetRowSet(result, "homeless"));
+    ARROW_ASSIGN_OR_RAISE(placement.unassigned, GetRowSet(result, "unassigned"));
     ARROW_ASSIGN_OR_RAISE(placement.guests, GetRowSet(result, "guests"));
     return CheckRecord(result, released.size() == plan.pieces.size());
   };
@@ -109,10 +101,10 @@ Result<Placement> PlaceCentroids(const BuildContext& context, const Survey& surv
   ARROW_ASSIGN_OR_RAISE(Region region, SampleRegion(context, survey, plan));
   ARROW_ASSIGN_OR_RAISE(Reclustering result,
                         Recluster(survey.table, plan, std::move(region), context.threads));
-  ARROW_ASSIGN_OR_RAISE(const RowSet homeless, RowsOfPortions(context, survey, result.released));
+  ARROW_ASSIGN_OR_RAISE(const RowSet unassigned, RowsOfPortions(context, survey, result.released));
   ARROW_ASSIGN_OR_RAISE(const RowSet guests,
                         RowsOfPortions(context, survey, result.released, Residence::kGuest));
-  return Placement{std::move(result), homeless, guests};
+  return Placement{std::move(result), unassigned, guests};
 }
 
 }  // namespace pilum

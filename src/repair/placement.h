@@ -8,8 +8,8 @@ namespace pilum {
 
 struct Placement {
   Reclustering reclustering;
-  RowSet homeless;  // the live rows that were at home in the released portions
-  RowSet guests;    // and those that were guests there
+  RowSet unassigned;  // the live rows that were at home in the released portions
+  RowSet guests;      // and those that were guests there
 };
 
 // If the context has workers, one of them does it.

@@ -1,10 +1,14 @@
 #include "repair/plan.h"
 
+#include <algorithm>
 #include <array>
-#include <iomanip>
+#include <cmath>
 #include <optional>
 
 #include "builder/train.h"
+#include "repair/neighbours.h"
+#include "repair/repair_policy.h"
+#include "repair/retrain_policy.h"
 
 namespace pilum {
 namespace {
@@ -23,52 +27,45 @@ std::string DescribeChanges(const Survey& survey) {
                 Counted(survey.deleted, noun));
 }
 
-// The later rows must be coded clearly worse, and be enough to show in the index as a whole. The
-// absolute terms keep a nearly exact quantizer from being retrained over a harmless error.
-bool IsQuantizerStale(const Survey& survey) {
-  constexpr int64_t kLeastRows = 32;
-  const QuantizerHealth& later = survey.quantizer;
-  if (later.num_rows < kLeastRows) return false;
-  const double trained = survey.table.model->parts().code_error;
-  const double share = static_cast<double>(later.num_rows) /
-                       static_cast<double>(survey.live.Subtract(survey.table.skipped).count());
-  return later.error > 1.5 * trained + 0.01 &&
-         share * (later.error - trained) > 0.1 * trained + 0.001;
-}
-
-std::optional<std::string> WhyRetrain(const Survey& survey, double drift_threshold) {
-  constexpr int64_t kGrowthToChooseAgain = 16;
+TrainingFacts TrainingFactsOf(const Survey& survey) {
   const Model& model = *survey.table.model;
-  const bool enough = survey.size >= MinTrainingEntries(model.spec());
-  const bool outgrown =
-      model.parts().trained_entries < kFewEntries && survey.size >= 2 * kFewEntries;
-  if (enough && (model.parts().provisional || outgrown)) {
-    return "there are now enough rows to train on";
-  }
-  if (model.parts().provisional) return std::nullopt;
-  if (!enough && survey.size < model.parts().trained_entries) {
-    return "too few rows are left for the trained model";
-  }
-  if (survey.size >= kGrowthToChooseAgain * model.parts().trained_entries &&
-      model.spec().Choices(survey.size).size() > 1) {
-    return Concat("AUTO chose the index for ", model.parts().trained_entries,
-                  " vectors, and there are now ", survey.size);
-  }
-  if (survey.loss_ratio() > drift_threshold) {
-    return Concat("the loss is ", std::setprecision(4), survey.loss_ratio(),
-                  " times its baseline, above the drift threshold of ", drift_threshold);
-  }
-  if (!IsQuantizerStale(survey)) return std::nullopt;
-  return Concat("the quantizer is stale: its error is ", std::fixed, std::setprecision(1),
-                100 * survey.quantizer.error, "% on later rows, and was ",
-                100 * model.parts().code_error, "% at training");
+  const int64_t rows = std::max<int64_t>(survey.live.Subtract(survey.table.skipped).count(), 1);
+  return {
+      .size = survey.size,
+      .trained_size = model.parts().trained_entries,
+      .least_to_train = MinTrainingEntries(model.spec()),
+      .provisional = model.parts().provisional,
+      .has_choices = model.spec().Choices(survey.size).size() > 1,
+      .loss_ratio = survey.loss_ratio(),
+      .trained_error = model.parts().code_error,
+      .later_error = survey.quantizer.error,
+      .later_share = static_cast<double>(survey.quantizer.num_rows) / static_cast<double>(rows)};
 }
 
-Merges MergesFor(const Survey& survey, const Plan& plan, double spare) {
+Rebalancing RebalancingFor(const Survey& survey) {
+  const IndexSpec& spec = survey.table.model->spec();
+  Neighbours neighbours(survey.table, *survey.partitioner);
+  const auto gap = [&](size_t partition, std::span<const int64_t> pieces) -> double {
+    neighbours.Start(partition);
+    std::optional<Probe> nearest = neighbours.Next();
+    while (nearest && pieces[nearest->partition] == 0) nearest = neighbours.Next();
+    return nearest ? nearest->distance : INFINITY;
+  };
+  // A count that was given stays even if a fresh build would find too few rows for it.
+  const int64_t given = std::min(std::ssize(survey.partitions), spec.num_partitions.value_or(0));
+  const CountRule chosen =
+      spec.target_partition_size ? CountRule::kTargetSize : CountRule::kDefault;
+  return ChooseRebalancing({.partitions = survey.partitions,
+                            .fresh_count = std::max(spec.PartitionsFor(survey.size), given),
+                            .count_rule = spec.num_partitions ? CountRule::kFixed : chosen,
+                            .gap = gap});
+}
+
+Merges MergesFor(const Survey& survey, const Plan& plan) {
   std::vector<int64_t> added;
   added.reserve(survey.partitions.size());
   for (const PartitionHealth& health : survey.partitions) added.push_back(health.added);
-  Merges merges = ChooseMerges(survey.table, added, plan.segments_to_merge, spare);
+  Merges merges = ChooseMerges(survey.table, added, plan.segments_to_merge);
   // One segment that is merged with nothing, and loses nothing, would come out as it is.
   if (plan.segments_to_merge == 1 && !plan.full && survey.added + merges.purged == 0) {
     return ChooseMerges(survey.table, added, 0);
@@ -77,10 +74,9 @@ Merges MergesFor(const Survey& survey, const Plan& plan, double spare) {
 }
 
 void PlanMerges(const Survey& survey, Plan& plan) {
-  constexpr double kMergeBudgetShare = 0.5;
-  const bool crowded = SegmentsOf(survey.table).size() > kMaxSegments;
+  const bool crowded = std::ssize(SegmentsOf(survey.table)) > kRepairPolicy.max_segments;
   if (!plan.segments_to_merge && !survey.has_news() && !crowded) return;
-  plan.merges = MergesFor(survey, plan, kMergeBudgetShare * survey.budget());
+  plan.merges = MergesFor(survey, plan);
   plan.rewritten = survey.added + plan.merges.kept;
   if (plan.full || plan.merges.num_runs > 0) {
     plan.action = Action::kMerge;
@@ -96,20 +92,18 @@ void PlanMerges(const Survey& survey, Plan& plan) {
 }
 
 void PlanRebalancing(const Survey& survey, Plan& plan) {
-  plan.merges = MergesFor(survey, plan, 0);
-  plan.rebalancing = ChooseRebalancing(survey, plan.merges);
+  plan.rebalancing = RebalancingFor(survey);
   const Rebalancing& chosen = plan.rebalancing;
-  if (chosen.empty()) return;
+  if (chosen.steps() == 0) return;
+  plan.merges = MergesFor(survey, plan);
   plan.action = Action::kRebalance;
   plan.rewritten = survey.added + plan.merges.kept;
   plan.reason =
       Concat(DescribeChanges(survey), "; of ", Counted(std::ssize(chosen.pieces), "partition"),
-             ", splitting ", chosen.splits, ", joining ", chosen.joins, " and recentring ",
-             chosen.recentres);
-  // The guests around a replaced partition were placed for centroids that are gone.
-  constexpr double kRehomedShare = 0.5;
+             ", splitting ", chosen.splits(), ", joining ", chosen.joins(), " and recentring ",
+             chosen.recentres());
   plan.maps_all = static_cast<double>(survey.table.upkeep.rehomed) >
-                  kRehomedShare * static_cast<double>(survey.size);
+                  kRepairPolicy.stale_guest_share * static_cast<double>(survey.size);
   if (plan.maps_all) {
     plan.reason += "; placing all guests anew";
     plan.rewritten = survey.size;
@@ -136,7 +130,8 @@ Plan MakePlan(const Survey& survey, const OptimizeOptions& options) {
                .segments_to_merge = options.num_indices_to_merge,
                .full = options.num_indices_to_merge.value_or(0) >=
                        std::max<int64_t>(std::ssize(SegmentsOf(survey.table)), 1)};
-  const std::optional<std::string> due = WhyRetrain(survey, options.drift_threshold);
+  const std::optional<std::string> due =
+      WhyRetrain(TrainingFactsOf(survey), options.drift_threshold);
   if (options.retrain == Retrain::kAlways ||
       (due && options.retrain == Retrain::kAuto && !append_only)) {
     plan.action = Action::kRetrain;

@@ -12,9 +12,6 @@
 
 namespace pilum {
 
-// Fewer entries than this are too few to learn much from, or to be worth a search's shortcuts.
-inline constexpr int64_t kFewEntries = 256;
-
 enum class Action : uint8_t { kNone, kAppend, kMerge, kRebalance, kRetrain };
 
 std::string ActionName(Action action);

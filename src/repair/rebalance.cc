@@ -6,22 +6,21 @@
 
 #include "repair/neighbours.h"
 #include "repair/placement.h"
+#include "repair/repair_policy.h"
 
 namespace pilum {
 namespace {
 
 bool NeedsRegrouping(const PartitionTable& table) {
-  constexpr double kUngroupedShare = 0.7;
-  constexpr size_t kLargestGroup = 5;  // times the mean
   const size_t count = table.partitions.size();
   std::map<int32_t, size_t> sizes;
   size_t largest = 0;
   for (const Partition& partition : table.partitions) {
     largest = std::max(largest, ++sizes[partition.centroid.group]);
   }
-  const double share = static_cast<double>(table.upkeep.ungrouped) / static_cast<double>(count);
-  return share > kUngroupedShare ||
-         (share > 0.05 && largest * sizes.size() > kLargestGroup * count);
+  const double crowding = static_cast<double>(largest * sizes.size()) / static_cast<double>(count);
+  return crowding * static_cast<double>(table.upkeep.ungrouped) >
+         kRepairPolicy.regroup_load * static_cast<double>(count);
 }
 
 // A point's group is stored with it, so every centroid becomes a new point. No code changes.
@@ -77,8 +76,8 @@ Result<Replacement> ReplacePartitions(const BuildContext& context, const Rebalan
   table.upkeep.ungrouped += std::ssize(added);
   if (NeedsRegrouping(table)) ARROW_RETURN_NOT_OK(Regroup(table, context.threads));
   progress.Finish();
-  return Replacement{{.rows = placement.homeless.Union(placement.guests),
-                      .at_home = placement.guests.Subtract(placement.homeless),
+  return Replacement{{.rows = placement.unassigned.Union(placement.guests),
+                      .at_home = placement.guests.Subtract(placement.unassigned),
                       .partitions = RowSet::FromSorted(emptied)},
                      num_kept};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "repair/balance_policy.h"
+#include "repair/survey.h"
 
 namespace pilum {
 

@@ -7,14 +7,11 @@
 #include <utility>
 
 #include "repair/neighbours.h"
+#include "repair/repair_policy.h"
 #include "repair/retire.h"
 
 namespace pilum {
 namespace {
-
-constexpr int64_t kLeastNeighbours = 3;
-constexpr int64_t kMostNeighbours = 24;
-constexpr double kLeastSampled = 4096;
 
 struct SampledEntry {
   EntryId id = 0;
@@ -36,21 +33,18 @@ int64_t CountOf(const Partition& partition, Portion portion) {
 
 // The more there is to spare, the more neighbours are worth a look.
 std::vector<Portion> WithNeighbours(const Survey& survey, const Rebalancing& plan) {
-  constexpr double kSeenPerReplaced = 3;
-  constexpr double kLeastSeenShare = 0.12;  // of the partitions
   std::vector<Portion> portions(survey.table.partitions.size());
-  const double seen = std::max(kSeenPerReplaced * plan.spare / plan.target_size,
-                               kLeastSeenShare * static_cast<double>(portions.size()));
-  const double affordable = seen / static_cast<double>(plan.splits + plan.recentres + plan.joins);
+  const double affordable = kRepairPolicy.reads_per_rewrite * plan.spare / plan.model.target_size;
   const int64_t each =
-      std::clamp<int64_t>(std::llround(affordable), kLeastNeighbours, kMostNeighbours);
+      std::min<int64_t>(std::ssize(portions),
+                        std::llround(std::ceil(affordable / static_cast<double>(plan.steps()))));
   Neighbours neighbours(survey.table, *survey.partitioner);
   for (size_t p = 0; p < portions.size(); ++p) {
     if (plan.pieces[p] == Rebalancing::kUntouched) continue;
     portions[p] = Portion::kAll;
     if (plan.pieces[p] == 0) continue;  // a join draws no row away from a neighbour
     neighbours.Start(p);
-    for (int64_t i = 0; i < std::max(each, std::min(plan.pieces[p], kMostNeighbours)); ++i) {
+    for (int64_t i = 0; i < each; ++i) {
       if (const auto next = neighbours.Next()) portions[next->partition] = Portion::kAll;
     }
   }
@@ -65,7 +59,8 @@ void AddDeltas(const PartitionTable& table, const Rebalancing& plan, std::span<P
     const std::vector<Run>& runs = table.partitions[p].runs;
     if (portions[p] == Portion::kNothing && runs.size() > 1) newest.emplace(runs.back().segment, p);
   }
-  for (double left = 2 * plan.spare; left > 0 && !newest.empty(); newest.pop()) {
+  for (double left = kRepairPolicy.reads_per_rewrite * plan.spare; left > 0 && !newest.empty();
+       newest.pop()) {
     const size_t p = newest.top().second;
     portions[p] = Portion::kDeltas;
     left -= static_cast<double>(CountOf(table.partitions[p], Portion::kDeltas));
@@ -110,8 +105,7 @@ Result<Sample> DrawFrom(const BuildContext& context, const Survey& survey, const
   if (context.source.space().type().multi) {
     entries *= total / static_cast<double>(survey.live.count());
   }
-  const double size =
-      std::min(entries, std::max(kLeastSampled, entries * static_cast<double>(trained) / total));
+  const double size = entries * std::min(static_cast<double>(trained) / total, 1.0);
   const uint64_t seed = survey.table.model->spec().seed;
   return DrawSample(context.source, rows, context.sample_options(static_cast<size_t>(size), seed));
 }
@@ -167,8 +161,8 @@ Result<Region> SampleRegion(const BuildContext& context, const Survey& survey,
   std::vector<Portion> portions = WithNeighbours(survey, plan);
   AddDeltas(survey.table, plan, portions);
   ARROW_ASSIGN_OR_RAISE(const RowSet old_rows, RowsOfPortions(context, survey, portions));
-  ARROW_ASSIGN_OR_RAISE(
-      Sample sample, DrawFrom(context, survey, old_rows.Union(survey.new_rows), plan.target_size));
+  ARROW_ASSIGN_OR_RAISE(Sample sample, DrawFrom(context, survey, old_rows.Union(survey.new_rows),
+                                                plan.model.target_size));
   std::vector<SampledEntry> entries = WithoutHeldOut(survey, sample);
   ARROW_RETURN_NOT_OK(PlaceOldEntries(context, survey, portions, entries));
   ARROW_RETURN_NOT_OK(PlaceNewEntries(context, survey, entries));

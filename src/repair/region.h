@@ -7,6 +7,7 @@
 #include "ivf/sample.h"
 #include "repair/balance_policy.h"
 #include "repair/retire.h"
+#include "repair/survey.h"
 
 namespace pilum {
 

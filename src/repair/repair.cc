@@ -9,13 +9,11 @@
 #include "builder/train.h"
 #include "repair/neighbours.h"
 #include "repair/rebalance.h"
+#include "repair/repair_policy.h"
 #include "repair/scrub.h"
 
 namespace pilum {
 namespace {
-
-// An index is calibrated again once this share of its entries came or went.
-constexpr double kRecalibrationShare = 0.2;
 
 TrainingStart StartOfRetraining(const Survey& survey, const Plan& plan) {
   const PartitionTable& table = survey.table;
@@ -71,23 +69,20 @@ void ForgetHistory(PartitionTable& table) {
 
 Status Recalibrate(const BuildContext& context, PartitionTable& table) {
   const auto calibrated = static_cast<double>(table.calibration.num_entries);
-  if (static_cast<double>(table.upkeep.uncalibrated) < kRecalibrationShare * calibrated) {
+  if (static_cast<double>(table.upkeep.uncalibrated) <
+      kRepairPolicy.recalibrate_share * calibrated) {
     return Status::OK();
   }
   table.upkeep.uncalibrated = 0;
   return Calibrate(context, table).Value(&table.calibration);
 }
 
-// Rows lie nearer to a centroid that they helped to place: in each partition, by about as much as
-// this many rows' loss in all.
-constexpr double kOverfitRows = 8;
-
 // More partitions lower the loss without undoing any drift, so the baseline follows it and the
 // ratio stays. The ratio sheds only what `settled` entries added by being new to their centroids,
 // which would otherwise pile up to a retrain on data that never drifts.
 double BaselineAfter(const Survey& survey, const Plan& plan, int64_t settled) {
   const double ratio = survey.loss_ratio();
-  const double newness = kOverfitRows / plan.rebalancing.target_size *
+  const double newness = kRepairPolicy.overfit_entries / plan.rebalancing.model.target_size *
                          static_cast<double>(settled) / static_cast<double>(survey.size);
   const double kept = plan.deferred ? ratio : std::max(ratio - newness, std::min(ratio, 1.0));
   return survey.table.AverageLoss() / kept;
@@ -124,8 +119,9 @@ Result<int64_t> Rebalance(const BuildContext& context, Survey& survey, const Pla
     rows = survey.live;
     replacement = {};
     table.upkeep.rehomed = 0;
-  } else if (table.model->spec().partitions_per_row > 1) {
-    table.upkeep.rehomed += replacement.again.rows.count() - replacement.again.at_home.count();
+  } else if (const int guests = table.model->spec().partitions_per_row - 1; guests > 0) {
+    // These guests are placed again only among the new partitions, so some of them are lost.
+    table.upkeep.rehomed += replacement.again.at_home.count() / guests;
   }
   ARROW_ASSIGN_OR_RAISE(survey.mapped,
                         MapRows(context, table, *table.MakePartitioner(), rows, replacement.again));
@@ -185,7 +181,7 @@ Result<Repaired> Repair(const BuildContext& context, Survey survey, const Plan& 
                         NewFiles& new_files) {
   ARROW_ASSIGN_OR_RAISE(Repaired repaired, CarryOut(context, survey, plan, new_files));
   // Without a calibration, searches scan and re-rank everything.
-  if (survey.size < kFewEntries) repaired.table.calibration = {};
+  if (survey.size < kRepairPolicy.few_entries) repaired.table.calibration = {};
   return repaired;
 }
 

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "ivf/vector_index.h"
+#include "repair/repair_policy.h"
 #include "repair/retire.h"
 
 namespace pilum {
@@ -38,6 +39,7 @@ PartitionHealth HealthOf(const Partition& partition, const Moments& added, size_
     health.recent += run.moments.count;
     recent_loss += run.moments.squares;
   }
+  health.recent = std::min(health.recent, health.changes);
   if (recent_loss > 0) health.recent_bias = OffsetLoss(added, deltas, dimension) / recent_loss;
   return health;
 }
@@ -77,7 +79,10 @@ Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Surv
                            .Subtract(table.skipped)
                            .Subtract(survey.mapped.skipped);
   EntryBatch batch;
-  const int64_t count = model.space().type().multi ? 32 : 256;
+  // As many rows as have that many entries.
+  const auto count =
+      static_cast<int64_t>(CeilDiv(kRepairPolicy.few_entries * survey.live.count(),
+                                   std::max({survey.size, survey.live.count(), int64_t{1}})));
   ARROW_RETURN_NOT_OK(context.source.ReadRows(SpreadRows(later, count), batch));
   std::vector<int32_t> partitions(batch.ids.size());
   survey.partitioner->Assign(batch.vectors, partitions);
@@ -85,8 +90,8 @@ Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Surv
   for (size_t i = 0; i < anchors.size(); ++i) {
     anchors[i] = table.partitions[partitions[i]].centroid.values.get();
   }
-  // Codes are too coarse for short residuals only if most of the index has such.
-  const double least_loss = std::min(table.baseline_loss, 4 * survey.average_loss);
+  const double least_loss =
+      std::min(table.baseline_loss, kRepairPolicy.coarse_code_factor * survey.average_loss);
   return QuantizerHealth{
       CodeError(model.quantizer(), batch.vectors, anchors, model.dimension(), least_loss),
       later.count()};
@@ -95,15 +100,6 @@ Result<QuantizerHealth> MeasureQuantizer(const BuildContext& context, const Surv
 }  // namespace
 
 double Survey::loss_ratio() const { return LossRatio(average_loss, table.baseline_loss); }
-
-double Survey::budget() const {
-  constexpr double kShareOfIndex = 0.125;
-  constexpr double kPerChange = 100;
-  constexpr double kLaterWrites = 3;  // that each change will bring about, in merges
-  const auto changes = static_cast<double>(added + deleted);
-  const double left = kShareOfIndex * static_cast<double>(size) - kLaterWrites * changes;
-  return std::clamp(left, 0.0, kPerChange * changes);
-}
 
 Result<Survey> SurveyIndex(const BuildContext& context, PartitionTable table) {
   ARROW_ASSIGN_OR_RAISE(const RowSet live, context.snapshot->LiveRows());
