@@ -54,7 +54,7 @@ class Balancer {
 
   Rebalancing Choose() {
     if (count_ == 1 && wanted_ == 1) return plan_;
-    TakeBestFirst(&Balancer::ProfitableStep, [] { return false; });
+    TakeProfitableSteps();
     // The number of partitions is corrected by their sizes, wherever new rows gather.
     model_.headroom = 0;
     CorrectCount();
@@ -155,10 +155,21 @@ class Balancer {
       std::optional<Step> step = (this->*propose)(listed.partition);
       if (step && !(step->merit < listed.merit)) {
         if (step->optional && plan_.spare + Earnings(listed.partition) < 0) continue;
+        if (step->optional) profit_ += step->merit * Cost(listed.partition);
         Take(*step);
         step = (this->*propose)(listed.partition);
       }
       if (step) steps.push(*step);
+    }
+  }
+
+  // Any rebalance handles every centroid, at about the cost of an entry. So steps wait until they
+  // pay for that together, which the few that chance makes profitable seldom do.
+  void TakeProfitableSteps() {
+    TakeBestFirst(&Balancer::ProfitableStep, [] { return false; });
+    if (profit_ >= kRepairPolicy.rewrite_price * static_cast<double>(health_.size())) return;
+    for (size_t p = 0; p < health_.size(); ++p) {
+      if (!IsUntouched(p)) Take({.partition = p, .pieces = kUntouched});
     }
   }
 
@@ -192,6 +203,7 @@ class Balancer {
   std::span<const PartitionHealth> health_;
   int64_t count_;  // of partitions, under the plan so far
   int64_t wanted_;
+  double profit_ = 0;  // of the optional steps
   Rebalancing plan_;
   CostModel model_;
 };

@@ -43,7 +43,7 @@ struct RepairPolicy {
   double extra_partitions = 1.12;
   // The number may stray from that aim by this factor. More lets new clusters have smaller
   // partitions, and slows the routing of every query.
-  double count_tolerance = 1.25;
+  double count_tolerance = 1.2;
 
   // ---- Work on the whole index, which is put off until enough has changed
 
