@@ -181,7 +181,7 @@ def test_repairs_keep_rows_in_about_as_many_partitions(uri):
         assert_no_row_twice(found_ids(ds, queries[::20], k=k, nprobes=10**6, refine_factor=0))
 
 
-def test_guests_are_all_placed_anew_once_half_of_the_rows_have_moved(uri):
+def test_guests_are_all_placed_anew_once_many_have_lost_their_partitions(uri):
     vectors = spread(12_000)
     ds = indexed(uri, vectors[:3000], "IVF_RQ", partitions_per_row=3)
     for step in np.split(vectors[3000:], 30):
