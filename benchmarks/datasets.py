@@ -26,6 +26,7 @@ _RECIPES: dict[str, tuple[Callable[[], recipes.Vectors], str]] = {
     "text": (recipes.text, "cosine"),
     "generated": (partial(recipes.generated, rows=500_000, dimension=768, rank=48), "l2"),
     "words": (lambda: _asked_of_text(recipes.lemmas()), "cosine"),
+    "mixed": (lambda: _glosses_and_words(), "cosine"),
     "attention": (recipes.attention, "dot"),
     "bags": (lambda: _bags(), "l2"),
 }
@@ -115,6 +116,14 @@ def load_tokens(name: str) -> recipes.Tokens:
 def _asked_of_text(sentences: list[str]) -> recipes.Vectors:
     data, groups = load("text"), np.zeros(len(sentences), np.int64)
     return recipes.Vectors(data.base, data.groups, recipes.embed(sentences), groups)
+
+
+def _glosses_and_words(glosses: int = 60_000, words: int = 30_000) -> recipes.Vectors:
+    """Some rows of `text` as group 0, and words that WordNet defines as group 1."""
+    data = _subset(load("text"), glosses)
+    base = np.concatenate([data.base, recipes.embed(recipes.lemmas(words))])
+    groups = np.repeat(np.arange(2), [glosses, words])
+    return recipes.Vectors(base, groups, data.queries, np.zeros(len(data.queries), np.int64))
 
 
 def _bags() -> recipes.Vectors:

@@ -87,10 +87,10 @@ def glosses() -> list[str]:
     return [sense.gloss for sense in _wordnet()]
 
 
-def lemmas() -> list[str]:
+def lemmas(count: int = QUERY_COUNT) -> list[str]:
     """Words and phrases that WordNet defines, drawn at random."""
     known = sorted({sense.lemma for sense in _wordnet()})
-    return [known[i] for i in np.random.default_rng(0).choice(len(known), QUERY_COUNT, False)]
+    return [known[i] for i in np.random.default_rng(0).choice(len(known), count, False)]
 
 
 def attention(layer: int = 3, head: int = 0) -> Vectors:

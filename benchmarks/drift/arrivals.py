@@ -18,9 +18,11 @@ QUERY_KINDS = ("all", "newest")
 _MOST_QUERIES = 2000
 _NEWEST_ROWS = 5500
 # One row in this many is never inserted, and serves as a query. Larger sets can spare more.
-_HELD_OUT = {"fashion": 12, "text": 6, "sift": 4}
+_HELD_OUT = {"fashion": 12, "text": 6, "mixed": 6, "sift": 4}
 _SIFT_ROWS = 400_000  # 300,000 of them arrive.
+_WINDOW_ROWS = 120_000  # 90,000 of them are live.
 _TROUSERS, _BAGS = 1, 8
+_WORDS = 1
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ class Arrival:
     held_out: Floats  # The i-th is like the rows around i * spacing.
     spacing: int
     first: int
-    replacing: bool
+    replacing: bool  # Whether one row leaves for each that comes.
 
     def live(self, step: int) -> range:
-        gone = self.first * step // STEPS if self.replacing else 0
-        return range(gone, self.first + (len(self.rows) - self.first) * step // STEPS)
+        arrived = (len(self.rows) - self.first) * step // STEPS
+        return range(arrived if self.replacing else 0, self.first + arrived)
 
     def queries(self, steps: list[int]) -> dict[tuple[int, str], Queries]:
         """By step and kind. Their exact neighbours are cached."""
@@ -111,6 +113,12 @@ def _group_by_group(share: float, limit: int | None, groups: Ints) -> tuple[Ints
     return order, int((groups[order] < names[int(share * len(names))]).sum())
 
 
+def _window(groups: Ints) -> tuple[Ints, int]:
+    """Three windows of the rows that `photos` leaves out, last photo first."""
+    order = np.random.default_rng(0).permutation(len(groups))[_SIFT_ROWS:][: 3 * _WINDOW_ROWS]
+    return order[np.argsort(-groups[order], kind="stable")], _WINDOW_ROWS
+
+
 # The data set, and what gives the order of its rows and how many of them are there at first.
 ARRIVALS: dict[str, tuple[str, Callable[[Ints], tuple[Ints, int]]]] = {
     "more": ("fashion", partial(_same, 1 / 1.2)),
@@ -121,6 +129,8 @@ ARRIVALS: dict[str, tuple[str, Callable[[Ints], tuple[Ints, int]]]] = {
     "replaced": ("fashion", partial(_classes, list(range(5, 10)))),
     "photos": ("sift", partial(_group_by_group, 0.2, _SIFT_ROWS)),
     "topics": ("text", partial(_group_by_group, 0.2, None)),
+    "words": ("mixed", partial(_classes, [_WORDS])),
+    "window": ("sift", _window),
 }
 
 
@@ -136,5 +146,5 @@ def load(name: str) -> Arrival:
         held_out=data.base[order[held]],
         spacing=_HELD_OUT[set_name] - 1,
         first=int((~held[:first]).sum()),
-        replacing=name == "replaced",
+        replacing=name in ("replaced", "window"),
     )

@@ -19,10 +19,20 @@ from benchmarks.drift.cost import Cost, Index, measure
 from benchmarks.engines import Search
 
 
+@dataclass(frozen=True)
+class Layout:
+    partitions: int
+    partitions_per_row: int
+
+
 class PilumIndex(Index):
     def __init__(self, dataset: pilum.Dataset) -> None:
         super().__init__()
         self.dataset = dataset
+
+    def layout(self) -> Layout:
+        stats = self.dataset.stats.index_stats("vector_idx")
+        return Layout(stats["num_partitions"], stats["parameters"].get("partitions_per_row", 1))
 
     def scan(self, queries: Floats, probes: int) -> tuple[Ints, float]:
         _, ids, work = self.dataset.searcher(k=K, nprobes=probes).search(queries, stats=True)
@@ -39,6 +49,8 @@ class Replay:
 
     maintained: dict[tuple[int, str], Cost] = field(default_factory=dict)
     rebuilt: dict[tuple[int, str], Cost] = field(default_factory=dict)
+    # By step, of the maintained and the rebuilt index.
+    layouts: dict[int, tuple[Layout, Layout]] = field(default_factory=dict)
     reports: list[dict[str, Any]] = field(default_factory=list)
     optimize_times: list[tuple[float, float]] = field(default_factory=list)
     build_times: dict[int, tuple[float, float]] = field(default_factory=dict)
@@ -77,13 +89,17 @@ def _read_all(dataset: pilum.Dataset, arrival: Arrival) -> None:
 
 
 def replay(
-    arrival: Arrival, index_type: str, queries: dict[tuple[int, str], Queries], folder: Path
+    arrival: Arrival,
+    index_type: str,
+    seed: int,
+    queries: dict[tuple[int, str], Queries],
+    folder: Path,
 ) -> Replay:
     """Measures at the steps that `queries` has."""
     result, path, copy = Replay(), folder / "maintained", folder / "rebuilt"
 
     def build(dataset: pilum.Dataset) -> None:
-        dataset.create_index("vector", index_type, metric=arrival.metric, replace=True)
+        dataset.create_index("vector", index_type, metric=arrival.metric, seed=seed, replace=True)
 
     maintained = PilumIndex(write(arrival, arrival.live(0), path))
     optimize = maintained.dataset.optimize.optimize_indices
@@ -98,6 +114,7 @@ def replay(
         rebuilt = PilumIndex(pilum.dataset(shutil.copytree(path, copy, copy_function=os.link)))
         _read_all(rebuilt.dataset, arrival)
         result.build_times[step] = _clocked(partial(build, rebuilt.dataset))
+        result.layouts[step] = maintained.layout(), rebuilt.layout()
         rebuilt.probes = rebuilt_probes
         for kind in QUERY_KINDS:
             key = step, kind
