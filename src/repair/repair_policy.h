@@ -26,8 +26,8 @@ struct RepairPolicy {
 
   // ---- What a rebalance may spend
 
-  // A step must save this much for each entry that it rewrites. Tuned: 0.08 took a third more time
-  // on `photos`, and 0.3 scanned a few percent more.
+  // A step must save this much for each entry that it rewrites. Tuned from 0.08 to 0.3: less took
+  // more time on `photos`, and more scanned more on `topics`.
   double rewrite_price = 0.2;
   // The budget: entries that may be rewritten for each that came or went. Tuned from 4 to 12; less
   // leaves a new cluster among the older rows for longer.
@@ -42,13 +42,13 @@ struct RepairPolicy {
   // locally fit the rows a little worse. Tuned.
   double extra_partitions = 1.12;
   // The number may stray from that aim by this factor. More lets new clusters have smaller
-  // partitions, and slows the routing of every query.
+  // partitions, and slows the routing of every query. Tuned: at 1.25, `more` was never rebalanced.
   double count_tolerance = 1.2;
 
   // ---- Work on the whole index, which is put off until enough has changed
 
   // All rows are placed anew once this share of the guests were in partitions that were replaced
-  // while their homes were not. Tuned: never doing it scanned a fifth more on `topics`.
+  // while their homes were not. Tuned: never doing it scanned a sixth more on `topics`.
   double stale_guest_share = 0.2;
   // The router's groups are formed again once the share of centroids that were placed since, times
   // the largest group's size over the mean, is above this. So one swelling group brings it forward.

@@ -120,6 +120,19 @@ def test_growth_without_drift_never_retrains_and_matches_a_fresh_build(uri, inde
     assert maintained[1] < 1.15 * scanned_at_recall(ds, vectors, queries)
 
 
+@pytest.mark.parametrize("partitions_per_row", [1, 2])
+def test_many_small_changes_rewrite_a_few_entries_each(uri, partitions_per_row):
+    vectors = clustered(13_000, clusters=3)
+    ds = indexed(uri, vectors[:10_000], "IVF_RQ", partitions_per_row=partitions_per_row)
+    rewritten = 0
+    for first in range(10_000, 13_000, 30):
+        ds.insert(rows(vectors[first : first + 30], first))
+        ds.delete(f"id < {first + 30 - 10_000}")
+        rewritten += optimize(ds)["rows_rewritten"]
+    assert rewritten < 15 * 6000
+    assert_holds_each_row_once(ds)
+
+
 def test_a_new_topic_is_as_cheap_to_search_as_after_a_fresh_build(uri):
     rng = np.random.default_rng(0)
     directions = rng.normal(size=(12, 48))
