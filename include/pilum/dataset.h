@@ -20,6 +20,7 @@
 #include "pilum/filter.h"
 #include "pilum/index.h"
 #include "pilum/index_options.h"
+#include "pilum/maintenance.h"
 #include "pilum/resources.h"
 #include "pilum/retriever.h"
 #include "pilum/searcher.h"
@@ -45,7 +46,8 @@ struct ScanOptions {
 
 // A handle on one version of a dataset. All methods are thread-safe. A write is atomic and synced,
 // applies to the latest version, and moves the handle to the version it made; a failed one changes
-// nothing. Copies of a Dataset are the same handle.
+// nothing. Writes from several threads may share a version. Copies of a Dataset are the same
+// handle.
 class Dataset {
  public:
   explicit Dataset(std::shared_ptr<Handle> handle) : handle_(std::move(handle)) {}
@@ -183,6 +185,12 @@ class Dataset {
   arrow::Result<SearchStats> GetSearchStats(const std::string& name) const;
 
   // Maintenance
+  //
+  // Compaction, indexes and clean-up in one, each as far as it pays. It moves the handle to the
+  // latest version, and spares the files of those that are being read through this handle.
+  arrow::Result<MaintainReport> Maintain(const MaintainOptions& options = {},
+                                         const Resources& resources = {});
+  arrow::Result<StorageStats> GetStorageStats() const;
   arrow::Result<std::vector<OptimizeReport>> OptimizeIndices(const OptimizeOptions& options = {},
                                                              const Resources& resources = {});
   arrow::Result<CompactReport> CompactFiles(const CompactOptions& options = {});

@@ -15,6 +15,14 @@ namespace pilum {
 // Settings of an object store, such as "endpoint" or "region".
 using StorageOptions = std::map<std::string, std::string>;
 
+// Dataset::Maintain on a thread of its own, after the handle's writes. See Resources for the rest.
+struct AutoMaintainOptions {
+  std::chrono::microseconds older_than = std::chrono::days(7);
+  std::optional<int> num_threads;  // default: half of the cores
+  std::optional<int64_t> memory_limit;
+  std::optional<std::string> scratch_dir;
+};
+
 struct OpenOptions {
   std::optional<int64_t> version;                 // default: the latest
   std::optional<int64_t> index_cache_size_bytes;  // bounds what is kept of remote files
@@ -22,6 +30,7 @@ struct OpenOptions {
   // From object storage, load at once the metadata that the first query would have to wait for.
   bool preload = true;
   std::optional<std::string> tag;  // in place of a version
+  std::optional<AutoMaintainOptions> auto_maintain;
 };
 
 enum class WriteMode {
@@ -76,6 +85,7 @@ struct FragmentInfo {
 };
 
 struct CompactOptions {
+  // Joins all neighbours below it. Default: only those of like size, up to 1,048,576 rows.
   std::optional<int64_t> target_rows_per_fragment;
   // A fragment is rewritten without its deleted rows when their share is above this.
   double materialize_deletions_threshold = 0.1;

@@ -1,4 +1,4 @@
-// Optimizing indexes, compaction and clean-up.
+// Optimizing indexes, compaction and clean-up, and all three in one.
 #include "module.h"
 #include "options.h"
 
@@ -47,19 +47,22 @@ nb::list OptimizeIndices(Dataset& dataset, const nb::kwargs& given) {
   return reports;
 }
 
-nb::dict CompactFiles(Dataset& dataset, const nb::kwargs& given) {
-  Arguments arguments(given);
-  CompactOptions options;
-  arguments.Read("target_rows_per_fragment", options.target_rows_per_fragment);
-  arguments.Read("materialize_deletions_threshold", options.materialize_deletions_threshold);
-  arguments.Finish();
-  const CompactReport report = Run([&] { return dataset.CompactFiles(options); });
+nb::dict DescribeCompaction(const CompactReport& report) {
   nb::dict result;
   result["fragments_removed"] = report.fragments_removed;
   result["fragments_added"] = report.fragments_added;
   result["rows_rewritten"] = report.rows_rewritten;
   result["bytes_written"] = report.bytes_written;
   return result;
+}
+
+nb::dict CompactFiles(Dataset& dataset, const nb::kwargs& given) {
+  Arguments arguments(given);
+  CompactOptions options;
+  arguments.Read("target_rows_per_fragment", options.target_rows_per_fragment);
+  arguments.Read("materialize_deletions_threshold", options.materialize_deletions_threshold);
+  arguments.Finish();
+  return DescribeCompaction(Run([&] { return dataset.CompactFiles(options); }));
 }
 
 nb::dict DescribeCleanup(const CleanupReport& report) {
@@ -86,10 +89,41 @@ nb::dict EraseDeleted(Dataset& dataset, const nb::kwargs& given) {
   return DescribeCleanup(call.Run([&] { return dataset.EraseDeleted(resources); }));
 }
 
+nb::dict Maintain(Dataset& dataset, const nb::kwargs& given) {
+  Call call;
+  Arguments arguments(given);
+  MaintainOptions options = {std::chrono::microseconds(arguments.Require<int64_t>("microseconds"))};
+  arguments.Read("dry_run", options.dry_run);
+  arguments.Read("recurring", options.recurring);
+  const Resources resources = ReadResources(arguments, call);
+  arguments.Finish();
+  const MaintainReport report = call.Run([&] { return dataset.Maintain(options, resources); });
+  nb::list indices;
+  for (const OptimizeReport& index : report.indices) indices.append(DescribeReport(index));
+  nb::dict result;
+  result["compaction"] = DescribeCompaction(report.compaction);
+  result["indices"] = indices;
+  result["cleanup"] = DescribeCleanup(report.cleanup);
+  return result;
+}
+
+nb::dict GetStorageStats(const Dataset& dataset) {
+  const StorageStats stats = Run([&] { return dataset.GetStorageStats(); });
+  nb::dict result;
+  result["data_bytes"] = stats.data_bytes;
+  result["index_bytes"] = stats.index_bytes;
+  result["old_bytes"] = stats.old_bytes;
+  result["num_files"] = stats.num_files;
+  result["num_versions"] = stats.num_versions;
+  return result;
+}
+
 }  // namespace
 
 void BindMaintenance(DatasetClass& dataset) {
-  dataset.def("optimize_indices", OptimizeIndices)
+  dataset.def("maintain", Maintain)
+      .def("storage_stats", GetStorageStats)
+      .def("optimize_indices", OptimizeIndices)
       .def("compact_files", CompactFiles)
       .def("cleanup_old_versions", CleanupOldVersions)
       .def("erase_deleted", EraseDeleted);

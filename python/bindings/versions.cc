@@ -14,6 +14,19 @@ void ConvertVersion(nb::handle value, OpenOptions& options) {
   }
 }
 
+AutoMaintainOptions ReadAutoMaintain(const nb::kwargs& given) {
+  Arguments arguments(given);
+  AutoMaintainOptions options = {
+      std::chrono::microseconds(arguments.Require<int64_t>("microseconds"))};
+  arguments.Read("num_threads", options.num_threads);
+  arguments.Read("memory_limit", options.memory_limit);
+  if (const nb::handle folder = arguments.Take("scratch_dir")) {
+    options.scratch_dir = ToPath("scratch_dir", folder);
+  }
+  arguments.Finish();
+  return options;
+}
+
 Dataset OpenDataset(const nb::kwargs& given) {
   Arguments arguments(given);
   const std::string uri = arguments.RequirePath("uri");
@@ -22,6 +35,9 @@ Dataset OpenDataset(const nb::kwargs& given) {
   arguments.Read("index_cache_size_bytes", options.index_cache_size_bytes);
   arguments.Read("storage_options", options.storage_options);
   arguments.Read("preload", options.preload);
+  if (const nb::handle upkeep = arguments.Take("auto_maintain")) {
+    options.auto_maintain = ReadAutoMaintain(nb::borrow<nb::kwargs>(upkeep));
+  }
   arguments.Finish();
   return Run([&] { return Dataset::Open(uri, options); });
 }

@@ -1,7 +1,7 @@
 """Opening, writing and indexing datasets."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, Literal, Self
 
@@ -10,15 +10,19 @@ import pyarrow as pa
 from pilum import _core, _secrets
 from pilum._checks import public, wrong_value
 from pilum._editing import DatasetEditor, as_schema, open_data
-from pilum._maintenance import DatasetOptimizer, DatasetStats
+from pilum._maintenance import (
+    DEFAULT_GRACE,
+    DatasetOptimizer,
+    DatasetStats,
+    background_options,
+    grace_microseconds,
+    grace_period,
+)
 from pilum._model import IndexModel, build_options
 from pilum._segment import IndexSegment, segment_cores
 from pilum._tags import Tags, refuse_old_tagged_versions
 from pilum._types import BadVectors, Filter, Params, ProgressCallback, StorageOptions, Uri
 from pilum.errors import NotFound
-
-_DEFAULT_GRACE = timedelta(days=7)
-_FOREVER = timedelta(days=36500)  # and still within the range of the engine's clock
 
 
 class Dataset(DatasetEditor):
@@ -120,10 +124,32 @@ class Dataset(DatasetEditor):
             storage_options = self._storage_options  # as the engine chose; pickles need them too
         return Dataset(core, storage_options=storage_options)
 
+    # Maintenance
+
+    @public
+    def maintain(
+        self,
+        older_than: timedelta | None = DEFAULT_GRACE,
+        dry_run: bool = False,
+        *,
+        recurring: bool = False,
+        **resources: Any,
+    ) -> dict[str, Any]:
+        """Compacts, updates the indexes and cleans up, each as far as it pays.
+
+        Returns the reports of the three under `compaction`, `indices` and `cleanup`. `dry_run`
+        only plans. With `recurring`, clean-up waits until many versions have expired, which suits
+        a call every few seconds. The `resources` are those of `create_index`.
+        """
+        microseconds = grace_microseconds(older_than)
+        return self._core.maintain(
+            microseconds=microseconds, dry_run=dry_run, recurring=recurring, **resources
+        )
+
     @public
     def cleanup_old_versions(
         self,
-        older_than: timedelta | None = _DEFAULT_GRACE,
+        older_than: timedelta | None = DEFAULT_GRACE,
         *,
         delete_unverified: bool = False,
         error_if_tagged_old_versions: bool = False,
@@ -136,18 +162,15 @@ class Dataset(DatasetEditor):
         Files that were never committed may belong to a write at work, and stay for at least seven
         days. `delete_unverified` lifts that minimum, and is safe only while nothing writes.
         """
-        grace = _DEFAULT_GRACE if older_than is None else older_than
-        if not isinstance(grace, timedelta) or grace < timedelta(0):
-            raise wrong_value("older_than", "a timedelta of zero or more", grace)
+        grace = grace_period(older_than)
         if not isinstance(error_if_tagged_old_versions, bool):
             raise wrong_value(
                 "error_if_tagged_old_versions", "True or False", error_if_tagged_old_versions
             )
         if error_if_tagged_old_versions:
             refuse_old_tagged_versions(self._core, grace)
-        microseconds = min(grace, _FOREVER) // timedelta(microseconds=1)
         return self._core.cleanup_old_versions(
-            microseconds=microseconds, delete_unverified=delete_unverified
+            microseconds=grace_microseconds(grace), delete_unverified=delete_unverified
         )
 
     @public
@@ -336,13 +359,20 @@ def dataset(
     version: int | str | None = None,
     index_cache_size_bytes: int | None = None,
     storage_options: StorageOptions | None = None,
+    *,
+    auto_maintain: bool | Mapping[str, Any] = False,
 ) -> Dataset:
-    """Opens a dataset, at the version with this number or tag; by default the latest."""
+    """Opens a dataset, at the version with this number or tag; by default the latest.
+
+    With `auto_maintain`, the handle runs `maintain` in the background after its writes. A dict
+    gives that its older_than, num_threads, memory_limit or scratch_dir.
+    """
     core = _core.open_dataset(
         uri=uri,
         version=version,
         index_cache_size_bytes=index_cache_size_bytes,
         storage_options=storage_options,
+        auto_maintain=background_options(auto_maintain),
     )
     return Dataset(
         core, index_cache_size_bytes, storage_options, is_chosen_version=version is not None

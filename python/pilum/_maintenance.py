@@ -1,11 +1,40 @@
-"""`Dataset.optimize` and `Dataset.stats`."""
+"""`Dataset.optimize` and `Dataset.stats`, and the options of maintenance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Literal
 
 from pilum import _core
-from pilum._checks import public
+from pilum._checks import public, wrong_value
 from pilum._model import IndexModel
+
+DEFAULT_GRACE = timedelta(days=7)
+_FOREVER = timedelta(days=36500)  # and still within the range of the engine's clock
+_BACKGROUND_OPTIONS = ("older_than", "num_threads", "memory_limit", "scratch_dir")
+
+
+def grace_period(older_than: object) -> timedelta:
+    grace = DEFAULT_GRACE if older_than is None else older_than
+    if not isinstance(grace, timedelta) or grace < timedelta(0):
+        raise wrong_value("older_than", "a timedelta of zero or more", grace)
+    return grace
+
+
+def grace_microseconds(older_than: object) -> int:
+    return min(grace_period(older_than), _FOREVER) // timedelta(microseconds=1)
+
+
+def background_options(auto_maintain: object) -> dict[str, Any] | None:
+    """What the engine takes for `auto_maintain`."""
+    if auto_maintain is False or auto_maintain is None:
+        return None
+    given = {} if auto_maintain is True else auto_maintain
+    if not isinstance(given, Mapping) or any(key not in _BACKGROUND_OPTIONS for key in given):
+        expected = f"True, False or a dict with some of {', '.join(_BACKGROUND_OPTIONS)}"
+        raise wrong_value("auto_maintain", expected, auto_maintain)
+    options = dict(given)
+    options["microseconds"] = grace_microseconds(options.pop("older_than", None))
+    return options
 
 
 class DatasetOptimizer:
@@ -44,7 +73,10 @@ class DatasetOptimizer:
         target_rows_per_fragment: int | None = None,
         materialize_deletions_threshold: float = 0.1,
     ) -> dict[str, int]:
-        """Joins small fragments, and rewrites those whose deleted share is above the threshold."""
+        """Joins small fragments, and rewrites those whose deleted share is above the threshold.
+
+        With a target it joins all neighbours below that, and else only those of like size.
+        """
         return self._core.compact_files(
             target_rows_per_fragment=target_rows_per_fragment,
             materialize_deletions_threshold=materialize_deletions_threshold,
@@ -52,10 +84,18 @@ class DatasetOptimizer:
 
 
 class DatasetStats:
-    """Measures the indexes of a dataset."""
+    """Measures the indexes and files of a dataset."""
 
     def __init__(self, core: _core.Dataset) -> None:
         self._core = core
+
+    @public
+    def storage_stats(self) -> dict[str, int]:
+        """This version's `data_bytes` and `index_bytes`, and the `old_bytes` of all other files.
+
+        It also counts `num_files` and `num_versions`.
+        """
+        return self._core.storage_stats()
 
     @public
     def index_stats(self, name: str) -> dict[str, Any]:

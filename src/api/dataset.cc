@@ -3,6 +3,7 @@
 
 #include "api/handle.h"
 #include "api/preload.h"
+#include "maintain/maintain.h"
 #include "table/fragment_set.h"
 #include "table/index_path.h"
 #include "table/tags.h"
@@ -26,11 +27,19 @@ Result<Dataset> Dataset::Open(const std::string& uri, const OpenOptions& options
   if (options.index_cache_size_bytes.value_or(0) < 0) {
     return InvalidInput("index_cache_size_bytes must not be negative");
   }
+  if (const auto& upkeep = options.auto_maintain) {
+    if (options.version || options.tag) {
+      return InvalidInput("auto_maintain is for the latest version: give no version or tag");
+    }
+    ARROW_RETURN_NOT_OK(CheckMaintainOptions(
+        upkeep->older_than,
+        {.num_threads = upkeep->num_threads, .memory_limit = upkeep->memory_limit}));
+  }
   ARROW_ASSIGN_OR_RAISE(const auto store,
                         OpenStore(uri, options.storage_options, options.index_cache_size_bytes));
   ARROW_ASSIGN_OR_RAISE(SnapshotPtr snapshot, OpenChosenVersion(store, options));
   if (options.preload) ARROW_RETURN_NOT_OK(Preload(*snapshot));
-  return Dataset(std::make_shared<Handle>(std::move(snapshot)));
+  return Dataset(std::make_shared<Handle>(std::move(snapshot), options.auto_maintain));
 }
 
 std::string Dataset::uri() const { return handle_->snapshot()->store()->uri(); }

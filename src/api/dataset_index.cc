@@ -74,6 +74,7 @@ Result<double> Dataset::EstimateRecall(const std::string& name, const SearchOpti
 
 Status Dataset::CalibrateIndex(const std::string& name, const Queries& queries,
                                const Filter& filter) {
+  ARROW_ASSIGN_OR_RAISE(const auto pause, handle_->PauseMaintenance());
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, handle_->Latest());
   ARROW_ASSIGN_OR_RAISE(SnapshotPtr committed, CalibrateOnQueries(latest, name, queries, filter));
   handle_->Advance(std::move(committed));

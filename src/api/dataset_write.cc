@@ -1,4 +1,4 @@
-// The methods of Dataset that change rows or tidy files.
+// The methods of Dataset that change rows.
 #include "pilum/dataset.h"
 
 #include "api/handle.h"
@@ -6,9 +6,6 @@
 #include "edit/merge_rows.h"
 #include "edit/update.h"
 #include "ingest/conform.h"
-#include "maintain/erase.h"
-#include "table/cleanup.h"
-#include "table/compact.h"
 #include "table/index_commit.h"
 #include "table/noted_reads.h"
 #include "table/restore.h"
@@ -98,34 +95,6 @@ Status Dataset::DropIndex(const std::string& name) {
                         CommitIndex(handle_->snapshot(), name, "drop_index", drop));
   handle_->Advance(std::move(made));
   return Status::OK();
-}
-
-Result<CompactReport> Dataset::CompactFiles(const CompactOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
-  ARROW_ASSIGN_OR_RAISE(Compacted done, CompactFragments(base, options));
-  handle_->Advance(std::move(done.snapshot));
-  return done.report;
-}
-
-Result<CleanupReport> Dataset::CleanupOldVersions(std::chrono::microseconds older_than,
-                                                  bool delete_unverified) {
-  const SnapshotPtr current = handle_->snapshot();
-  ARROW_ASSIGN_OR_RAISE(const CleanupReport report,
-                        CleanUp(current->store(), older_than, delete_unverified));
-  // The handle must not be left on a version that it has just removed.
-  if (!CheckNotCleanedUp(*current->store(), current->version()).ok()) {
-    ARROW_RETURN_NOT_OK(CheckoutLatest());
-  }
-  return report;
-}
-
-Result<CleanupReport> Dataset::EraseDeleted(const Resources& resources) {
-  ARROW_ASSIGN_OR_RAISE(const SnapshotPtr base, handle_->LatestToWrite());
-  Result<CleanupReport> report = pilum::EraseDeleted(base, resources);
-  // Even if it failed, the handle's version may be gone.
-  const Result<SnapshotPtr> latest = handle_->LatestToWrite();
-  if (latest.ok()) handle_->Advance(*latest);
-  return report;
 }
 
 }  // namespace pilum

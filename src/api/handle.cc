@@ -1,17 +1,79 @@
 #include "api/handle.h"
 
+#include <algorithm>
 #include <new>
 
 #include "api/preload.h"
+#include "base/error_name.h"
 #include "base/fork_safe_lock.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "maintain/maintain.h"
 #include "table/versions.h"
 
 namespace pilum {
 
-SnapshotPtr Handle::snapshot() const {
-  const auto lock = ForkSafeLock(this);
-  return snapshot_;
+// The version that a handle reads.
+class Handle::Position {
+ public:
+  explicit Position(SnapshotPtr snapshot) : snapshot_(std::move(snapshot)) {}
+
+  SnapshotPtr snapshot() const {
+    const auto lock = ForkSafeLock(this);
+    return snapshot_;
+  }
+
+  void Advance(SnapshotPtr snapshot) {
+    // An interrupt or a lack of memory is too late to undo a commit. The first search loads the
+    // rest.
+    try {
+      static_cast<void>(Preload(*snapshot));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    }
+    // A later time with no higher version is a dataset that was removed and made again. The old
+    // snapshot ends with the argument, outside the lock.
+    const auto lock = ForkSafeLock(this);
+    if (snapshot->version() > snapshot_->version() ||
+        snapshot->manifest().timestamp_us > snapshot_->manifest().timestamp_us) {
+      snapshot_.swap(snapshot);
+    }
+  }
+
+  // The handle follows only to versions with the same rows and columns, so that what a program has
+  // read through it stays true until it writes.
+  Status MaintainInBackground(const MaintainOptions& options, const Resources& resources) {
+    const auto follow = [this](const SnapshotPtr& version) {
+      if (CheckSameRows(*snapshot(), *version).ok()) Advance(version);
+    };
+    const Status status = Maintain(snapshot(), options, resources, follow).status();
+    if (!status.ok() && KindOf(status) != ErrorKind::kInterrupted) {
+      Log(LogTopic::kMaintain, LogLevel::kWarning, "background maintenance of ",
+          Quoted{snapshot()->store()->uri()}, " failed with ", ErrorName(KindOf(status)),
+          "; call maintain() to see why");
+    }
+    return status;
+  }
+
+ private:
+  SnapshotPtr snapshot_;
+};
+
+Handle::Handle(SnapshotPtr snapshot, const std::optional<AutoMaintainOptions>& auto_maintain)
+    : position_(std::make_shared<Position>(std::move(snapshot))) {
+  if (!auto_maintain) return;
+  const MaintainOptions options = {.older_than = auto_maintain->older_than, .recurring = true};
+  const Resources resources = {
+      .num_threads = auto_maintain->num_threads.value_or(std::max(AvailableCores() / 2, 1)),
+      .memory_limit = auto_maintain->memory_limit,
+      .scratch_dir = auto_maintain->scratch_dir};
+  // On object storage even a look costs requests.
+  const std::chrono::milliseconds rest(position_->snapshot()->store()->can_map() ? 50 : 1000);
+  maintenance_.emplace(
+      [=, position = position_] { return position->MaintainInBackground(options, resources); },
+      rest);
 }
+
+SnapshotPtr Handle::snapshot() const { return position_->snapshot(); }
 
 Result<SnapshotPtr> Handle::Latest() const {
   const SnapshotPtr current = snapshot();
@@ -25,30 +87,23 @@ Result<SnapshotPtr> Handle::LatestToWrite() const {
   return latest;
 }
 
+void Handle::Advance(SnapshotPtr snapshot) { position_->Advance(std::move(snapshot)); }
+
 Status Handle::AdvanceTo(const Result<SnapshotPtr>& made) {
-  if (made.ok()) Advance(*made);
-  return made.status();
+  ARROW_RETURN_NOT_OK(made);
+  Advance(*made);
+  if (maintenance_) maintenance_->Request();
+  return Status::OK();
 }
 
 Result<WriteCounts> Handle::AdvanceTo(const Result<Written>& written) {
   ARROW_RETURN_NOT_OK(written);
-  Advance(written->snapshot);
+  ARROW_RETURN_NOT_OK(AdvanceTo(written->snapshot));
   return written->counts;
 }
 
-void Handle::Advance(SnapshotPtr snapshot) {
-  // An interrupt or a lack of memory is too late to undo a commit. The first search loads the rest.
-  try {
-    static_cast<void>(Preload(*snapshot));
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
-  }
-  // A later time with no higher version is a dataset that was removed and made again. The old
-  // snapshot ends with the argument, outside the lock.
-  const auto lock = ForkSafeLock(this);
-  if (snapshot->version() > snapshot_->version() ||
-      snapshot->manifest().timestamp_us > snapshot_->manifest().timestamp_us) {
-    snapshot_.swap(snapshot);
-  }
+Result<std::shared_ptr<void>> Handle::PauseMaintenance() {
+  return maintenance_ ? maintenance_->Pause() : std::shared_ptr<void>();
 }
 
 }  // namespace pilum

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <thread>
+#include <utility>
 
 #include "base/status.h"
 #include "pilum/resources.h"
@@ -28,5 +29,17 @@ Status CheckInterruptNow();
 
 // The scope that this thread answers to, or null. Pool threads borrow that of their caller.
 InterruptScope::State*& CurrentInterruptState();
+
+// While one lives, this thread answers to no scope. The exit of the process still stops it.
+class IgnoreInterrupts {
+ public:
+  IgnoreInterrupts() : outer_(std::exchange(CurrentInterruptState(), nullptr)) {}
+  ~IgnoreInterrupts() { CurrentInterruptState() = outer_; }
+  IgnoreInterrupts(const IgnoreInterrupts&) = delete;
+  IgnoreInterrupts& operator=(const IgnoreInterrupts&) = delete;
+
+ private:
+  InterruptScope::State* outer_;
+};
 
 }  // namespace pilum

@@ -20,6 +20,7 @@ std::atomic<bool> has_log_sink = false;
 // Under ForkSafeLock(&log_sink). It is never destroyed, since threads may log during exit.
 std::shared_ptr<LogSink>* log_sink = nullptr;
 thread_local const LoggedWork* current_work = nullptr;
+thread_local std::vector<LogRecord>* deferred_records = nullptr;
 
 std::shared_ptr<LogSink> CurrentLogSink() {
   if (!has_log_sink.load(std::memory_order_acquire)) return nullptr;
@@ -101,12 +102,23 @@ std::ostream& operator<<(std::ostream& out, const TimeSince& time) {
 
 bool IsLogWanted(LogTopic topic, LogLevel level) {
   const std::shared_ptr<LogSink> sink = CurrentLogSink();
-  return sink != nullptr && sink->Wants(topic, level);
+  return sink != nullptr && (deferred_records != nullptr || sink->Wants(topic, level));
 }
 
 void WriteToLog(LogTopic topic, LogLevel level, std::string_view message) {
+  if (deferred_records != nullptr) {
+    deferred_records->push_back({topic, level, std::string(message)});
+    return;
+  }
   const std::shared_ptr<LogSink> sink = CurrentLogSink();
   if (sink != nullptr) sink->Write({topic, level, PrintableLine(message)});
+}
+
+DeferredLog::DeferredLog() : outer_(std::exchange(deferred_records, &records_)) {}
+
+DeferredLog::~DeferredLog() {
+  deferred_records = outer_;
+  for (const LogRecord& record : records_) Log(record.topic, record.level, record.message);
 }
 
 void LoggedWork::Start() {

@@ -7,6 +7,7 @@
 #include <iosfwd>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 #include "pilum/log.h"
@@ -37,6 +38,19 @@ void Log(LogTopic topic, LogLevel level, const Args&... args) {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nowhere to report it
   }
 }
+
+// While one lives, this thread's records are held back, so it may log where others wait for it.
+class DeferredLog {
+ public:
+  DeferredLog();
+  ~DeferredLog();
+  DeferredLog(const DeferredLog&) = delete;
+  DeferredLog& operator=(const DeferredLog&) = delete;
+
+ private:
+  std::vector<LogRecord> records_;
+  std::vector<LogRecord>* outer_;
+};
 
 // A long operation, whose records all start with its title. While it lives, each ProgressStage of
 // its thread is logged as one of its stages. If it ends without Finish, it is logged as failed.

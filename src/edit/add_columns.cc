@@ -84,7 +84,7 @@ Result<SnapshotPtr> CommitColumns(const SnapshotPtr& base, const ColumnAddition&
   return Commit(base, {.operation = addition.operation,
                        .change = change,
                        .files = addition.files,
-                       .asks_for_turn = addition.files != nullptr});
+                       .is_slow = [&] { return addition.files != nullptr; }});
 }
 
 Result<SnapshotPtr> AddNullColumns(const SnapshotPtr& base, const SchemaPtr& schema) {

@@ -70,10 +70,11 @@ class ColumnsEdit {
     const auto converts = [&](const auto& child) {
       return ChangesLayout(*base_->schema()->field(child.first), child.second);
     };
-    return CommitOrRestart(base_, {.operation = operation,
-                                   .change = [&](Attempt& attempt) { return Apply(attempt); },
-                                   .files = &files_,
-                                   .asks_for_turn = std::ranges::any_of(root_.children, converts)});
+    return CommitOrRestart(
+        base_, {.operation = operation,
+                .change = [&](Attempt& attempt) { return Apply(attempt); },
+                .files = &files_,
+                .is_slow = [&] { return std::ranges::any_of(root_.children, converts); }});
   }
 
  private:

@@ -2,15 +2,19 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/byte_size.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "edit/matches.h"
 #include "ingest/conform.h"
 #include "table/columns.h"
+#include "table/commit_queue.h"
 #include "table/deletions.h"
 #include "table/fragment_lists.h"
+#include "table/snapshot_family.h"
 
 namespace pilum {
 namespace {
@@ -92,6 +96,39 @@ Result<ReaderPtr> RowsToAppendAgain(NewRows& written, const Snapshot& latest) {
   });
 }
 
+// If `data` is only a few rows, tries once to append them in one file with those of other threads.
+// Unless that makes a version, `data` is left as a reader of all its rows.
+Result<Written> TryToShareFile(const SnapshotPtr& base, ReaderPtr& data,
+                               const WriteOptions& options) {
+  constexpr int64_t kMostBytes = 256 << 10;
+  arrow::RecordBatchVector batches;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  for (bool is_small = true; is_small;) {
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, data->Next());
+    if (batch == nullptr) {
+      if (rows == 0) break;
+      ARROW_ASSIGN_OR_RAISE(SnapshotPtr made,
+                            base->family().commit_queue()->TryToAppend(base, batches));
+      if (made != nullptr) return Written{std::move(made), {.num_inserted_rows = rows}};
+      break;
+    }
+    batches.push_back(batch);
+    rows += batch->num_rows();
+    bytes += arrow::util::ReferencedBufferSize(*batch).ValueOr(kMostBytes);
+    is_small = bytes < kMostBytes && rows <= options.max_rows_per_file &&
+               batch->schema()->Equals(*base->schema());
+  }
+  std::ranges::reverse(batches);
+  data = MakeBatchStream(data->schema(), [rest = data, batches]() mutable -> Result<BatchPtr> {
+    if (batches.empty()) return rest->Next();
+    BatchPtr batch = std::move(batches.back());
+    batches.pop_back();
+    return batch;
+  });
+  return Written();
+}
+
 }  // namespace
 
 Status DatasetExists(const Store& store) {
@@ -114,14 +151,20 @@ Result<Written> AppendRows(const SnapshotPtr& base, const ReaderPtr& data,
     ARROW_ASSIGN_OR_RAISE(ReaderPtr rows, added ? RowsToAppendAgain(*added, *table) : data);
     ARROW_ASSIGN_OR_RAISE(
         rows, Conform(rows, table->schema(), options.on_bad_vectors, {.stored = table}));
-    ARROW_RETURN_NOT_OK(
-        fresh->rows().Write(*WithProgress(rows, options.progress_callback, "write", 0)));
+    rows = WithProgress(rows, options.progress_callback, "write", 0);
+    if (table->family().commit_queue()->IsBusy()) {
+      ARROW_ASSIGN_OR_RAISE(Written shared, TryToShareFile(table, rows, options));
+      if (shared.snapshot != nullptr) return shared;
+    }
+    ARROW_RETURN_NOT_OK(fresh->rows().Write(*rows));
     added = std::move(fresh);
     const auto change = [&](Attempt& attempt) -> Result<bool> {
       ARROW_RETURN_NOT_OK(added->AppendTo(attempt));
       return added->rows().count() > 0;
     };
-    ARROW_ASSIGN_OR_RAISE(Written written, CommitOrRestart(table, added->Plan("append", change)));
+    const auto never = [](const Snapshot&, const RowSet&) { return false; };
+    ARROW_ASSIGN_OR_RAISE(Written written,
+                          CommitOrRestart(table, added->Plan("append", change, nullptr, never)));
     written.counts.num_inserted_rows = added->rows().count();
     return written;
   });
@@ -137,7 +180,16 @@ Result<Written> DeleteRows(const SnapshotPtr& base, const Filter& filter) {
       ARROW_RETURN_NOT_OK(AddDeletions(attempt, rows));
       return !rows.empty();
     };
-    ARROW_ASSIGN_OR_RAISE(Written written, CommitOrRestart(table, {"delete", change}));
+    const auto catch_up = [&](const Snapshot& latest) -> Result<bool> {
+      ARROW_RETURN_NOT_OK(matches.In(latest));
+      return true;
+    };
+    const CommitPlan plan = {
+        .operation = "delete",
+        .change = change,
+        .is_slow = [&] { return rows.count() >= kRowsOfSlowWrite; },
+        .queueing = Queueing{catch_up, std::bind_front(&FilterMatches::IsAffectedBy, &matches)}};
+    ARROW_ASSIGN_OR_RAISE(Written written, CommitOrRestart(table, plan));
     written.counts.num_deleted_rows = rows.count();
     return written;
   });

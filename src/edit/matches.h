@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "pilum/filter.h"
@@ -16,11 +17,13 @@ class FilterMatches {
   explicit FilterMatches(const Filter& filter) : filter_(filter) {}
 
   Result<RowSet> In(const Snapshot& latest);
+  // Whether the last result would be another with the `added` rows, and without the `deleted` ones.
+  Result<bool> IsAffectedBy(const Snapshot& added, const RowSet& deleted) const;
 
  private:
   const Filter& filter_;
   RowSet matches_;
-  RowId seen_ = 0;
+  std::optional<RowId> seen_;  // the rows below it
 };
 
 class KeyMatches {
@@ -31,6 +34,7 @@ class KeyMatches {
   const std::vector<KeyMatch>& matches() const { return matches_; }  // by id
 
   Status FindIn(const Snapshot& latest);
+  Result<bool> IsAffectedBy(const Snapshot& added, const RowSet& deleted);
 
  private:
   std::unique_ptr<KeyTable> keys_;

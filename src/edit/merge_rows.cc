@@ -4,6 +4,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
+#include <algorithm>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -123,17 +125,27 @@ class RowMerge {
   }
 
   Result<Written> Commit() {
-    FilledRows filled(*given_, added_.rows(), num_whole_);
-    const auto change = [&](Attempt& attempt) { return Apply(attempt, filled); };
-    const char* operation = rule_ == KeyRule::kUpsert ? "upsert" : "merge_insert";
-    ARROW_ASSIGN_OR_RAISE(Written written, CommitOrRestart(base_, added_.Plan(operation, change)));
+    filled_.emplace(*given_, added_.rows(), num_whole_);
+    if (missing_) {
+      ARROW_ASSIGN_OR_RAISE(auto dropped, KeyTable::Make(*base_->schema(), dropped_keys_));
+      spared_.emplace(std::move(dropped));
+    }
+    CommitPlan plan = added_.Plan(rule_ == KeyRule::kUpsert ? "upsert" : "merge_insert",
+                                  std::bind_front(&RowMerge::Apply, this),
+                                  std::bind_front(&RowMerge::CatchUp, this),
+                                  std::bind_front(&RowMerge::IsAffectedBy, this));
+    plan.is_slow = [&, has_many_new_rows = plan.is_slow] {
+      return has_many_new_rows() ||
+             std::max(matches_->keys().size(), removed_.count()) >= kRowsOfSlowWrite;
+    };
+    ARROW_ASSIGN_OR_RAISE(Written written, CommitOrRestart(base_, plan));
     written.counts = counts_;
     return written;
   }
 
  private:
-  Result<bool> Apply(Attempt& attempt, FilledRows& filled) {
-    const Snapshot& latest = attempt.latest;
+  // Decides on the rows that go, and writes those that come.
+  Status CatchUp(const Snapshot& latest) {
     ARROW_RETURN_NOT_OK(matches_->FindIn(latest));
     if (!plan_ || matches_->matches() != planned_for_) {
       ARROW_ASSIGN_OR_RAISE(plan_, rule_ == KeyRule::kUpsert
@@ -141,24 +153,35 @@ class RowMerge {
                                        : PlanMerge(*matches_, *given_, latest, merge_));
       planned_for_ = matches_->matches();
     }
-    RowSet removed = plan_->removed;
+    removed_ = plan_->removed;
     if (missing_) {
       ARROW_ASSIGN_OR_RAISE(const RowSet more, missing_->In(latest));
-      ARROW_ASSIGN_OR_RAISE(const RowSet spared, FindRowsWithAnyKey(latest, dropped_keys_));
-      removed = removed.Union(more.Subtract(MatchedRows(planned_for_)).Subtract(spared));
+      ARROW_RETURN_NOT_OK(spared_->FindIn(latest));
+      removed_ = removed_.Union(
+          more.Subtract(MatchedRows(planned_for_)).Subtract(MatchedRows(spared_->matches())));
     }
+    return filled_->Write(latest, plan_->written).Value(&outdated_);
+  }
+
+  Result<bool> Apply(Attempt& attempt) {
+    ARROW_RETURN_NOT_OK(CatchUp(attempt.latest));
     const int64_t num_written = num_whole_ + std::ssize(plan_->written);
     counts_ = {.num_inserted_rows = num_written - plan_->num_updated,
                .num_updated_rows = plan_->num_updated,
-               .num_deleted_rows = removed.count() - plan_->num_updated};
-    if (num_written == 0 && removed.empty()) return false;
+               .num_deleted_rows = removed_.count() - plan_->num_updated};
+    if (num_written == 0 && removed_.empty()) return false;
 
-    ARROW_ASSIGN_OR_RAISE(std::vector<int64_t> outdated, filled.Write(latest, plan_->written));
-    for (int64_t& row : outdated) row += attempt.next.next_row_id;
+    std::vector<RowId> outdated = outdated_;
+    for (RowId& row : outdated) row += attempt.next.next_row_id;
     if (added_.rows().count() > 0) ARROW_RETURN_NOT_OK(added_.AppendTo(attempt));
     ARROW_RETURN_NOT_OK(
-        AddDeletions(attempt, removed.Union(RowSet::FromUnsorted(std::move(outdated)))));
+        AddDeletions(attempt, removed_.Union(RowSet::FromUnsorted(std::move(outdated)))));
     return true;
+  }
+
+  Result<bool> IsAffectedBy(const Snapshot& added, const RowSet& deleted) {
+    ARROW_ASSIGN_OR_RAISE(const bool by_key, matches_->IsAffectedBy(added, deleted));
+    return by_key || !missing_ ? by_key : missing_->IsAffectedBy(added, deleted);
   }
 
   SnapshotPtr base_;
@@ -173,8 +196,12 @@ class RowMerge {
 
   std::unique_ptr<KeyMatches> matches_;
   std::optional<FilterMatches> missing_;
+  std::optional<KeyMatches> spared_;  // the stored rows that have dropped keys
   std::optional<MergePlan> plan_;
   std::vector<KeyMatch> planned_for_;
+  std::optional<FilledRows> filled_;
+  std::vector<int64_t> outdated_;  // positions of the rows that only earlier tries needed
+  RowSet removed_;
   WriteCounts counts_;
 };
 

@@ -37,13 +37,22 @@ std::vector<int32_t> FieldIdsWhenWidened(const Manifest& base, const arrow::Sche
 
 Result<Written> CommitOrRestart(const SnapshotPtr& base, CommitPlan plan) {
   Written written;
+  const auto must_restart = [&](const Manifest& latest) {
+    return !HaveSameColumns(base->manifest(), latest) ||
+           base->manifest().erasures != latest.erasures;
+  };
   plan.change = [&, change = std::move(plan.change)](Attempt& attempt) -> Result<bool> {
     ARROW_RETURN_NOT_OK(CheckSameEpoch(*base, attempt.latest));
-    const Manifest& latest = attempt.latest.manifest();
-    written.must_restart =
-        !HaveSameColumns(base->manifest(), latest) || base->manifest().erasures != latest.erasures;
+    written.must_restart = must_restart(attempt.latest.manifest());
     return written.must_restart ? false : change(attempt);
   };
+  if (plan.queueing) {
+    auto& catch_up = plan.queueing->catch_up;
+    catch_up = [&, own = std::move(catch_up)](const Snapshot& latest) -> Result<bool> {
+      ARROW_RETURN_NOT_OK(CheckSameEpoch(*base, latest));
+      return must_restart(latest.manifest()) ? false : own(latest);
+    };
+  }
   ARROW_ASSIGN_OR_RAISE(written.snapshot, Commit(base, plan));
   return written;
 }
@@ -100,11 +109,21 @@ NewRows::NewRows(SnapshotPtr base, int64_t max_rows_per_file)
                return FieldIdsWhenWidened(table->manifest(), schema);
              }}) {}
 
-CommitPlan NewRows::Plan(std::string operation, std::function<Result<bool>(Attempt&)> change) {
+bool NewRows::IsWider() const { return !rows_.schema()->Equals(*base_->schema()); }
+
+CommitPlan NewRows::Plan(std::string operation, std::function<Result<bool>(Attempt&)> change,
+                         std::function<Status(const Snapshot&)> catch_up,
+                         decltype(Queueing::is_affected_by) is_affected_by) {
+  const auto is_quick = [this,
+                         catch_up = std::move(catch_up)](const Snapshot& latest) -> Result<bool> {
+    if (catch_up) ARROW_RETURN_NOT_OK(catch_up(latest));
+    return !IsWider();
+  };
   return {.operation = std::move(operation),
           .change = std::move(change),
           .files = &files_,
-          .asks_for_turn = !rows_.schema()->Equals(*base_->schema())};
+          .is_slow = [this] { return IsWider() || rows_.count() >= kRowsOfSlowWrite; },
+          .queueing = Queueing{is_quick, std::move(is_affected_by)}};
 }
 
 Status NewRows::AppendTo(Attempt& attempt) {
@@ -113,7 +132,7 @@ Status NewRows::AppendTo(Attempt& attempt) {
 }
 
 Status NewRows::WidenColumns(Attempt& attempt) {
-  if (rows_.schema()->Equals(*base_->schema())) return Status::OK();
+  if (!IsWider()) return Status::OK();
   const std::vector<int32_t> ids = FieldIdsWhenWidened(base_->manifest(), *rows_.schema());
   std::vector<TableColumn> columns = ColumnsOf(attempt.next);
   for (int i = 0; i < std::ssize(columns); ++i) {

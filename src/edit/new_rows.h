@@ -19,6 +19,9 @@ struct Written {
   bool must_restart = false;  // for Restarting
 };
 
+// From this many rows on, a try at a commit takes longer than a whole small write.
+inline constexpr int64_t kRowsOfSlowWrite = 1000;
+
 // Commits `plan`, unless the columns have changed since `base` or an erasure has begun. What was
 // prepared on `base` is then of no use, and the result says so.
 Result<Written> CommitOrRestart(const SnapshotPtr& base, CommitPlan plan);
@@ -44,13 +47,17 @@ class NewRows {
   const Snapshot& base() const { return *base_; }
   RowFiles& rows() { return rows_; }
 
-  CommitPlan Plan(std::string operation, std::function<Result<bool>(Attempt&)> change);
+  // `catch_up` may be null. See Queueing for it and for `is_affected_by`.
+  CommitPlan Plan(std::string operation, std::function<Result<bool>(Attempt&)> change,
+                  std::function<Status(const Snapshot&)> catch_up,
+                  decltype(Queueing::is_affected_by) is_affected_by);
   Status AppendTo(Attempt& attempt);
 
   // The first `count` rows, for a restart. NotFound if an erasure has taken their files.
   Result<ReaderPtr> Scan(int64_t count) const;
 
  private:
+  bool IsWider() const;
   Status WidenColumns(Attempt& attempt);
   ColumnValues& ConversionTo(const std::shared_ptr<arrow::Field>& field);
 

@@ -7,6 +7,7 @@
 #include <arrow/type.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "edit/assignments.h"
@@ -79,19 +80,28 @@ class RowUpdate {
         added_(base, WriteOptions().max_rows_per_file) {}
 
   Result<Written> Commit() {
-    CommitPlan plan = added_.Plan("update", [&](Attempt& attempt) { return Apply(attempt); });
-    plan.asks_for_turn = true;
+    CommitPlan plan = added_.Plan(
+        "update", [&](Attempt& attempt) { return Apply(attempt); },
+        [&](const Snapshot& latest) { return CatchUp(latest).status(); },
+        std::bind_front(&FilterMatches::IsAffectedBy, &matches_));
+    plan.is_slow = Always;  // it writes a file for the rows that others add
     ARROW_ASSIGN_OR_RAISE(Written written, CommitOrRestart(base_, plan));
     written.counts.num_updated_rows = num_updated_;
     return written;
   }
 
  private:
+  // Returns the rows that match, each of which has a successor now.
+  Result<RowSet> CatchUp(const Snapshot& latest) {
+    ARROW_ASSIGN_OR_RAISE(const RowSet rows, matches_.In(latest));
+    ARROW_RETURN_NOT_OK(Rewrite(latest, rows.Subtract(rewritten_)));
+    return rows;
+  }
+
   Result<bool> Apply(Attempt& attempt) {
-    ARROW_ASSIGN_OR_RAISE(const RowSet rows, matches_.In(attempt.latest));
+    ARROW_ASSIGN_OR_RAISE(const RowSet rows, CatchUp(attempt.latest));
     num_updated_ = rows.count();
     if (rows.empty()) return false;
-    ARROW_RETURN_NOT_OK(Rewrite(attempt.latest, rows.Subtract(rewritten_)));
     // Others may have deleted or replaced some rows since an earlier try wrote them.
     std::vector<RowId> outdated = rewritten_.Subtract(rows).ToVector();
     for (RowId& id : outdated) id = attempt.next.next_row_id + rewritten_.Rank(id);

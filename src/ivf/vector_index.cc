@@ -71,10 +71,19 @@ Result<VectorIndexPtr> VectorIndex::Open(const Snapshot& snapshot, const IndexRe
   ARROW_ASSIGN_OR_RAISE(const FileRef head, HeadOf(record));
   return snapshot.Cached<VectorIndex>(head, "index", [&]() -> Result<VectorIndexPtr> {
     ARROW_ASSIGN_OR_RAISE(PartitionTable table, OpenTable(snapshot, record));
+    // The earlier files of the table were heads once, whose indexes keep replaced runs in memory.
+    for (const TableFile& file : table.files) {
+      if (file.ref != head) snapshot.Forget(file.ref, "index");
+    }
     // On object storage, the cache alone holds runs.
     constexpr size_t kJoinedBytes = size_t{256} << 20;
     return Make(snapshot, std::move(table), snapshot.store()->can_map() ? kJoinedBytes : 0);
   });
+}
+
+bool VectorIndex::IsOpen(const Snapshot& snapshot, const IndexRecord& record) {
+  const Result<FileRef> head = HeadOf(record);
+  return head.ok() && snapshot.IsCached(*head, "index");
 }
 
 Result<VectorIndexPtr> VectorIndex::Make(const Snapshot& snapshot, PartitionTable table,

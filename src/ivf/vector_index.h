@@ -66,6 +66,7 @@ class VectorIndex {
   // Cached in the snapshot.
   static Result<std::shared_ptr<const VectorIndex>> Open(const Snapshot& snapshot,
                                                          const IndexRecord& record);
+  static bool IsOpen(const Snapshot& snapshot, const IndexRecord& record);
   // Of a table whose runs are written, though it need not be saved or committed. Up to
   // `joined_bytes` of memory go to joined runs, as queries meet them.
   static Result<std::shared_ptr<const VectorIndex>> Make(const Snapshot& snapshot,

@@ -74,7 +74,9 @@ Status CheckNoTagHoldsErased(const Snapshot& erased) {
 
 // For a version that clean-up spares for another reason than a tag that was there at the start.
 Status CheckCanBeSpared(int64_t version, const Snapshot& erased) {
-  ARROW_ASSIGN_OR_RAISE(Manifest manifest, ReadManifest(*erased.store(), version));
+  Result<Manifest> stored = ReadManifest(*erased.store(), version);
+  if (KindOf(stored.status()) == ErrorKind::kNotFound) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(Manifest manifest, std::move(stored));
   if (IsStub(manifest)) return Status::OK();
   const auto spared = std::make_shared<Snapshot>(erased.store(), std::move(manifest), nullptr);
   ARROW_ASSIGN_OR_RAISE(const bool holds, version > erased.version()
@@ -106,8 +108,7 @@ Status CheckNothingWasSpared(const Snapshot& erased, int64_t first_clean) {
 
 Result<SnapshotPtr> CompactFully(const Snapshot& erased, SnapshotPtr latest) {
   for (int attempt = 1;; ++attempt) {
-    const Result<Compacted> done =
-        CompactFragments(latest, {.materialize_deletions_threshold = 0}, SmallFragments::kLeave);
+    const Result<Compacted> done = CompactFragments(latest, {.full_rows = 0, .stale_share = 0});
     if (done.ok()) return done->snapshot;
     if (KindOf(done.status()) != ErrorKind::kCommitConflict || attempt == kMaxErasingCompactions) {
       return done.status();
@@ -154,8 +155,7 @@ Result<CleanupReport> EraseDeleted(const SnapshotPtr& base, const Resources& res
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr erased, Commit(base, {"erase", begin}));
   ARROW_ASSIGN_OR_RAISE(SnapshotPtr clean, MergeIndexesFully(erased, resources));
   ARROW_ASSIGN_OR_RAISE(clean, CompactFully(*erased, clean));
-  ARROW_ASSIGN_OR_RAISE(const CleanupReport report,
-                        CleanUp(store, {}, /*delete_unverified=*/false, earlier_files));
+  ARROW_ASSIGN_OR_RAISE(const CleanupReport report, CleanUp(store, {.abandoned = earlier_files}));
   ARROW_RETURN_NOT_OK(CheckNothingWasSpared(*erased, clean->version()));
   ARROW_ASSIGN_OR_RAISE(const SnapshotPtr latest, OpenLatest(store, clean));
   ARROW_RETURN_NOT_OK(CheckSameEpoch(*erased, *latest));

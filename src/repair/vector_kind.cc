@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "builder/build.h"
 #include "ivf/sample.h"
@@ -26,6 +27,14 @@ Result<BuildContext> ContextFor(const SnapshotPtr& snapshot, const IndexRecord& 
       snapshot, source, resources, spec, entries,
       std::max<int64_t>(std::ssize(table.partitions), spec.MostPartitionsFor(entries)));
 }
+
+// What a backlog needs of a partition table.
+struct IndexedRows {
+  RowSet covered;
+  RowSet counted;  // in the statistics of its runs
+  bool deferred = false;
+  double loss_ratio = 1;
+};
 
 class VectorIndexKind final : public IndexKind {
  public:
@@ -59,6 +68,21 @@ class VectorIndexKind final : public IndexKind {
     return revision;
   }
 
+  Result<IndexBacklog> Backlog(const Snapshot& snapshot, const IndexRecord& record) const override {
+    const auto load = [&]() -> Result<std::shared_ptr<const IndexedRows>> {
+      ARROW_ASSIGN_OR_RAISE(const PartitionTable table, OpenTable(snapshot, record));
+      return std::make_shared<IndexedRows>(
+          IndexedRows{table.covered, table.covered.Subtract(table.skipped).Subtract(table.retired),
+                      table.upkeep.deferred, LossRatio(table.AverageLoss(), table.baseline_loss)});
+    };
+    ARROW_ASSIGN_OR_RAISE(const FileRef head, HeadOf(record));
+    ARROW_ASSIGN_OR_RAISE(const auto rows, snapshot.Cached<IndexedRows>(head, "rows", load));
+    ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
+    const int64_t indexed = rows->counted.Intersect(live).count();
+    return IndexBacklog{indexed, live.Subtract(rows->covered).count(),
+                        rows->counted.count() - indexed, rows->deferred, rows->loss_ratio};
+  }
+
   Result<IndexStats> Stats(const Snapshot& snapshot, const IndexRecord& record) const override {
     ARROW_ASSIGN_OR_RAISE(IndexStats stats, VectorIndexStats(snapshot, record));
     ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, record));
@@ -69,6 +93,17 @@ class VectorIndexKind final : public IndexKind {
   Status Prewarm(const Snapshot& snapshot, const IndexRecord& record) const override {
     ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, record));
     return index->Prewarm();
+  }
+
+  Status TakeOver(const Snapshot& before, const IndexRecord& old, const Snapshot& after,
+                  const IndexRecord& successor) const override {
+    if (!VectorIndex::IsOpen(before, old)) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(after, successor));
+    for (const RunSlot& slot : index->slots()) {
+      ARROW_RETURN_NOT_OK(CheckInterrupt());
+      if (slot.joined != nullptr) ARROW_RETURN_NOT_OK(slot.joined->Bytes());
+    }
+    return Status::OK();
   }
 
   Status Preload(const Snapshot& snapshot, const IndexRecord& record) const override {

@@ -141,15 +141,22 @@ class LocalStore : public Store {
   Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) override {
     const std::string name = Describe(path);
     ARROW_ASSIGN_OR_RAISE(const std::string temporary, WriteTemporary(name, bytes, sync_));
-    // Nothing allocates after the link: an exception would make a commit that landed look failed.
-    std::string folder = FolderOf(name);
-    // Unlike rename, link never overwrites.
-    const bool linked = link(temporary.c_str(), name.c_str()) == 0;
-    const Status status = linked || errno == EEXIST ? Status::OK() : ErrnoError("link", name);
+    const Result<bool> linked = Link(temporary, name);
     unlink(temporary.c_str());
-    ARROW_RETURN_NOT_OK(status);
-    if (sync_) ARROW_RETURN_NOT_OK(PosixFile::SyncFolder(std::move(folder)));
     return linked;
+  }
+
+  Status Announce(const std::string& marker, std::string_view bytes) override {
+    return WriteNew(Describe(marker), bytes, sync_);
+  }
+
+  Result<bool> CreateAnnounced(const std::string& marker, const std::string& path,
+                               std::string_view) override {
+    const std::string name = Describe(path);
+    Result<bool> linked = Link(Describe(marker), name);
+    if (KindOf(linked.status()) != ErrorKind::kNotFound) return linked;
+    ARROW_RETURN_NOT_OK(MakeFolder(FolderOf(name)));
+    return Link(Describe(marker), name);
   }
 
   Status Replace(const std::string& path, std::string_view bytes, Durability durability) override {
@@ -208,15 +215,30 @@ class LocalStore : public Store {
     return PosixFile::CreateNew(name);
   }
 
-  // Writes a uniquely named file beside `name`, and returns its name.
-  Result<std::string> WriteTemporary(const std::string& name, std::string_view bytes, bool sync) {
-    ARROW_ASSIGN_OR_RAISE(PosixFile file, CreateFile(FolderOf(name) + "/" + RandomName() + ".tmp"));
+  Status WriteNew(const std::string& name, std::string_view bytes, bool sync) {
+    ARROW_ASSIGN_OR_RAISE(PosixFile file, CreateFile(name));
     Status status = file.Write(AsBytes(bytes));
     if (status.ok() && sync) status = file.Sync();
     if (status.ok()) status = file.Close();
-    if (status.ok()) return file.name();
-    unlink(file.name().c_str());
+    if (!status.ok()) unlink(name.c_str());
     return status;
+  }
+
+  // Writes a uniquely named file beside `name`, and returns its name.
+  Result<std::string> WriteTemporary(const std::string& name, std::string_view bytes, bool sync) {
+    std::string temporary = FolderOf(name) + "/" + RandomName() + ".tmp";
+    ARROW_RETURN_NOT_OK(WriteNew(temporary, bytes, sync));
+    return temporary;
+  }
+
+  // Unlike rename, link never overwrites.
+  Result<bool> Link(const std::string& existing, const std::string& name) const {
+    // Nothing allocates after the link: an exception would make a commit that landed look failed.
+    std::string folder = FolderOf(name);
+    const bool linked = link(existing.c_str(), name.c_str()) == 0;
+    if (!linked && errno != EEXIST) return ErrnoError("link", name);
+    if (sync_) ARROW_RETURN_NOT_OK(PosixFile::SyncFolder(std::move(folder)));
+    return linked;
   }
 
   // Follows no symbolic link below `folder`.

@@ -91,6 +91,16 @@ class Store {
   // all the same, since a reply can be lost. The error is CommitUnknown if the request may yet
   // land.
   virtual Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) = 0;
+  // CreateIfAbsent in two steps, between which others can see the file `marker`. The
+  // marker need not survive a crash, and the caller deletes it. On a disk it holds the bytes, which
+  // saves making a file; the second step is NotFound if it is gone.
+  virtual Status Announce(const std::string& marker, std::string_view /*bytes*/) {
+    return Replace(marker, "", Durability::kUnsynced);
+  }
+  virtual Result<bool> CreateAnnounced(const std::string& /*marker*/, const std::string& path,
+                                       std::string_view bytes) {
+    return CreateIfAbsent(path, bytes);
+  }
   // Readers see the old bytes or the new. Unsynced, a crash may leave neither.
   virtual Status Replace(const std::string& path, std::string_view bytes, Durability) = 0;
   virtual Status Delete(const std::string& path) = 0;  // a missing file is no error

@@ -10,8 +10,10 @@
 #include "store/posix_file.h"
 #include "store/record_file.h"
 #include "store/trailer.h"
-#include "table/commit.h"
+#include "table/old_manifests.h"
 #include "table/pins.h"
+#include "table/publish.h"
+#include "table/snapshot_family.h"
 #include "table/tags.h"
 #include "table/version_files.h"
 #include "table/versions.h"
@@ -22,19 +24,15 @@ namespace {
 constexpr char kCutoffKind[] = "cutoff";
 
 // Lists come after fragments, so that a clean-up which is cut short can still be followed.
-constexpr const char* kOwnFolders[] = {kDataFolder,     kIndexFolder,  kDeletionFolder, kListFolder,
-                                       kManifestFolder, kCutoffFolder, kTagFolder};
+constexpr const char* kOwnFolders[] = {kDataFolder, kIndexFolder,    kDeletionFolder,
+                                       kListFolder, kManifestFolder, kCutoffFolder,
+                                       kTagFolder,  kClaimFolder};
 
 class Cleaner {
  public:
-  Cleaner(std::shared_ptr<Store> store, std::chrono::microseconds older_than,
-          bool delete_unverified, std::span<const ListedFile> abandoned)
-      : store_(std::move(store)),
-        older_than_(older_than),
-        abandoned_after_(delete_unverified
-                             ? older_than
-                             : std::max<std::chrono::microseconds>(older_than, kUncommittedGrace)) {
-    for (const ListedFile& file : abandoned) abandoned_.insert(file.path);
+  Cleaner(std::shared_ptr<Store> store, const CleanupOptions& options)
+      : store_(std::move(store)), options_(options) {
+    for (const ListedFile& file : options.abandoned) abandoned_.insert(file.path);
   }
 
   // Each step is safe to stop at, and a later clean-up finishes the work.
@@ -43,8 +41,10 @@ class Cleaner {
     // The version of a damaged tag is unknown, so no cut-off may pass it.
     ARROW_RETURN_NOT_OK(ListTags(*store_));
     ARROW_ASSIGN_OR_RAISE(const int64_t previous, ReadCutoff(*store_));
-    ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, ChooseCutoff(previous, latest->version()));
-    if (cutoff > previous) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t cutoff,
+                          ChooseCutoff(*store_, previous, latest->version(), options_.older_than));
+    ARROW_RETURN_NOT_OK(CheckInterruptNow());
+    if (cutoff > previous && !options_.dry_run) {
       Status created = CreateCutoff(cutoff);
       if (IsOutOfSpace(created)) {
         // Not even a name fits. What is garbage under the previous cut-off may make room.
@@ -54,13 +54,13 @@ class Cleaner {
       ARROW_RETURN_NOT_OK(created);
     }
     ARROW_RETURN_NOT_OK(DeleteGarbage(cutoff));
-    report_.versions_removed =
-        cutoff - previous - std::distance(held_.lower_bound(previous), held_.lower_bound(cutoff));
+    report_.versions_removed = CountExpired(previous, cutoff);
+    if (options_.dry_run) return report_;
     ARROW_RETURN_NOT_OK(RemoveCutoffsBelow(cutoff));
+    ARROW_RETURN_NOT_OK(RemoveExemptions(cutoff));
     // The disk may still be full, as while readers have the deleted files mapped.
     Status written = ExemptHeldVersions(cutoff);
-    if (written.ok()) written = WriteStubs();
-    if (written.ok()) written = RemoveExemptions(previous, cutoff);
+    if (written.ok()) written = old_.Remove(*store_, [&](int64_t v) { return IsSpared(v); });
     if (written.ok()) written = FillCutoff(cutoff);
     if (!IsOutOfSpace(written)) ARROW_RETURN_NOT_OK(written);
     return report_;
@@ -70,31 +70,39 @@ class Cleaner {
   Status DeleteGarbage(int64_t cutoff) {
     kept_ = {};
     expired_ = {};
-    unstubbed_.clear();
     ARROW_RETURN_NOT_OK(FindHeldVersions());
+    if (options_.readers != nullptr) in_use_ = options_.readers->VersionsInUse(cutoff);
+    const auto is_abandoned = [&](const ListedFile& file) { return IsAbandoned(file); };
+    ARROW_ASSIGN_OR_RAISE(old_, OldManifests::List(*store_, cutoff, is_abandoned));
     ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> files, ListOwnFiles(*store_));
     ARROW_RETURN_NOT_OK(CollectHeld());
     ARROW_RETURN_NOT_OK(CollectKept(cutoff));
-    ARROW_RETURN_NOT_OK(CollectExpired(cutoff));
+    ARROW_RETURN_NOT_OK(CollectExpired());
     for (const ListedFile& file : files) {
       ARROW_ASSIGN_OR_RAISE(const bool garbage, IsGarbage(file));
       if (!garbage) continue;
-      ARROW_RETURN_NOT_OK(store_->Delete(file.path));
+      ARROW_RETURN_NOT_OK(Delete(file.path));
       ++report_.files_removed;
       report_.bytes_removed += file.size;
     }
     return Status::OK();
   }
 
-  // An age of 0 takes in everything, whatever the clocks of other machines say.
-  bool IsOlder(std::chrono::microseconds time, std::chrono::microseconds age) const {
-    return age.count() == 0 || now_ - time >= age;
+  Status Delete(const std::string& path) {
+    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    return options_.dry_run ? Status::OK() : store_->Delete(path);
+  }
+
+  bool IsSpared(int64_t version) const {
+    return held_.contains(version) || in_use_.contains(version);
   }
 
   bool IsAbandoned(const ListedFile& file) const {
-    if (abandoned_.contains(file.path)) return true;
-    const auto time = file.modified.time_since_epoch();
-    return IsOlder(std::chrono::duration_cast<std::chrono::microseconds>(time), abandoned_after_);
+    using std::chrono::microseconds;
+    const microseconds least = options_.delete_unverified ? microseconds(0) : kUncommittedGrace;
+    const auto time = duration_cast<microseconds>(file.modified.time_since_epoch());
+    return abandoned_.contains(file.path) ||
+           IsOlder(time.count(), std::max(options_.older_than, least));
   }
 
   Result<bool> IsGarbage(const ListedFile& file) {
@@ -106,21 +114,6 @@ class Cleaner {
     if (IsLost(foreign.status())) return false;  // another clean-up, or its writer, is at it
     ARROW_RETURN_NOT_OK(foreign);
     return !*foreign;
-  }
-
-  // A version expires once the next one is old enough.
-  Result<int64_t> ChooseCutoff(int64_t previous, int64_t latest) {
-    int64_t cutoff = previous;
-    for (int64_t version = previous + 1; version <= latest; ++version) {
-      ARROW_RETURN_NOT_OK(CheckInterrupt());
-      const Result<Manifest> manifest = ReadManifest(*store_, version);
-      if (IsLost(manifest.status())) continue;
-      ARROW_RETURN_NOT_OK(manifest);
-      if (!IsOlder(std::chrono::microseconds(manifest->timestamp_us), older_than_)) break;
-      cutoff = version;
-    }
-    ARROW_RETURN_NOT_OK(CheckInterruptNow());
-    return cutoff;
   }
 
   Status CreateCutoff(int64_t cutoff) {
@@ -141,7 +134,7 @@ class Cleaner {
     ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> pins, ListPins(*store_));
     for (const ListedFile& pin : pins) {
       if (IsAbandoned(pin)) {
-        ARROW_RETURN_NOT_OK(store_->Delete(pin.path));
+        ARROW_RETURN_NOT_OK(Delete(pin.path));
       } else {
         held_.try_emplace(PinnedVersion(pin.path));
       }
@@ -161,7 +154,9 @@ class Cleaner {
     for (const auto& [version, tag] : held_) {
       ARROW_RETURN_NOT_OK(CheckInterrupt());
       const Result<Manifest> manifest = ReadManifest(*store_, version);
-      if (manifest.ok() && IsStub(*manifest)) gone.push_back(version);
+      if (manifest.ok() ? IsStub(*manifest) : KindOf(manifest.status()) == ErrorKind::kNotFound) {
+        gone.push_back(version);
+      }
       const Status status = manifest.ok() ? kept_.Add(store_, *manifest) : manifest.status();
       if (KindOf(status) == ErrorKind::kCorrupt && !tag.empty()) {
         return Corrupt(status.message(), ", so the files of tag '", tag,
@@ -191,35 +186,34 @@ class Cleaner {
     }
   }
 
-  // Stubs are written oldest first, so below the first one met from above, only exempt versions
-  // can be left.
-  Status CollectExpired(int64_t cutoff) {
-    int64_t version = cutoff - 1;
-    for (; version > 0; --version) {
-      ARROW_ASSIGN_OR_RAISE(const bool is_stub, Expire(version));
-      if (is_stub) break;
-    }
-    for (const auto& [path, exempt] : exemptions_) {
-      if (exempt < version) ARROW_RETURN_NOT_OK(Expire(exempt));
+  Status CollectExpired() {
+    for (auto& [version, commit_id] : old_.commit_ids) {
+      if (held_.contains(version)) continue;
+      ARROW_RETURN_NOT_OK(CheckInterrupt());
+      const Result<Manifest> manifest = ReadManifest(*store_, version);
+      if (IsLost(manifest.status())) continue;
+      ARROW_RETURN_NOT_OK(manifest);
+      if (IsStub(*manifest)) continue;
+      const Status status = (in_use_.contains(version) ? kept_ : expired_).Add(store_, *manifest);
+      if (!IsLost(status)) ARROW_RETURN_NOT_OK(status);
+      commit_id = manifest->commit_id;
     }
     return Status::OK();
   }
 
-  // Notes the version and its files for removal, unless it is held. True if it is a stub already.
-  Result<bool> Expire(int64_t version) {
-    if (held_.contains(version) || unstubbed_.contains(version)) return false;
-    ARROW_RETURN_NOT_OK(CheckInterrupt());
-    const Result<Manifest> manifest = ReadManifest(*store_, version);
-    if (IsLost(manifest.status())) return false;
-    ARROW_RETURN_NOT_OK(manifest);
-    if (IsStub(*manifest)) return true;
-    const Status status = expired_.Add(store_, *manifest);
-    if (!IsLost(status)) ARROW_RETURN_NOT_OK(status);
-    unstubbed_[version] = manifest->commit_id;
-    return false;
+  // The versions that could be opened until now.
+  int64_t CountExpired(int64_t previous, int64_t cutoff) const {
+    std::set<int64_t> spared_before;
+    for (const auto& [path, version] : exemptions_) {
+      const auto old = old_.commit_ids.find(version);
+      if (version < previous && old != old_.commit_ids.end() && !old->second.empty()) {
+        spared_before.insert(version);
+      }
+    }
+    return cutoff - previous + std::ssize(spared_before) -
+           std::distance(held_.lower_bound(previous), held_.lower_bound(cutoff));
   }
 
-  // This comes before the stubs, which would hide those versions from later clean-ups.
   Status ExemptHeldVersions(int64_t cutoff) {
     std::set<int64_t> exempt;
     for (const auto& [path, version] : exemptions_) exempt.insert(version);
@@ -230,22 +224,9 @@ class Cleaner {
     return Status::OK();
   }
 
-  // They need no sync: nothing untagged below the cut-off is opened, so only the name must last.
-  Status WriteStubs() {
-    for (const auto& [version, commit_id] : unstubbed_) {
-      ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeStub({version, commit_id}));
-      ARROW_RETURN_NOT_OK(
-          store_->Replace(VersionedPath(kManifestFolder, version), bytes, Durability::kUnsynced));
-    }
-    return Status::OK();
-  }
-
-  // The clean-up that passed over such a version did not count it, so this one does.
-  Status RemoveExemptions(int64_t previous, int64_t cutoff) {
+  Status RemoveExemptions(int64_t cutoff) {
     for (const auto& [path, version] : exemptions_) {
-      if (version >= cutoff || held_.contains(version)) continue;
-      ARROW_RETURN_NOT_OK(store_->Delete(path));
-      if (unstubbed_.erase(version) > 0 && version < previous) ++report_.versions_removed;
+      if (version < cutoff && !held_.contains(version)) ARROW_RETURN_NOT_OK(store_->Delete(path));
     }
     return Status::OK();
   }
@@ -261,15 +242,14 @@ class Cleaner {
   }
 
   std::shared_ptr<Store> store_;
-  std::chrono::microseconds now_{NowMicroseconds()};
-  std::chrono::microseconds older_than_;
-  std::chrono::microseconds abandoned_after_;
+  const CleanupOptions& options_;
   std::set<std::string> abandoned_;      // whatever their age
   std::map<int64_t, std::string> held_;  // versions with a pin or a tag, and the tag's name
+  std::set<int64_t> in_use_;
   std::map<std::string, int64_t> exemptions_;
   VersionFiles kept_;
   VersionFiles expired_;
-  std::map<int64_t, std::string> unstubbed_;  // expired versions, and their commit ids
+  OldManifests old_;
   bool is_cutoff_empty_ = false;
   CleanupReport report_;
 };
@@ -299,13 +279,11 @@ Result<std::vector<ListedFile>> ListOwnFiles(Store& store) {
   return own;
 }
 
-Result<CleanupReport> CleanUp(const std::shared_ptr<Store>& store,
-                              std::chrono::microseconds older_than, bool delete_unverified,
-                              std::span<const ListedFile> abandoned) {
-  if (older_than.count() < 0) return InvalidInput("older_than must not be negative");
+Result<CleanupReport> CleanUp(const std::shared_ptr<Store>& store, const CleanupOptions& options) {
+  if (options.older_than.count() < 0) return InvalidInput("older_than must not be negative");
+  if (options.dry_run) return Cleaner(store, options).Run();
   LoggedWork work(LogTopic::kMaintain, "cleaning up ", Quoted{store->uri()});
-  ARROW_ASSIGN_OR_RAISE(const CleanupReport report,
-                        Cleaner(store, older_than, delete_unverified, abandoned).Run());
+  ARROW_ASSIGN_OR_RAISE(const CleanupReport report, Cleaner(store, options).Run());
   work.Finish("removed ", report.versions_removed, " versions and ", report.files_removed,
               " files (", report.bytes_removed, " bytes)");
   return report;

@@ -9,88 +9,40 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "table/columns.h"
+#include "table/commit_queue.h"
+#include "table/snapshot_family.h"
 #include "table/versions.h"
 
 namespace pilum {
 namespace {
 
 constexpr int kMaxCommitAttempts = 1000;
-constexpr int kMaxSends = 3;
 
 using Microseconds = std::chrono::microseconds;
 
 // A turn is only advice, which keeps a slow writer from starving. Nothing is wrong if it runs out.
-constexpr int kLostRacesBeforeTurn = 25;
+constexpr int kLostRacesBeforeTurn = 5;
 constexpr int kSlowLostRacesBeforeTurn = 2;
 constexpr Microseconds kSlowTry = std::chrono::milliseconds(200);
 constexpr Microseconds kShortestTurn = std::chrono::seconds(1);
 constexpr Microseconds kLongestTurn = std::chrono::seconds(30);  // the most that others are held up
 constexpr int kTriesPerTurn = 3;  // the next try has about as much to do as the last
 
-// Whether the manifest was committed; false if another writer took the version. Any error but
-// CommitUnknown means that it did not land.
-Result<bool> Publish(Store& store, const Manifest& manifest) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeManifest(manifest));
-  const std::string path = VersionedPath(kManifestFolder, manifest.version);
-  Result<bool> created;
-  bool in_flight = false;
-  for (int send = 0; send < kMaxSends && !created.ok(); ++send) {
-    if (send > 0) {
-      Log(LogTopic::kCommit, LogLevel::kWarning, "could not write version ", manifest.version,
-          " of ", Quoted{store.uri()}, "; starting attempt ", send + 1, " of ", kMaxSends);
-    }
-    created = store.CreateIfAbsent(path, bytes);
-    in_flight |= KindOf(created.status()) == ErrorKind::kCommitUnknown;
-  }
-  if (created.ok() && *created) return true;
-
-  // Even "taken" may be the work of a request of ours whose reply was lost.
-  Result<Manifest> stored;
-  for (int read = 0; read < kMaxSends && !stored.ok(); ++read) {
-    stored = ReadManifest(store, manifest.version);
-  }
-  if (stored.ok()) return stored->commit_id == manifest.commit_id;
-  if (KindOf(stored.status()) == ErrorKind::kNotFound && !created.ok() && !in_flight) {
-    return created.status();
-  }
-  return CommitUnknown("version ", manifest.version, " of '", store.uri(),
-                       "' may or may not have been committed, so its files were kept: ",
-                       (created.ok() ? stored.status() : created.status()).message());
-}
-
-Manifest NextManifest(const Snapshot& latest, const std::string& operation) {
-  Manifest next = latest.manifest();
-  ++next.version;
-  next.commit_id = RandomName();
-  next.operation = operation;
-  next.turn_us = 0;
-  return next;
-}
-
 // Null if another writer got there first.
 Result<SnapshotPtr> TryCommit(const SnapshotPtr& latest, const CommitPlan& plan) {
-  Store& store = *latest->store();
-  Attempt attempt{*latest, NextManifest(*latest, plan.operation), NewFiles(latest->store())};
-  const Result<bool> changed = plan.change(attempt);
-  if (KindOf(changed.status()) == ErrorKind::kNotFound &&
-      FindLatestVersion(store, latest->version()).ValueOr(0) > latest->version()) {
-    return nullptr;  // `latest` was superseded, and clean-up may have taken what the change read
+  if (plan.queueing) {
+    const Result<bool> is_quick = plan.queueing->catch_up ? plan.queueing->catch_up(*latest) : true;
+    if (WasOvertaken(*latest, is_quick.status())) return nullptr;
+    ARROW_RETURN_NOT_OK(is_quick);
+    if (*is_quick) return latest->family().commit_queue()->Try(latest, plan);
   }
+  Attempt attempt = StartAttempt(*latest, plan.operation);
+  const Result<bool> changed = ApplyPlan(plan, attempt);
+  if (WasOvertaken(*latest, changed.status())) return nullptr;
   ARROW_RETURN_NOT_OK(changed);
   if (!*changed) return latest;
-  if (plan.files != nullptr) ARROW_RETURN_NOT_OK(CheckAllStillThere(store, plan.files->paths()));
   ARROW_RETURN_NOT_OK(CheckInterruptNow());
-
-  attempt.next.timestamp_us = std::max(NowMicroseconds(), attempt.next.timestamp_us);
-  const Result<bool> published = Publish(store, attempt.next);
-  if (published.ok() && !*published) return nullptr;
-  attempt.files.Settle(published.status());
-  if (plan.files != nullptr) plan.files->Settle(published.status());
-  ARROW_RETURN_NOT_OK(published);
-  NoteLatestVersion(store, attempt.next.version);
-  Log(LogTopic::kCommit, LogLevel::kInfo, "committed version ", attempt.next.version, " of ",
-      Quoted{store.uri()}, ": ", attempt.next.operation);
-  return std::make_shared<Snapshot>(latest->store(), std::move(attempt.next), latest.get());
+  return FinishAttempt(attempt, {&plan.files, 1});
 }
 
 // A random pause keeps writers that collided from colliding again.
@@ -102,16 +54,15 @@ void BackOff(int attempt) {
 
 // Returns once the writer whose turn it is has committed, or its time is up.
 Status AwaitTurnOfOther(const Snapshot& latest) {
-  constexpr auto kPollTime = std::chrono::milliseconds(10);
+  const std::chrono::milliseconds poll_time(latest.store()->can_map() ? 1 : 10);
   const Manifest& manifest = latest.manifest();
   const Microseconds turn = std::min(Microseconds(manifest.turn_us), kLongestTurn);
   const Microseconds used(std::max<int64_t>(NowMicroseconds() - manifest.timestamp_us, 0));
   for (const auto end = std::chrono::steady_clock::now() + turn - used;
-       std::chrono::steady_clock::now() < end; std::this_thread::sleep_for(kPollTime)) {
+       std::chrono::steady_clock::now() < end; std::this_thread::sleep_for(poll_time)) {
     ARROW_RETURN_NOT_OK(CheckInterrupt());
-    ARROW_ASSIGN_OR_RAISE(const bool over, latest.store()->Exists(VersionedPath(
-                                               kManifestFolder, latest.version() + 1)));
-    if (over) break;
+    ARROW_ASSIGN_OR_RAISE(const int64_t now, FindLatestVersion(*latest.store(), latest.version()));
+    if (now != latest.version()) break;
   }
   return Status::OK();
 }
@@ -162,7 +113,10 @@ Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan) {
   };
   TurnTaker turns(plan.operation);
   for (int attempt = 0; attempt < kMaxCommitAttempts; ++attempt) {
-    ARROW_ASSIGN_OR_RAISE(latest, open_latest());
+    // The queue looks for itself.
+    if (attempt > 0 || !plan.queueing) {
+      ARROW_ASSIGN_OR_RAISE(latest, open_latest());
+    }
     if (turns.MustWaitAt(*latest)) {
       ARROW_RETURN_NOT_OK(AwaitTurnOfOther(*latest));
       ARROW_ASSIGN_OR_RAISE(latest, open_latest());
@@ -174,7 +128,7 @@ Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan) {
     Log(LogTopic::kCommit, LogLevel::kInfo, "another writer took version ", latest->version() + 1,
         " of ", Quoted{base->store()->uri()}, " before attempt ", attempt + 1, " of this ",
         plan.operation);
-    if (plan.asks_for_turn) {
+    if (plan.is_slow && plan.is_slow()) {
       ARROW_RETURN_NOT_OK(turns.AfterLostRace(latest, duration_cast<Microseconds>(took)));
     }
     BackOff(attempt);

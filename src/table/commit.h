@@ -1,37 +1,12 @@
 // Makes the next version.
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
 
-#include "store/new_files.h"
-#include "table/manifest.h"
-#include "table/snapshot.h"
+#include "table/attempt.h"
 
 namespace pilum {
-
-// One try at a commit. `next` starts as a copy of the manifest of `latest`, with a new version and
-// commit id. The `files` are removed if another writer gets there first.
-struct Attempt {
-  const Snapshot& latest;
-  Manifest next;
-  NewFiles files;
-};
-
-struct CommitPlan {
-  std::string operation;
-  // Edits `attempt.next`, or returns false if there is nothing to commit. It runs again on the new
-  // latest version after each lost race, which is what makes writes serializable.
-  std::function<Result<bool>(Attempt& attempt)> change;
-  // The files written beforehand, which are kept if the commit lands or may have.
-  NewFiles* files = nullptr;
-  // Stands in for OpenLatest.
-  std::function<Result<SnapshotPtr>(const SnapshotPtr& known)> open_latest;
-  // For a change that has work to do for every row that others add, and so could lose every race.
-  // After a few it commits a version that asks the others to wait for it briefly.
-  bool asks_for_turn = false;
-};
 
 // Returns the version that was made, or the latest if there was nothing to commit.
 Result<SnapshotPtr> Commit(const SnapshotPtr& base, const CommitPlan& plan);

@@ -1,154 +1,157 @@
 #include "table/compact.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/log.h"
 #include "table/commit.h"
-#include "table/compact_groups.h"
+#include "table/compaction_plan.h"
 #include "table/fragment_lists.h"
 #include "table/fragment_set.h"
 #include "table/fragment_writer.h"
 #include "table/scan.h"
+#include "table/scratch_table.h"
 
 namespace pilum {
 namespace {
 
-// Whether more than `threshold` of the file is deleted rows and dropped columns.
-class Staleness {
- public:
-  Staleness(const Manifest& manifest, const RowSet& live, double threshold)
-      : has_dropped_columns_(manifest.next_field_id > std::ssize(manifest.field_ids)),
-        live_(live),
-        threshold_(threshold) {}
-
-  Result<std::vector<bool>> Of(const FragmentSet& files) const {
-    if (has_dropped_columns_) ARROW_RETURN_NOT_OK(files.OpenAll());
-    std::vector<bool> stale;
-    for (size_t i = 0; i < files.size(); ++i) {
-      const FragmentRecord& record = files.record(i);
-      const auto rows = static_cast<double>(CountIn(record, live_));
-      double unused = static_cast<double>(record.num_rows) - rows;  // in rows
-      if (has_dropped_columns_) {
-        ARROW_ASSIGN_OR_RAISE(const FragmentFile* file, files.File(i));
-        unused += rows * static_cast<double>(file->DroppedBytes()) /
-                  static_cast<double>(record.file.size);
-      }
-      stale.push_back(unused > threshold_ * static_cast<double>(record.num_rows));
-    }
-    return stale;
-  }
-
- private:
-  bool has_dropped_columns_;
-  RowSet live_;
-  double threshold_;
+struct CompactedGroup {
+  ColumnGroup old;
+  std::vector<FragmentRecord> files;
 };
 
-// Decides which fragments go, and which ranges of row ids are written anew.
-class CompactionPlan {
- public:
-  CompactionPlan(const FragmentSet& fragments, const RowSet& live, int64_t target,
-                 const std::vector<bool>& is_stale, SmallFragments small)
-      : target_(target) {
-    for (size_t i = 0; i < fragments.size(); ++i) {
-      const FragmentRecord& fragment = fragments.record(i);
-      const int64_t rows = CountIn(fragment, live);
-      const bool stale = is_stale[i];
-      if (rows == 0) {
-        removed.push_back(fragment.id);
-      } else if (stale || (rows < target && small == SmallFragments::kJoin)) {
-        group_.push_back({&fragment, stale});
-        group_rows_ += rows;
-      } else {
-        CloseGroup();
-      }
-    }
-    CloseGroup();
+// A table through which files of the group are written, with the columns that it still has.
+SnapshotPtr TableOfGroup(const Snapshot& base, const ColumnGroup& group) {
+  arrow::FieldVector fields;
+  std::vector<int32_t> ids;
+  const std::vector<StoredColumn> columns = StoredColumns(base.manifest(), group);
+  for (int i = 0; i < std::ssize(columns); ++i) {
+    if (columns[i].field_id < 0) continue;
+    fields.push_back(base.schema()->field(i));
+    ids.push_back(columns[i].field_id);
   }
+  return ScratchTable(base.store(), arrow::schema(std::move(fields)), {}, std::move(ids));
+}
 
-  std::vector<int64_t> removed;
-  RowRanges ranges;
+class Compaction {
+ public:
+  Compaction(SnapshotPtr base, int64_t target_rows)
+      : base_(std::move(base)), target_rows_(target_rows), files_(base_->store()) {}
+
+  Result<Compacted> Run(const CompactionPlan& plan) {
+    ARROW_ASSIGN_OR_RAISE(const auto added, Write(*base_, plan.fragments));
+    std::vector<int64_t> removed;
+    removed.reserve(plan.fragments.removed.size());
+    for (const FragmentRecord& fragment : plan.fragments.removed) removed.push_back(fragment.id);
+    std::vector<CompactedGroup> groups;
+    for (size_t i = 0; i < plan.groups.size(); ++i) {
+      if (plan.groups[i].removed.empty()) continue;
+      ARROW_ASSIGN_OR_RAISE(groups.emplace_back(), WriteGroup(i, plan.groups[i]));
+    }
+    if (removed.empty() && groups.empty()) return Compacted{base_};
+
+    const auto change = [&](Attempt& attempt) -> Result<bool> {
+      ARROW_RETURN_NOT_OK(CheckFilesStillFit(*base_, attempt.latest));
+      ARROW_RETURN_NOT_OK(ReplaceFragments(attempt, removed, added));
+      for (const CompactedGroup& group : groups) ARROW_RETURN_NOT_OK(ReplaceGroup(attempt, group));
+      return true;
+    };
+    ARROW_ASSIGN_OR_RAISE(SnapshotPtr made, Commit(base_, {.operation = "compact",
+                                                           .change = change,
+                                                           .files = &files_,
+                                                           .is_slow = Always,
+                                                           .queueing = Queueing()}));
+    CompactReport report = {std::ssize(removed), std::ssize(added), 0, bytes_written_};
+    for (const FragmentRecord& fragment : added) report.rows_rewritten += fragment.num_rows;
+    return Compacted{std::move(made), report};
+  }
 
  private:
-  struct Candidate {
-    const FragmentRecord* fragment;
-    bool stale;
-  };
-
-  // Neighbours are joined only if that leaves fewer fragments.
-  void CloseGroup() {
-    const bool join = !group_.empty() && (group_rows_ - 1) / target_ + 1 < std::ssize(group_);
-    if (join) {
-      ranges.emplace_back(group_.front().fragment->first_row_id,
-                          group_.back().fragment->end_row_id);
+  // With the columns of `table`.
+  Result<std::vector<FragmentRecord>> Write(const Snapshot& table, const Rewrites& rewrites) {
+    std::vector<FragmentRecord> records;
+    for (const RowSet& rows : rewrites.written) {
+      ARROW_ASSIGN_OR_RAISE(const auto reader,
+                            ScanRows(*base_, rows, {.columns = table.schema()->field_names()}));
+      ARROW_ASSIGN_OR_RAISE(const auto written,
+                            WriteFragments(table, *reader, {target_rows_, rows}, files_));
+      records.insert(records.end(), written.begin(), written.end());
     }
-    for (const auto& [fragment, stale] : group_) {
-      if (join || stale) removed.push_back(fragment->id);
-      if (!join && stale) ranges.emplace_back(fragment->first_row_id, fragment->end_row_id);
-    }
-    group_.clear();
-    group_rows_ = 0;
+    for (const FragmentRecord& record : records) bytes_written_ += record.file.size;
+    return records;
   }
 
-  int64_t target_;
-  std::vector<Candidate> group_;
-  int64_t group_rows_ = 0;
+  Result<CompactedGroup> WriteGroup(size_t number, const Rewrites& rewrites) {
+    CompactedGroup group = {base_->manifest().column_groups[number]};
+    ARROW_ASSIGN_OR_RAISE(group.files, Write(*TableOfGroup(*base_, group.old), rewrites));
+    std::set<RowId> removed;
+    for (const FragmentRecord& file : rewrites.removed) removed.insert(file.first_row_id);
+    ARROW_ASSIGN_OR_RAISE(const auto fragments, base_->Fragments());
+    const FragmentSet& stored = *fragments->groups()[number];
+    for (size_t i = 0; i < stored.size(); ++i) {
+      if (!removed.contains(stored.record(i).first_row_id)) group.files.push_back(stored.record(i));
+    }
+    std::ranges::sort(group.files, {}, &FragmentRecord::first_row_id);
+    return group;
+  }
+
+  static Status ReplaceGroup(Attempt& attempt, const CompactedGroup& group) {
+    if (std::erase(attempt.next.column_groups, group.old) == 0) {
+      return CommitConflict("another writer has dropped or compacted columns of '",
+                            attempt.latest.store()->uri(), "'");
+    }
+    return AddColumnGroup(attempt, group.old.field_ids, group.files);
+  }
+
+  SnapshotPtr base_;
+  int64_t target_rows_;
+  NewFiles files_;
+  int64_t bytes_written_ = 0;
 };
 
 }  // namespace
 
-Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions& options,
-                                   SmallFragments small) {
-  const int64_t target =
-      options.target_rows_per_fragment.value_or(WriteOptions().max_rows_per_file);
+Result<CompactionPolicy> PolicyFor(const CompactOptions& options) {
+  const std::optional<int64_t> target = options.target_rows_per_fragment;
   const double threshold = options.materialize_deletions_threshold;
-  if (target <= 0) return InvalidInput("target_rows_per_fragment must be positive, not ", target);
+  if (target && *target <= 0) {
+    return InvalidInput("target_rows_per_fragment must be positive, not ", *target);
+  }
   if (!(threshold >= 0 && threshold <= 1)) {
     return InvalidInput("materialize_deletions_threshold must be from 0 to 1, not ", threshold);
   }
+  CompactionPolicy policy = target ? CompactionPolicy::ToTarget(*target) : CompactionPolicy();
+  policy.stale_share = threshold;
+  return policy;
+}
+
+Result<CompactReport> PlanCompaction(const Snapshot& base, const CompactionPolicy& policy) {
+  ARROW_ASSIGN_OR_RAISE(const CompactionPlan plan, CompactionPlan::Make(base, policy));
+  CompactReport report = {.fragments_removed = std::ssize(plan.fragments.removed),
+                          .bytes_written = plan.fragments.estimated_bytes};
+  for (const RowSet& rows : plan.fragments.written) {
+    report.fragments_added += (rows.count() - 1) / policy.target_rows + 1;
+    report.rows_rewritten += rows.count();
+  }
+  for (const Rewrites& group : plan.groups) report.bytes_written += group.estimated_bytes;
+  return report;
+}
+
+Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactionPolicy& policy) {
   LoggedWork work(LogTopic::kMaintain, "compacting ", Quoted{base->store()->uri()});
-  ARROW_ASSIGN_OR_RAISE(const auto fragments, base->Fragments());
-  ARROW_ASSIGN_OR_RAISE(const RowSet live, base->LiveRows());
-  const Staleness staleness(base->manifest(), live, threshold);
-  ARROW_ASSIGN_OR_RAISE(const std::vector<bool> is_stale, staleness.Of(*fragments));
-  const CompactionPlan plan(*fragments, live, target, is_stale, small);
-
-  NewFiles files(base->store());
-  std::vector<FragmentRecord> added;
-  for (const auto& [begin, end] : plan.ranges) {
-    const RowSet rows = live.Intersect(RowSet::Range(begin, end));
-    ARROW_ASSIGN_OR_RAISE(const auto reader, ScanRows(*base, rows, {}));
-    ARROW_ASSIGN_OR_RAISE(const auto written,
-                          WriteFragments(*base, *reader, {target, rows}, files));
-    added.insert(added.end(), written.begin(), written.end());
-  }
-  Compacted done{base, {std::ssize(plan.removed), std::ssize(added)}};
-  std::vector<TrimmedGroup> groups;
-  for (size_t i = 0; i < fragments->groups().size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(const std::vector<bool> stale, staleness.Of(*fragments->groups()[i]));
-    ARROW_ASSIGN_OR_RAISE(auto group, TrimGroup(*base, i, plan.ranges, stale, files));
-    if (group) groups.push_back(std::move(*group));
-  }
-  if (plan.removed.empty() && groups.empty()) {
+  ARROW_ASSIGN_OR_RAISE(const CompactionPlan plan, CompactionPlan::Make(*base, policy));
+  ARROW_ASSIGN_OR_RAISE(Compacted done, Compaction(base, policy.target_rows).Run(plan));
+  const CompactReport& report = done.report;
+  if (done.snapshot == base) {
     work.Finish("nothing to do");
-    return done;
+  } else {
+    work.Finish(report.fragments_removed, " fragments replaced by ", report.fragments_added, "; ",
+                report.rows_rewritten, " rows rewritten, ", report.bytes_written, " bytes written");
   }
-
-  const auto change = [&](Attempt& attempt) -> Result<bool> {
-    ARROW_RETURN_NOT_OK(CheckFilesStillFit(*base, attempt.latest));
-    ARROW_RETURN_NOT_OK(ReplaceFragments(attempt, plan.removed, added));
-    for (const TrimmedGroup& group : groups) ARROW_RETURN_NOT_OK(ReplaceGroup(attempt, group));
-    return true;
-  };
-  ARROW_ASSIGN_OR_RAISE(done.snapshot, Commit(base, {"compact", change, &files}));
-  for (const FragmentRecord& fragment : added) {
-    done.report.rows_rewritten += fragment.num_rows;
-    done.report.bytes_written += fragment.file.size;
-  }
-  for (const TrimmedGroup& group : groups) done.report.bytes_written += group.bytes_written;
-  work.Finish(plan.removed.size(), " fragments replaced by ", added.size(), "; ",
-              done.report.rows_rewritten, " rows rewritten, ", done.report.bytes_written,
-              " bytes written");
   return done;
 }
 

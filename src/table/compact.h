@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pilum/table_options.h"
+#include "table/compaction_policy.h"
 #include "table/snapshot.h"
 
 namespace pilum {
@@ -12,11 +13,13 @@ struct Compacted {
   CompactReport report;
 };
 
-enum class SmallFragments { kJoin, kLeave };  // those that need no rewriting themselves
+Result<CompactionPolicy> PolicyFor(const CompactOptions& options);
+
+// What CompactFragments would report, with an estimate of the bytes.
+Result<CompactReport> PlanCompaction(const Snapshot& base, const CompactionPolicy& policy);
 
 // Plans on `base` and commits on the latest version. CommitConflict if another compaction, an
 // overwrite or a restore got to the same fragments first.
-Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactOptions& options,
-                                   SmallFragments small = SmallFragments::kJoin);
+Result<Compacted> CompactFragments(const SnapshotPtr& base, const CompactionPolicy& policy);
 
 }  // namespace pilum

@@ -98,9 +98,9 @@ class Copier {
     ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> leftovers, ListOwnFiles(*destination_));
     // Without a pin, as on a read-only source, a clean-up can make the copy fail but not go wrong.
     Pin pin(source_);
-    ARROW_ASSIGN_OR_RAISE(const bool exists, source_->store()->Exists(VersionedPath(
-                                                 kManifestFolder, source_->version())));
-    if (!exists) return NoDataset(*source_->store());
+    ARROW_ASSIGN_OR_RAISE(const int64_t latest,
+                          FindLatestVersion(*source_->store(), source_->version()));
+    if (latest == 0) return NoDataset(*source_->store());
     static_cast<void>(pin.Create());
 
     ARROW_RETURN_NOT_OK(FindFiles());

@@ -48,6 +48,7 @@ Result<RowSet> ReadLiveRows(const Snapshot& snapshot) {
 
 Status AddDeletions(Attempt& attempt, const RowSet& rows) {
   if (rows.empty()) return Status::OK();
+  attempt.rows.deleted = attempt.rows.deleted.Union(rows);
   Manifest& next = attempt.next;
   ARROW_ASSIGN_OR_RAISE(RowSet deleted, RecentDeletions(attempt.latest, next));
   deleted = deleted.Union(rows);

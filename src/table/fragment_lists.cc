@@ -56,6 +56,7 @@ Status AppendFragments(Attempt& attempt, std::vector<FragmentRecord> fragments) 
     fragment.id = next.next_fragment_id++;
     fragment.first_row_id = next.next_row_id;
     fragment.end_row_id = next.next_row_id += fragment.num_rows;
+    attempt.rows.appended.push_back(fragment);
     next.recent_fragments.push_back(std::move(fragment));
   }
   return SpillRecentFragments(attempt);

@@ -48,7 +48,10 @@ Result<SnapshotPtr> CommitIndex(const SnapshotPtr& base, const std::string& name
     }
     return true;
   };
-  return Commit(base, {.operation = std::string(operation), .change = change});
+  return Commit(base, {.operation = std::string(operation),
+                       .change = change,
+                       .is_slow = Always,
+                       .queueing = Queueing()});
 }
 
 Result<SnapshotPtr> ReplaceIndex(const SnapshotPtr& base, const IndexRecord& old,

@@ -35,6 +35,15 @@ struct IndexRevision {
   std::optional<IndexRecord> record;  // nothing if no file was written
 };
 
+// How far an index is behind its rows.
+struct IndexBacklog {
+  int64_t indexed = 0;
+  int64_t unindexed = 0;
+  int64_t deleted = 0;      // rows that Optimize would attend to
+  bool is_overdue = false;  // it has work to do whatever the rows are
+  double loss_ratio = 1;
+};
+
 // Stateless. To add one, list it in maintain/index_kinds.cc.
 class IndexKind {
  public:
@@ -57,10 +66,20 @@ class IndexKind {
   virtual Result<IndexRevision> Optimize(const IndexJob& job, const IndexRecord& record,
                                          const OptimizeOptions& options) const = 0;
 
+  // It is asked after every few writes, so it must be quick.
+  virtual Result<IndexBacklog> Backlog(const Snapshot& snapshot,
+                                       const IndexRecord& record) const = 0;
+
   virtual Result<IndexStats> Stats(const Snapshot& snapshot, const IndexRecord& record) const = 0;
 
   // Reads all of the index, which also verifies it.
   virtual Status Prewarm(const Snapshot& snapshot, const IndexRecord& record) const = 0;
+
+  // If queries of this handle have opened `old`, does for its successor what they would do first.
+  virtual Status TakeOver(const Snapshot& /*before*/, const IndexRecord& /*old*/,
+                          const Snapshot& /*after*/, const IndexRecord& /*successor*/) const {
+    return Status::OK();
+  }
 
   // On object storage, loads the metadata that the first query would have to wait for.
   virtual Status Preload(const Snapshot&, const IndexRecord&) const { return Status::OK(); }

@@ -104,8 +104,8 @@ struct Manifest {
 
 Result<std::string> SerializeManifest(const Manifest& manifest);
 
-// Clean-up replaces a manifest by a stub, which keeps only the version and the commit id, and so
-// requires no feature. Parsing a stub gives a manifest with no schema.
+// Where clean-up must keep a manifest's name taken, it leaves a stub, which has only the version
+// and the commit id, and so requires no feature. Parsing a stub gives a manifest with no schema.
 Result<std::string> SerializeStub(const Manifest& manifest);
 inline bool IsStub(const Manifest& manifest) { return manifest.schema == nullptr; }
 

@@ -11,8 +11,6 @@
 namespace pilum {
 namespace {
 
-constexpr size_t kRandomSuffixSize = 33;  // a dash and a random name
-
 std::string NewVersionedPath(std::string_view folder, int64_t version) {
   return VersionedPath(folder, version, Concat("-", RandomName()));
 }

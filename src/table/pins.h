@@ -3,8 +3,8 @@
 // Whoever needs a version creates a pin and then reads the cut-off; clean-up creates its cut-off
 // and then reads the pins and the tags. So one of the two always sees the other.
 //
-// A version below the cut-off lives on while a tag names it. It then has an exemption: a file by
-// which a later clean-up finds it among the stubs. Whoever relies on such a tag adds an exemption
+// A version below the cut-off lives on while a tag names it. It then has an exemption: a file
+// that says so even while the tag is damaged. Whoever relies on such a tag adds an exemption
 // before reading it, and clean-up spares a version that gains one while it looks. So the version
 // is safe even if its tags are replaced faster than clean-up can read them.
 #pragma once

@@ -98,6 +98,20 @@ Result<IndexRevision> SegmentedKind::Optimize(const IndexJob& job, const IndexRe
   return revision;
 }
 
+Result<IndexBacklog> SegmentedKind::Backlog(const Snapshot& snapshot,
+                                            const IndexRecord& record) const {
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Coverage> segments, Segments(snapshot, record));
+  ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
+  IndexBacklog backlog = {.indexed = live.count() - RowsAfter(segments, live),
+                          .unindexed = RowsAfter(segments, live),
+                          .is_overdue = 2 * segments.size() < record.files.size()};
+  for (const Coverage& segment :
+       std::span(segments).subspan(SegmentPolicy().SegmentsToKeep(segments, live))) {
+    backlog.deleted += segment.num_rows - segment.CountIn(live);
+  }
+  return backlog;
+}
+
 Result<IndexStats> SegmentedKind::Stats(const Snapshot& snapshot, const IndexRecord& record) const {
   ARROW_ASSIGN_OR_RAISE(const std::vector<Coverage> segments, Segments(snapshot, record));
   ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());

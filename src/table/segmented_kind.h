@@ -47,6 +47,7 @@ class SegmentedKind : public IndexKind {
  public:
   Result<IndexRevision> Optimize(const IndexJob& job, const IndexRecord& record,
                                  const OptimizeOptions& options) const final;
+  Result<IndexBacklog> Backlog(const Snapshot& snapshot, const IndexRecord& record) const final;
   Result<IndexStats> Stats(const Snapshot& snapshot, const IndexRecord& record) const override;
 
  protected:

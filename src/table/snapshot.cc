@@ -8,6 +8,7 @@
 #include "base/fork_safe_lock.h"
 #include "table/deletions.h"
 #include "table/fragment_set.h"
+#include "table/snapshot_family.h"
 #include "table/versions.h"
 
 namespace pilum {
@@ -17,34 +18,33 @@ std::string QuotedList(const std::vector<std::string>& names) {
   return text;
 }
 
-// All of it is under ForkSafeLock(this).
+// All of it is under the family's lock.
 struct Snapshot::Cache {
-  using Tagged = std::map<std::string, Object, std::less<>>;
+  using Objects = SnapshotFamily::Objects;
 
-  std::map<std::string, Tagged, std::less<>> objects;  // by path; the empty one holds the memos
-  std::shared_ptr<Tagged> lasting = std::make_shared<Tagged>();  // under its own lock
-  // Those of a relative until this version's are loaded.
+  // By path; the empty one holds the memos.
+  std::map<std::string, std::shared_ptr<Objects>, std::less<>> files = {
+      {"", std::make_shared<Objects>()}};
+  std::shared_ptr<Objects> lasting;
   std::shared_ptr<const FragmentSet> fragments;
-  bool fragments_loaded = false;
 };
 
 Snapshot::Snapshot(std::shared_ptr<Store> store, Manifest manifest, const Snapshot* relative)
     : store_(std::move(store)),
       manifest_(std::make_unique<Manifest>(std::move(manifest))),
+      family_(relative != nullptr ? relative->family_ : std::make_shared<SnapshotFamily>()),
       cache_(std::make_unique<Cache>()) {
-  if (relative == nullptr) return;
-  const std::vector<FileRef> files = manifest_->DirectFiles();
-  const Cache& known = *relative->cache_;
-  const auto lock = ForkSafeLock(&known);
-  cache_->fragments = known.fragments;
-  if (relative->manifest_->epoch == manifest_->epoch) cache_->lasting = known.lasting;
-  for (const FileRef& file : files) {
-    const auto found = known.objects.find(file.path);
-    if (found != known.objects.end()) cache_->objects.insert(*found);
+  const bool same_epoch = relative != nullptr && relative->manifest_->epoch == manifest_->epoch;
+  cache_->lasting = same_epoch ? relative->cache_->lasting : std::make_shared<Cache::Objects>();
+  for (FileRef& file : manifest_->DirectFiles()) cache_->files[std::move(file.path)];
+  const auto lock = ForkSafeLock(family_.get());
+  for (auto& [path, objects] : cache_->files) {
+    if (objects == nullptr) objects = family_->ObjectsOf(path);
   }
+  family_->Join(version());
 }
 
-Snapshot::~Snapshot() = default;
+Snapshot::~Snapshot() { family_->Leave(version()); }
 
 int64_t Snapshot::version() const { return manifest_->version; }
 const std::shared_ptr<arrow::Schema>& Snapshot::schema() const { return manifest_->schema; }
@@ -105,15 +105,15 @@ Result<RowSet> Snapshot::FragmentRows(int64_t fragment_id) const {
 }
 
 Result<std::shared_ptr<const FragmentSet>> Snapshot::Fragments() const {
-  std::shared_ptr<const FragmentSet> relative;
   {
-    const auto lock = ForkSafeLock(cache_.get());
-    if (cache_->fragments_loaded) return cache_->fragments;
-    relative = cache_->fragments;
+    const auto lock = ForkSafeLock(family_.get());
+    if (cache_->fragments != nullptr) return cache_->fragments;
   }
-  ARROW_ASSIGN_OR_RAISE(const auto loaded, FragmentSet::Load(store_, *manifest_, relative.get()));
-  const auto lock = ForkSafeLock(cache_.get());
-  if (!std::exchange(cache_->fragments_loaded, true)) cache_->fragments = loaded;
+  ARROW_ASSIGN_OR_RAISE(const auto loaded,
+                        FragmentSet::Load(store_, *manifest_, family_->NewestFragments().get()));
+  family_->OfferFragments(loaded, manifest_->timestamp_us);
+  const auto lock = ForkSafeLock(family_.get());
+  if (cache_->fragments == nullptr) cache_->fragments = loaded;
   return cache_->fragments;
 }
 
@@ -142,23 +142,34 @@ Result<std::shared_ptr<const CheckedFile>> Snapshot::OpenFile(const FileRef& fil
   return Cached<CheckedFile>(file, "checked file", [&] { return CheckedFile::Open(store_, file); });
 }
 
+void Snapshot::Forget(const FileRef& file, std::string_view tag) const {
+  Object forgotten;  // it ends outside the lock
+  const auto lock = ForkSafeLock(family_.get());
+  const auto objects = cache_->files.find(file.path);
+  if (objects != cache_->files.end()) forgotten.swap((*objects->second)[std::string(tag)]);
+}
+
 Snapshot::Object Snapshot::Find(std::string_view path, std::string_view tag) const {
-  const auto lock = ForkSafeLock(cache_.get());
-  const auto tagged = cache_->objects.find(path);
-  if (tagged == cache_->objects.end()) return nullptr;
-  const auto object = tagged->second.find(tag);
-  return object == tagged->second.end() ? nullptr : object->second;
+  const auto lock = ForkSafeLock(family_.get());
+  const auto objects = cache_->files.find(path);
+  if (objects == cache_->files.end()) return nullptr;
+  const auto object = objects->second->find(tag);
+  return object == objects->second->end() ? nullptr : object->second;
 }
 
 Snapshot::Object Snapshot::Keep(std::string_view path, std::string_view tag, Object object) const {
-  const auto lock = ForkSafeLock(cache_.get());
-  Object& kept = cache_->objects[std::string(path)][std::string(tag)];
+  const auto lock = ForkSafeLock(family_.get());
+  auto objects = cache_->files.find(path);
+  if (objects == cache_->files.end()) {
+    objects = cache_->files.emplace(path, family_->ObjectsOf(path)).first;
+  }
+  Object& kept = (*objects->second)[std::string(tag)];
   if (kept == nullptr) kept = std::move(object);
   return kept;
 }
 
 Snapshot::Object Snapshot::KeepLasting(std::string_view key, Object object) const {
-  const auto lock = ForkSafeLock(cache_->lasting.get());
+  const auto lock = ForkSafeLock(family_.get());
   Object& kept = (*cache_->lasting)[std::string(key)];
   if (kept == nullptr) kept = std::move(object);
   return kept;

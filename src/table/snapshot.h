@@ -18,6 +18,7 @@
 namespace pilum {
 
 class FragmentSet;
+class SnapshotFamily;
 struct Manifest;
 
 inline constexpr char kRowIdColumn[] = "_rowid";
@@ -28,7 +29,7 @@ std::string QuotedList(const std::vector<std::string>& names);
 // Immutable and thread-safe; always held by a SnapshotPtr. Making one reads no file.
 class Snapshot : public std::enable_shared_from_this<Snapshot> {
  public:
-  // It shares what `relative`, if not null, has cached of the files that both refer to.
+  // It joins the family of `relative`, if that is not null, and so shares its caches.
   Snapshot(std::shared_ptr<Store> store, Manifest manifest, const Snapshot* relative);
   ~Snapshot();
 
@@ -37,6 +38,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   const std::shared_ptr<Store>& store() const { return store_; }
   const std::shared_ptr<arrow::Schema>& schema() const;
   RowId next_row_id() const;
+  SnapshotFamily& family() const { return *family_; }
 
   const std::vector<IndexRecord>& indexes() const;
   const IndexRecord* FindIndex(std::string_view name) const;
@@ -55,8 +57,8 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   Result<std::shared_ptr<const VectorColumn>> OpenVectorColumn(std::string_view name) const;
   Result<std::shared_ptr<const CheckedFile>> OpenFile(const FileRef& file) const;  // cached
 
-  // An object derived from one file. It is kept, and handed on to the handle's later snapshots for
-  // as long as they refer to that file. `load` may itself call Cached or Memo, and threads that
+  // An object derived from one file. It is kept for as long as one of the handle's snapshots
+  // refers to that file. `load` may itself call Cached or Memo, and threads that
   // miss together may each run it. Errors are not cached.
   template <typename T>
   Result<std::shared_ptr<const T>> Cached(
@@ -65,7 +67,13 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
     return Typed<T>(file.path, tag, load);
   }
 
-  // The same for an object of this version alone. It must not hold the snapshot.
+  bool IsCached(const FileRef& file, std::string_view tag) const {
+    return Find(file.path, tag) != nullptr;
+  }
+  // Drops such an object, which this version has no use for.
+  void Forget(const FileRef& file, std::string_view tag) const;
+
+  // Like Cached, for an object of this version alone. It must not hold the snapshot.
   template <typename T>
   Result<std::shared_ptr<const T>> Memo(
       std::string_view key, const std::function<Result<std::shared_ptr<const T>>()>& load) const {
@@ -100,6 +108,7 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
 
   std::shared_ptr<Store> store_;
   std::unique_ptr<const Manifest> manifest_;
+  std::shared_ptr<SnapshotFamily> family_;
   std::unique_ptr<Cache> cache_;
 };
 

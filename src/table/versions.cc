@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "base/interrupt.h"
 #include "store/posix_file.h"
+#include "table/snapshot_family.h"
 #include "table/tags.h"
+#include "table/version_files.h"
 
 namespace pilum {
 namespace {
@@ -38,7 +41,7 @@ Result<int64_t> HighestVersionIn(Store& store, const std::string& folder) {
   return highest;
 }
 
-// A manifest's name is never freed, so the versions have no gaps and can be bisected.
+// Finds a manifest whose successor was missing at some moment.
 Result<int64_t> SearchUpwards(Store& store, int64_t present) {
   int64_t step = 1;
   for (;; present += step, step *= 2) {
@@ -50,6 +53,38 @@ Result<int64_t> SearchUpwards(Store& store, int64_t present) {
     if (found) present += step;
   }
   return present;
+}
+
+struct LatestVersion {
+  int64_t version = 0;
+  Result<Manifest> manifest;
+
+  // Before clean-up removes a manifest, it removes the one before or makes it a stub. So one that
+  // is whole after its successor was seen missing was the latest then.
+  bool IsCertain() const { return manifest.ok() ? !IsStub(*manifest) : !IsLost(manifest.status()); }
+};
+
+Result<LatestVersion> ReadLatest(Store& store, int64_t known) {
+  ARROW_ASSIGN_OR_RAISE(bool found, HasManifest(store, known));
+  if (!found) {
+    known = ReadHint(store);
+    ARROW_ASSIGN_OR_RAISE(found, HasManifest(store, known));
+  }
+  LatestVersion latest;
+  ARROW_ASSIGN_OR_RAISE(latest.version, found ? SearchUpwards(store, known)
+                                              : HighestVersionIn(store, kManifestFolder));
+  if (latest.version > 0) {
+    latest.manifest = ReadManifest(store, latest.version);
+    if (latest.IsCertain()) return latest;
+  }
+  // The search ended among removed versions. From the cut-off on there are no gaps.
+  do {
+    ARROW_ASSIGN_OR_RAISE(const int64_t cutoff, HighestVersionIn(store, kCutoffFolder));
+    if (cutoff <= latest.version) break;
+    ARROW_ASSIGN_OR_RAISE(latest.version, SearchUpwards(store, cutoff));
+    latest.manifest = ReadManifest(store, latest.version);
+  } while (!latest.IsCertain());
+  return latest;
 }
 
 Status DamagedLatest(Store& store, int64_t version, const Status& damage) {
@@ -104,12 +139,11 @@ Status RemovedByCleanUp(const Store& store, int64_t version) {
 }
 
 Result<int64_t> FindLatestVersion(Store& store, int64_t known) {
-  ARROW_ASSIGN_OR_RAISE(bool found, HasManifest(store, known));
-  if (!found) {
-    known = ReadHint(store);
-    ARROW_ASSIGN_OR_RAISE(found, HasManifest(store, known));
+  ARROW_ASSIGN_OR_RAISE(const LatestVersion latest, ReadLatest(store, known));
+  if (latest.version > 0 && !IsLost(latest.manifest.status())) {
+    ARROW_RETURN_NOT_OK(latest.manifest);
   }
-  return found ? SearchUpwards(store, known) : HighestVersionIn(store, kManifestFolder);
+  return latest.version;
 }
 
 void NoteLatestVersion(Store& store, int64_t version) {
@@ -161,29 +195,26 @@ Status ExplainMissingFile(Store& store, int64_t version, const Status& status) {
 }
 
 Result<SnapshotPtr> OpenLatest(const std::shared_ptr<Store>& store, const SnapshotPtr& relative) {
-  ARROW_ASSIGN_OR_RAISE(int64_t version,
-                        FindLatestVersion(*store, relative ? relative->version() : 0));
-  if (version == 0 && relative && relative->version() == 0) return relative;
-  if (version == 0) return NoDataset(*store);
-  while (true) {
-    Result<Manifest> manifest = ReadManifest(*store, version);
+  for (int64_t tried = 0;;) {
+    ARROW_ASSIGN_OR_RAISE(LatestVersion latest,
+                          ReadLatest(*store, relative ? relative->version() : 0));
+    auto& [version, manifest] = latest;
+    if (version == 0 && relative && relative->version() == 0) return relative;
+    if (version == 0) return NoDataset(*store);
     if (KindOf(manifest.status()) == ErrorKind::kCorrupt) {
       return DamagedLatest(*store, version, manifest.status());
     }
-    ARROW_RETURN_NOT_OK(manifest);
-    if (relative && relative->manifest().commit_id == manifest->commit_id && !IsStub(*manifest)) {
-      return relative;
-    }
-    if (!IsStub(*manifest)) {
-      return std::make_shared<Snapshot>(store, std::move(*manifest), relative.get());
-    }
-    // Others committed and cleaned up since the search.
-    ARROW_ASSIGN_OR_RAISE(const int64_t later, SearchUpwards(*store, version));
-    if (later == version) {
-      return Corrupt("'", store->Describe(VersionedPath(kManifestFolder, version + 1)),
+    if (!latest.IsCertain()) {
+      const int64_t missing = manifest.ok() ? version + 1 : version;
+      return Corrupt("'", store->Describe(VersionedPath(kManifestFolder, missing)),
                      "' is missing, and the versions before it were removed by clean-up");
     }
-    version = later;
+    ARROW_RETURN_NOT_OK(manifest);
+    if (relative && relative->manifest().commit_id == manifest->commit_id) return relative;
+    SnapshotPtr opened = std::make_shared<Snapshot>(store, std::move(*manifest), relative.get());
+    if (!opened->family().IsTooLate(version) || std::exchange(tried, version) == version) {
+      return opened;
+    }
   }
 }
 
@@ -193,6 +224,7 @@ Result<SnapshotPtr> OpenVersion(const std::shared_ptr<Store>& store, int64_t ver
   if (!found) {
     ARROW_ASSIGN_OR_RAISE(const int64_t latest, FindLatestVersion(*store, 0));
     if (latest == 0) return NoDataset(*store);
+    if (version > 0) ARROW_RETURN_NOT_OK(CheckNotCleanedUp(*store, version));
     return NotFound("'", store->uri(), "' has no version ", version, "; the latest is ", latest);
   }
   Result<Manifest> manifest = ReadManifest(*store, version);
@@ -212,7 +244,7 @@ Result<std::vector<VersionInfo>> ListVersions(Store& store, int64_t known) {
   for (const int64_t version : numbers) {
     ARROW_RETURN_NOT_OK(CheckInterrupt());
     const Result<Manifest> manifest = ReadManifest(store, version);
-    if (KindOf(manifest.status()) == ErrorKind::kCorrupt) continue;
+    if (IsLost(manifest.status())) continue;
     ARROW_RETURN_NOT_OK(manifest);
     if (IsStub(*manifest)) continue;
     const std::chrono::system_clock::time_point time(

@@ -16,6 +16,8 @@ namespace pilum {
 inline constexpr char kManifestFolder[] = "manifests";
 inline constexpr char kCutoffFolder[] = "cutoffs";
 
+inline constexpr size_t kRandomSuffixSize = 33;  // a dash and a random name
+
 // "<folder>/<version, 12 digits or more><suffix>.arrow", and back; 0 for any other name.
 std::string VersionedPath(std::string_view folder, int64_t version, std::string_view suffix = "");
 int64_t VersionInPath(std::string_view folder, std::string_view path, size_t suffix_size = 0);
@@ -35,7 +37,7 @@ Result<int64_t> FindLatestVersion(Store& store, int64_t known);
 // Call after committing `version`. Now and then it notes where the search can start.
 void NoteLatestVersion(Store& store, int64_t version);
 
-Result<Manifest> ReadManifest(Store& store, int64_t version);  // may be a stub
+Result<Manifest> ReadManifest(Store& store, int64_t version);  // may be a stub, or NotFound
 // The newest sound version below `version`, which is a stub if there is none.
 Result<Manifest> LastGoodManifest(Store& store, int64_t version);
 

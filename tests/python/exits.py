@@ -139,20 +139,22 @@ CALLS = {
     "hybrid_search": lambda ds: ds.search(VECTORS[:4], text=["wing café"] * 4, group_by="id"),
     "optimize": lambda ds: (ds.insert(FEW), ds.optimize.optimize_indices(progress_callback=pause)),
     "tidy": lambda ds: (ds.optimize.compact_files(), ds.cleanup_old_versions(timedelta(hours=1))),
+    "maintain": lambda ds: (ds.insert(ROWS), ds.maintain(progress_callback=pause)),
+    "auto_maintain": lambda ds: (ds.insert(ROWS), ds.upsert(FEW), ds.search(VECTORS[0])),
 }
 CALLS |= {f"logged_{kind}": logged(CALLS[kind]) for kind in ("index", "optimize", "upsert")}
 
 
-def exit_during(call, uri):
+def exit_during(kind, uri):
     """Runs in the child, whose threads call without end."""
-    ds = pilum.dataset(uri, storage_options=options)
+    ds = pilum.dataset(uri, storage_options=options, auto_maintain=kind == "auto_maintain")
     started = threading.Barrier(THREADS + 1)
 
     def serve():
         started.wait()
         while True:
             with contextlib.suppress(pilum.CommitConflict):
-                call(ds)
+                CALLS[kind](ds)
 
     for _ in range(THREADS):
         threading.Thread(target=serve, daemon=True).start()
@@ -170,7 +172,7 @@ def check_exit(kind):
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             os.dup2(errors.fileno(), 2)
             signal.alarm(60)
-            exit_during(CALLS[kind], uri)
+            exit_during(kind, uri)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         errors.seek(0)
         printed = errors.read().decode(errors="replace")

@@ -49,6 +49,10 @@ class Oracle:
     def restore(self, number):
         self.versions[self.number + 1] = replace(self.versions[number], epoch=self.number + 1)
 
+    def clean_up_untagged(self):
+        """A clean-up with a long grace takes only the old versions that have lost their tags."""
+        self._spared &= set(self.tags.values())
+
     def clean_up(self):
         """Returns the versions that are left, and notes how many went."""
         before = self._spared | set(range(self.oldest, self.number + 1))

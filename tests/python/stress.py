@@ -3,7 +3,8 @@
 Each of four writers follows a fixed plan of steps, one commit each, so its rows tell how far it has
 come. It counts in shared memory the steps that were acknowledged. In any version, each writer's
 rows must be exactly those after some step: not before the last one that was acknowledged when the
-version was opened, and at most one step past that count.
+version was opened, and at most one step past that count. The writers also maintain in the
+background.
 """
 
 import argparse
@@ -112,10 +113,10 @@ class Stress:
         ds.create_index("vector", target_partition_size=40).create_scalar_index("key")
         ds.create_scalar_index("text", "INVERTED")
 
-    def check_latest(self):
+    def check_latest(self, auto_maintain=False):
         """Opens the latest version, and returns it with the steps that each writer has in it."""
         least = self.acknowledged.copy()
-        ds = pilum.dataset(self.uri)
+        ds = pilum.dataset(self.uri, auto_maintain=auto_maintain)
         most = self.acknowledged + 1
         table = ds.to_table(with_row_id=True)
         writers, ids, vectors = np.array(table["writer"]), np.array(table["id"]), table["vector"]
@@ -142,7 +143,7 @@ class Stress:
     def write(self, slot):
         while True:
             try:
-                ds, steps = self.check_latest()
+                ds, steps = self.check_latest({"older_than": timedelta(seconds=slot % 2)})
                 break
             except pilum.NotFound as error:
                 expect_cleaned_up(error)
@@ -171,7 +172,7 @@ class Stress:
                 "vector", random.choice(INDEX_TYPES), target_partition_size=40, replace=True
             )
         )
-        calls.append(self.overwrite_too_late)
+        calls += [self.overwrite_too_late, lambda: ds.maintain(timedelta(0))]
         calls += [lambda: self.change_columns(ds, f"added_{slot}")] * 4
         calls += [lambda: self.tag_and_copy(ds, f"tag_{slot}"), lambda: self.erase(ds)]
         while True:
@@ -258,6 +259,8 @@ class Stress:
         ds, _ = self.check_latest()
         ds.validate()
         assert len(os.listdir(f"{self.uri}/data")) == len(ds.get_fragments())
+        assert len(os.listdir(f"{self.uri}/manifests")) <= 2  # the latest, and the hint
+        assert not os.listdir(f"{self.uri}/claims")
 
     def start(self, slot):
         def work():

@@ -449,9 +449,19 @@ def test_maintenance_gives_damage_no_new_checksum(tmp_path, maintain):
 
 def test_cleanup_deletes_only_what_pilum_wrote(uri, tmp_path):
     ds = copy_of("vectors", uri)
+    stubs = {f"manifests/{version:012}.arrow" for version in range(1, ds.version)}
     own = next((uri / "data").iterdir()).read_bytes()
     foreign = ["notes.txt", f"{uuid.uuid4().hex}.arrow", f"backup/data/{uuid.uuid4().hex}.arrow"]
-    for folder in ("data", "indexes", "lists", "deletions", "manifests", "cutoffs", "pins"):
+    for folder in (
+        "data",
+        "indexes",
+        "lists",
+        "deletions",
+        "manifests",
+        "cutoffs",
+        "pins",
+        "claims",
+    ):
         foreign += [f"{folder}/{name}" for name in ("mine.arrow", "1.arrow", "draft.tmp")]
         foreign.append(f"{folder}/mine/{uuid.uuid4().hex}.arrow")
     for name in foreign:
@@ -464,7 +474,7 @@ def test_cleanup_deletes_only_what_pilum_wrote(uri, tmp_path):
     outside.parent.mkdir()
     outside.write_bytes(own)
     os.symlink(outside.parent, uri / "indexes" / uuid.uuid4().hex)
-    kept = files_under(uri)
+    kept = {name: size for name, size in files_under(uri).items() if name not in stubs}
 
     for content in (own, own[:1000], b""):  # what killed writers leave
         (uri / "data" / f"{uuid.uuid4().hex}.arrow").write_bytes(content)

@@ -41,6 +41,7 @@ WEIGHTS = {
     "optimize": 6,
     "compact": 2,
     "cleanup": 1,
+    "maintain": 3,
     "reopen": 3,
     "checkout_latest": 3,
     "checkout_version": 1,
@@ -362,6 +363,15 @@ class History:
         compact = partial(ds.optimize.compact_files, *options)
         if not self.conflicts(ds, compact) and compact() and ds.version > self.oracle.number:
             self.oracle.commit()
+
+    def maintain(self, ds):
+        plan, report = ds.maintain(dry_run=True), ds.maintain()
+        assert report["compaction"]["rows_rewritten"] == plan["compaction"]["rows_rewritten"]
+        while self.oracle.number < ds.version:
+            self.oracle.commit()
+        self.oracle.clean_up_untagged()
+        for index in report["indices"]:
+            assert ds.stats.index_stats(index["index_name"])["num_unindexed_rows"] <= 32
 
     def cleanup(self, ds):
         report = ds.cleanup_old_versions(timedelta(0), delete_unverified=self.pick([False, True]))

@@ -55,10 +55,9 @@ TEST_F(FullDisk, ALaterCleanUpWritesWhatDidNotFit) {
   const std::string cutoff = VersionedPath(kCutoffFolder, 2);
   ASSERT_OK(CleanUpOnFullDisk());
   EXPECT_EQ(*disk_->ReadAll(cutoff), "");
-  EXPECT_FALSE(IsStub(*ReadManifest(*disk_, 1)));
+  EXPECT_ERROR(ReadManifest(*disk_, 1), kNotFound, "");
   ASSERT_OK(OpenThrough(disk_)->CleanupOldVersions(std::chrono::seconds(0)));
   EXPECT_TRUE(disk_->ReadAll(cutoff)->starts_with("ARROW1"));
-  EXPECT_TRUE(IsStub(*ReadManifest(*disk_, 1)));
 }
 
 }  // namespace

@@ -118,6 +118,11 @@ Result<bool> FaultyStore::CreateIfAbsent(const std::string& path, std::string_vi
   return RunFor<bool>(!bytes.empty(), [&] { return inner_->CreateIfAbsent(path, bytes); });
 }
 
+Status FaultyStore::Announce(const std::string& marker, std::string_view bytes) {
+  if (announcement_hook_) std::exchange(announcement_hook_, nullptr)();
+  return Store::Announce(marker, bytes);
+}
+
 Status FaultyStore::Replace(const std::string& path, std::string_view bytes,
                             Durability durability) {
   bytes_written_ += std::ssize(bytes);

@@ -33,6 +33,7 @@ class FaultyStore final : public Store {
 
   // Runs once, just before the next CreateIfAbsent of a path that starts with `prefix`.
   void BeforeCreating(std::string prefix, std::function<void()> action);
+  void BeforeAnnouncing(std::function<void()> action) { announcement_hook_ = std::move(action); }
 
   int64_t operations() const { return operations_; }
   int64_t round_trips() const { return round_trips_; }  // calls of Read and ReadAll
@@ -48,6 +49,7 @@ class FaultyStore final : public Store {
   Result<std::vector<ListedFile>> List(const std::string& folder) override;
   Result<std::unique_ptr<FileWriter>> Create(const std::string& path) override;
   Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) override;
+  Status Announce(const std::string& marker, std::string_view bytes) override;
   Status Replace(const std::string& path, std::string_view bytes, Durability durability) override;
   Status Delete(const std::string& path) override;
 
@@ -67,6 +69,7 @@ class FaultyStore final : public Store {
   std::atomic<int64_t> operations_ = 0, round_trips_ = 0, bytes_read_ = 0, bytes_written_ = 0;
   std::string hook_prefix_;
   std::function<void()> hook_;
+  std::function<void()> announcement_hook_;
   std::mutex mutex_;
   std::set<std::string> unsynced_;  // under mutex_
 };

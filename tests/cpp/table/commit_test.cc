@@ -2,6 +2,7 @@
 #include "table/commit.h"
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "edit/changes.h"
 #include "support/faulty_store.h"
@@ -107,6 +108,29 @@ TEST_F(Race, AnUpsertOutlastsAWriterOfOneOfItsKeys) {
   EXPECT_EQ(*slow_.CountRows({"id = 11 AND text = 'row 103'"}), 1);
 }
 
+// Each try of the upsert loses to another insert.
+TEST_F(Race, ALargeUpsertReadsOnlyWhatCameSinceAndThenAsksForATurn) {
+  constexpr int64_t kRows = 20'000;
+  ASSERT_OK(other_.Insert(TestRows(30, kRows)));
+  ASSERT_OK(other_.CreateScalarIndex("id"));
+  const auto remote = std::make_shared<FaultyStore>(store_, /*can_map=*/false);
+  std::vector<int64_t> bytes_read;
+  std::function<void()> overtake = [&] {
+    bytes_read.push_back(remote->bytes_read());
+    if (bytes_read.size() > 5) return;
+    remote->BeforeCreating(kManifestFolder, overtake);
+    ASSERT_OK(other_.Insert(TestRows(-1, 0)));
+  };
+  remote->BeforeCreating(kManifestFolder, overtake);
+  ASSERT_OK_AND_ASSIGN(const WriteCounts counts,
+                       OpenThrough(remote)->Upsert(TestRows(0, kRows), {"id"}));
+  EXPECT_EQ(counts.num_updated_rows, kRows);
+  ASSERT_GT(bytes_read[0], 8 * kRows);
+  for (size_t i = 1; i < 5; ++i) EXPECT_LT(bytes_read[i] - bytes_read[i - 1], bytes_read[0] / 8);
+  const std::vector<VersionInfo> versions = *other_.Versions();
+  EXPECT_EQ(versions[versions.size() - 2].operation, "turn");
+}
+
 TEST_F(Race, AnOverwriteConflictsWithADeleteThatOvertakesIt) {
   const SnapshotPtr replaced = *OpenLatest(watched_, nullptr);
   BeforeCommit([&] { return other_.Delete({"id = 0"}).status(); });
@@ -191,13 +215,15 @@ TEST_F(Race, AnInterruptedWriteLeavesNothing) {
 TEST(CommitCost, FindingTheLatestVersionTakesAFewProbes) {
   const auto store = std::make_shared<FaultyStore>(TempStore());
   for (int64_t version = 1; version <= 1000; ++version) {
-    ASSERT_OK(store->CreateIfAbsent(VersionedPath(kManifestFolder, version), ""));
+    ASSERT_OK(store->CreateIfAbsent(
+        VersionedPath(kManifestFolder, version),
+        *SerializeManifest({.version = version, .schema = arrow::schema(arrow::FieldVector())})));
     NoteLatestVersion(*store, version);
     for (const int64_t known : {int64_t{0}, int64_t{1}, version, version + 5}) {
       const int64_t before = store->operations();
       ASSERT_EQ(*FindLatestVersion(*store, known), version);
-      // Three to find a start, then 2 log2(n) + 1 to cover the n versions after it.
-      ASSERT_LE(store->operations() - before, known == 1 ? 1 + 19 : 3 + 11);
+      // Three to find a start, then 2 log2(n) + 1 to cover the n versions after it, and one read.
+      ASSERT_LE(store->operations() - before, (known == 1 ? 1 + 19 : 3 + 11) + 1);
     }
   }
 }

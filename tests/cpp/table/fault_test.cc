@@ -141,6 +141,7 @@ TEST(Damage, InAnyKindOfFileIsCorruptOrHarmless) {
   ASSERT_OK(dataset.CreateScalarIndex("id"));
   ASSERT_OK(dataset.CreateIndex("vector", {.index = {"IVF_SQ", "l2", 4}}));
   ASSERT_OK(dataset.CleanupOldVersions(std::chrono::seconds(0)));
+  ASSERT_OK(store->CreateIfAbsent(VersionedPath(kManifestFolder, 1), *SerializeStub({1})));
   NoteLatestVersion(*store, 32);
   ASSERT_OK_AND_ASSIGN(const auto expected, OpenAndRead(store));
 

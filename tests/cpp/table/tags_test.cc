@@ -39,7 +39,7 @@ Status CheckVersion(const StorePtr& store, int64_t version) {
 
 // Cleans up, and expects exactly these versions and their files to be left.
 void ExpectCleansUpTo(const StorePtr& store, const Numbers& versions, bool was_killed = false) {
-  ASSERT_OK(CleanUp(store, kAtOnce, /*delete_unverified=*/was_killed));
+  ASSERT_OK(CleanUp(store, {kAtOnce, /*delete_unverified=*/was_killed}));
   Numbers listed;
   for (const VersionInfo& info : ListVersions(*store, 0).ValueOrDie())
     listed.push_back(info.version);
@@ -110,7 +110,7 @@ TEST(TagFaults, Delete) {
 TEST(TagFaults, CreateBelowTheCutOff) {
   const StorePtr original = FourVersions();
   ASSERT_OK(CreateTag(original, "first", 2));
-  ASSERT_OK(CleanUp(original, kAtOnce, false));
+  ASSERT_OK(CleanUp(original, {kAtOnce}));
   ExpectAtomicChange(*original, 0, 2,
                      [](const StorePtr& store) { return CreateTag(store, "t", 2); });
 }
@@ -119,7 +119,7 @@ TEST(TagFaults, CleanUpPassesOverATagAndFindsItAgain) {
   const StorePtr original = FourVersions();
   ASSERT_OK(CreateTag(original, "t", 2));
   ForEveryFault(*original, [](const StorePtr& sound, const StorePtr& faulty, Fault fault) {
-    const Result<CleanupReport> report = CleanUp(faulty, kAtOnce, false);
+    const Result<CleanupReport> report = CleanUp(faulty, {kAtOnce});
     if (fault == Fault::kDiskFull) {
       ASSERT_OK(report);
       EXPECT_EQ(report->versions_removed, 2);
@@ -128,7 +128,7 @@ TEST(TagFaults, CleanUpPassesOverATagAndFindsItAgain) {
     ASSERT_OK(CheckVersion(sound, 2));
     ASSERT_OK(DeleteTag(*sound, "t"));
     ExpectCleansUpTo(sound, {4});
-    EXPECT_TRUE(IsStub(*ReadManifest(*sound, 2)));
+    EXPECT_ERROR(ReadManifest(*sound, 2), kNotFound, "");
   });
 }
 
@@ -136,14 +136,14 @@ TEST(TagFaults, CleanUpFreesAVersionThatLostItsTag) {
   const StorePtr original = FourVersions();
   ASSERT_OK(CreateTag(original, "kept", 1));
   ASSERT_OK(CreateTag(original, "t", 2));
-  ASSERT_OK(CleanUp(original, kAtOnce, false));
+  ASSERT_OK(CleanUp(original, {kAtOnce}));
   ASSERT_OK(DeleteTag(*original, "t"));
   ForEveryFault(*original, [](const StorePtr& sound, const StorePtr& faulty, Fault fault) {
-    const Result<CleanupReport> report = CleanUp(faulty, kAtOnce, false);
+    const Result<CleanupReport> report = CleanUp(faulty, {kAtOnce});
     if (fault == Fault::kDiskFull) {
       ASSERT_OK(report);
       EXPECT_EQ(PathsIn(*sound, kDataFolder).size(), 2U);
-      EXPECT_EQ(report->versions_removed + CleanUp(sound, kAtOnce, false)->versions_removed, 1);
+      EXPECT_EQ(report->versions_removed + CleanUp(sound, {kAtOnce})->versions_removed, 1);
     }
     ExpectCleansUpTo(sound, {1, 4});
     EXPECT_EQ(ListExemptions(*sound)->size(), 1U);
@@ -153,7 +153,7 @@ TEST(TagFaults, CleanUpFreesAVersionThatLostItsTag) {
 TEST(TagFaults, RestoreFromBelowTheCutOff) {
   const StorePtr original = FourVersions();
   ASSERT_OK(CreateTag(original, "t", 2));
-  ASSERT_OK(CleanUp(original, kAtOnce, false));
+  ASSERT_OK(CleanUp(original, {kAtOnce}));
   ForEveryFault(*original, [](const StorePtr& sound, const StorePtr& faulty, Fault) {
     const Status status = [&]() -> Status {
       ARROW_ASSIGN_OR_RAISE(const Dataset latest, OpenThrough(faulty));
@@ -161,7 +161,7 @@ TEST(TagFaults, RestoreFromBelowTheCutOff) {
       return tagged.Restore();
     }();
     ASSERT_OK(DeleteTag(*sound, "t"));
-    ASSERT_OK(CleanUp(sound, kAtOnce, true));
+    ASSERT_OK(CleanUp(sound, {kAtOnce, true}));
     ASSERT_OK_AND_ASSIGN(const Dataset dataset, OpenThrough(sound));
     ASSERT_OK(dataset.Validate());
     const bool restored = dataset.version() == 5;
@@ -183,23 +183,23 @@ TEST_F(TagRace, OneOfTwoEqualCreatesWins) {
 }
 
 TEST_F(TagRace, CleanUpSparesAVersionThatIsBeingTagged) {
-  watched_->BeforeCreating(kTagFolder, [&] { ASSERT_OK(CleanUp(store_, kAtOnce, false)); });
+  watched_->BeforeCreating(kTagFolder, [&] { ASSERT_OK(CleanUp(store_, {kAtOnce})); });
   ASSERT_OK(CreateTag(watched_, "t", 2));
   ExpectCleansUpTo(store_, {2, 4});
 }
 
 TEST_F(TagRace, CleanUpSeesATagThatCameBeforeItsCutOff) {
   watched_->BeforeCreating(kCutoffFolder, [&] { ASSERT_OK(CreateTag(store_, "t", 2)); });
-  ASSERT_OK(CleanUp(watched_, kAtOnce, false));
+  ASSERT_OK(CleanUp(watched_, {kAtOnce}));
   ExpectCleansUpTo(store_, {2, 4});
 }
 
 TEST_F(TagRace, AVersionPassesFromOneTagToAnother) {
   ASSERT_OK(CreateTag(store_, "old", 2));
-  ASSERT_OK(CleanUp(store_, kAtOnce, false));
+  ASSERT_OK(CleanUp(store_, {kAtOnce}));
   watched_->BeforeCreating(kTagFolder, [&] {
     ASSERT_OK(DeleteTag(*store_, "old"));
-    ASSERT_OK(CleanUp(store_, kAtOnce, false));
+    ASSERT_OK(CleanUp(store_, {kAtOnce}));
   });
   ASSERT_OK(CreateTag(watched_, "new", 2));
   ExpectCleansUpTo(store_, {2, 4});
@@ -207,7 +207,7 @@ TEST_F(TagRace, AVersionPassesFromOneTagToAnother) {
 
 TEST_F(TagRace, AVersionThatLostItsLastTagTakesNoNewOne) {
   ASSERT_OK(CreateTag(store_, "old", 2));
-  ASSERT_OK(CleanUp(store_, kAtOnce, false));
+  ASSERT_OK(CleanUp(store_, {kAtOnce}));
   watched_->BeforeCreating(kCutoffFolder, [&] { ASSERT_OK(DeleteTag(*store_, "old")); });
   EXPECT_ERROR(CreateTag(watched_, "new", 2), kNotFound, "removed by clean-up");
   ExpectCleansUpTo(store_, {4});
@@ -226,7 +226,7 @@ TEST(AbandonedFiles, GoAtOnceWhileLaterOnesStay) {
   ASSERT_OK_AND_ASSIGN(const std::vector<ListedFile> listed, ListOwnFiles(*store));
   const std::string late = leave_file();
 
-  ASSERT_OK(CleanUp(store, kAtOnce, false, listed));
+  ASSERT_OK(CleanUp(store, {.abandoned = listed}));
   EXPECT_FALSE(*store->Exists(early));
   EXPECT_TRUE(*store->Exists(late));
   ASSERT_OK(pin.CheckHeld());
