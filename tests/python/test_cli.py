@@ -232,10 +232,55 @@ def test_info_gives_advice_and_plots(result, text, uri, tmp_path, vectors):
     assert result("info", uri)["indices"][0]["advice"]["loss_ratio"] > 1.1
     assert "advice" not in result("info", uri, "--version", 2)["indices"][0]
     text("optimize", uri)
-    text("info", uri, "--plot", tmp_path / "health.png")
+    assert f"Wrote the plot to {tmp_path}/health.png" in text(
+        "info", uri, "--plot", tmp_path / "health"
+    )
     assert (tmp_path / "health.png").read_bytes().startswith(b"\x89PNG")
     history = plot.loss_history(pilum.dataset(uri))["vector_idx"]
     assert [point["version"] for point in history] == [2, 4]
+
+
+def test_the_plot_of_a_tiny_change_shows_the_threshold():
+    from matplotlib.figure import Figure
+
+    axes = Figure().subplots()
+    plot.draw_losses(axes, [{"version": 2, "loss_ratio": 1}, {"version": 4, "loss_ratio": 1.0001}])
+    bottom, top = axes.get_ylim()
+    assert bottom < 1 and top > 1.1
+    assert {line.get_label(): line.get_ydata()[0] for line in axes.lines}[
+        "retrain threshold"
+    ] == 1.1
+
+
+def test_info_says_what_maintain_then_does(result, text, uri, vectors):
+    ds = pilum.write_dataset(vectors, uri).create_index("vector")
+    assert "`pilum maintain` would find nothing" in text("info", uri)
+    for vector in vectors[:200]:
+        ds.insert(vector[None])
+    shown = text("info", uri)
+    assert "of indexes and" in shown and "of old versions; 202 versions" in shown
+    assert "`pilum maintain` would:\n  replace 200 fragments with 1" in shown
+    assert "update index vector_idx" in shown
+    assert result("info", uri)["maintenance"]["compaction"]["fragments_removed"] == 200
+    assert "Would replace 200 fragments" in text("maintain", uri, "--dry-run")
+    assert "Removed 203 versions" in text("maintain", uri, "--older-than", "0s")
+    assert text("maintain", uri) == "Nothing needs maintenance\n"
+    assert result("info", uri)["storage"]["old_bytes"] == 0
+
+
+def test_watch_maintains_after_writes(uri, vectors, interruptible):
+    ds = pilum.write_dataset(vectors, uri).create_index("vector")
+    command = ["-m", "pilum", "maintain", uri, "--watch", "--interval", "0.05", "--json"]
+    with subprocess.Popen(
+        [sys.executable, *command], env=child_environment(), stdout=subprocess.PIPE
+    ) as process:
+        try:
+            assert json.loads(process.stdout.readline())["indices"][0]["action"] == "none"
+            ds.insert(vectors[:100])
+            assert json.loads(process.stdout.readline())["indices"][0]["action"] != "none"
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
 
 
 def test_watch_optimizes_after_each_write(uri, vectors, interruptible):

@@ -17,6 +17,7 @@ from pilum.cli import (
     indexing,
     info,
     keeping,
+    maintain,
     output,
     reading,
     rows,
@@ -30,6 +31,7 @@ app.command()(indexing.index)
 app.command()(search.search)
 app.command("explain", help="Run a search, and show its steps in place of its rows.")(search.search)
 app.command()(search.calibrate)
+app.command()(maintain.maintain)
 app.command()(indexing.optimize)
 app.command()(segments.train)
 app.add_typer(segments.app, name="segment")

@@ -1,5 +1,6 @@
 """The commands that look at a dataset: info and verify."""
 
+import warnings
 from typing import Annotated, Any
 
 from typer import Option
@@ -7,6 +8,7 @@ from typer import Option
 import pilum
 from pilum.cli import options, output, plot
 from pilum.cli.indexing import describe_index
+from pilum.cli.maintain import describe_work
 
 _HEALTH = {
     "append": "behind its rows",
@@ -24,19 +26,37 @@ def summarize(ds: pilum.Dataset) -> dict[str, Any]:
         "num_rows": ds.count_rows(),
         "num_deleted_rows": sum(fragment.num_deleted_rows for fragment in fragments),
         "num_fragments": len(fragments),
+        "storage": ds.stats.storage_stats(),
         "columns": [{"name": field.name, "type": str(field.type)} for field in ds.schema],
         "indices": [ds.stats.index_stats(index["name"]) for index in ds.list_indices()],
     }
 
 
-def _add_plans(ds: pilum.Dataset, indexes: list[dict[str, Any]]) -> None:
-    """Notes what `optimize` would do, which only means something for the latest version."""
+def _add_plans(ds: pilum.Dataset, summary: dict[str, Any]) -> None:
+    """Notes what `maintain` and `optimize` would do. Only the latest version has such plans."""
     if ds.version != ds.latest_version:
         return
-    plans = {plan["index_name"]: plan for plan in ds.optimize.optimize_indices(dry_run=True)}
-    for stats in indexes:
+    try:
+        summary["maintenance"] = ds.maintain(dry_run=True)
+    except pilum.Corrupt as error:  # as with a damaged tag, which leaves the rest readable
+        warnings.warn(f"cannot plan maintenance: {error}", stacklevel=1)
+        return
+    plans = {plan["index_name"]: plan for plan in summary["maintenance"]["indices"]}
+    waiting = [name for name, plan in plans.items() if plan["action"] == "none"]
+    for plan in ds.optimize.optimize_indices(waiting, dry_run=True):
+        plans[plan["index_name"]] = plan
+    for stats in summary["indices"]:
         if plan := plans.get(stats["name"]):
             stats["advice"] = {key: plan[key] for key in ("action", "reason", "loss_ratio")}
+
+
+def _print_storage(stats: dict[str, int]) -> None:
+    output.say(
+        f"{output.size(stats['data_bytes'])} of data, {output.size(stats['index_bytes'])} of "
+        f"indexes and {output.size(stats['old_bytes'])} of old versions; "
+        f"{output.count(stats['num_versions'], 'version')} in "
+        f"{output.count(stats['num_files'], 'file')}"
+    )
 
 
 def _print_index(stats: dict[str, Any]) -> None:
@@ -60,7 +80,7 @@ def _print_index(stats: dict[str, Any]) -> None:
 def info(
     uri: options.DatasetUri,
     version: options.Version = None,
-    advice: Annotated[bool, Option(help="Plan an optimize, which reads the new rows.")] = True,
+    advice: Annotated[bool, Option(help="Plan maintenance, which reads the new rows.")] = True,
     plot_path: Annotated[
         str | None,
         Option("--plot", metavar="FILE", help="Draw loss over versions and partition sizes."),
@@ -68,13 +88,13 @@ def info(
     storage: options.Storage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the rows, columns and indexes of a dataset, with each index's health."""
+    """Show the rows, columns, indexes and size of a dataset, and what it needs."""
     ds = options.open_dataset(uri, storage, version)
     summary = summarize(ds)
     if advice:
-        _add_plans(ds, summary["indices"])
+        _add_plans(ds, summary)
     if plot_path is not None:
-        plot.draw(ds, summary["indices"], plot_path)
+        summary["plot"] = plot.draw(ds, summary["indices"], plot_path)
     if as_json:
         output.print_json(summary)
         return
@@ -84,12 +104,21 @@ def info(
         f"{output.count(summary['num_fragments'], 'fragment')}, "
         f"{summary['num_deleted_rows']:,} deleted and not yet compacted away"
     )
+    _print_storage(summary["storage"])
     output.say()
     columns = [{"column": column["name"], "type": column["type"]} for column in summary["columns"]]
     output.print_table(["column", "type"], columns)
     for stats in summary["indices"]:
         output.say()
         _print_index(stats)
+    if "maintenance" in summary:
+        work = describe_work(summary["maintenance"], planned=True)
+        output.say()
+        output.say("`pilum maintain` would" + (":" if work else " find nothing that pays"))
+        for line in work:
+            output.say(f"  {line}")
+    if plot_path is not None:
+        output.say(f"Wrote the plot to {summary['plot']}")
 
 
 def verify(

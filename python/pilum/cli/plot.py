@@ -8,6 +8,7 @@ import numpy as np
 import pilum
 
 _MAX_VERSIONS = 200
+_RETRAIN_RATIO = 1.1  # the default drift_threshold
 
 
 def loss_history(ds: pilum.Dataset) -> dict[str, list[dict[str, Any]]]:
@@ -23,13 +24,29 @@ def loss_history(ds: pilum.Dataset) -> dict[str, list[dict[str, Any]]]:
         past = ds.checkout_version(version)
         for index in past.list_indices():
             stats = past.stats.index_stats(index["name"])
-            losses = {key: stats[key] for key in ("avg_loss", "baseline_loss")}
+            losses = {key: stats[key] for key in ("avg_loss", "baseline_loss", "loss_ratio")}
             history.setdefault(index["name"], []).append({"version": version, **losses})
     return history
 
 
-def draw(ds: pilum.Dataset, indexes: list[dict[str, Any]], path: str) -> None:
-    """Two panels for each index: loss over versions, and partition sizes."""
+def draw_losses(axes: Any, points: list[dict[str, Any]]) -> None:
+    """The axis spans the baseline and the threshold, so that a small change looks small."""
+    ratios = [point["loss_ratio"] for point in points]
+    axes.plot([point["version"] for point in points], ratios, ".-", label="loss")
+    axes.axhline(1, color="grey", linestyle=":", label="baseline")
+    axes.axhline(_RETRAIN_RATIO, color="red", linestyle="--", label="retrain threshold")
+    lowest, highest = min(1, *ratios), max(_RETRAIN_RATIO, *ratios)
+    margin = (highest - lowest) / 4
+    axes.set(xlabel="version", ylabel="loss per row, times its baseline")
+    axes.set_ylim(max(lowest - margin, 0), highest + margin)
+    axes.set_xlim(points[0]["version"] - 1, points[-1]["version"] + 1)
+    axes.locator_params("x", integer=True)
+    axes.ticklabel_format(useOffset=False, style="plain")
+    axes.legend()
+
+
+def draw(ds: pilum.Dataset, indexes: list[dict[str, Any]], path: str) -> str:
+    """Two panels for each index: loss over versions, and partition sizes. Returns the file."""
     try:
         from matplotlib.figure import Figure
     except ImportError:
@@ -41,17 +58,16 @@ def draw(ds: pilum.Dataset, indexes: list[dict[str, Any]], path: str) -> None:
     figure = Figure(figsize=(11, 4 * len(indexes)), layout="constrained")
     grid = figure.subplots(len(indexes), 2, squeeze=False)
     for (losses, sizes), stats in zip(grid, indexes, strict=True):
-        points = history[stats["name"]]
-        for key, style in (("avg_loss", ".-"), ("baseline_loss", ".--")):
-            losses.plot([p["version"] for p in points], [p[key] for p in points], style, label=key)
-        losses.set(xlabel="version", ylabel="loss per row")
+        draw_losses(losses, history[stats["name"]])
         losses.set_title(f"{stats['name']}: loss", parse_math=False)
-        losses.locator_params("x", integer=True)
-        losses.legend()
         sizes.hist(stats["partition_sizes"], bins=40)
         sizes.set(xlabel="rows", ylabel="partitions")
         sizes.set_title(f"{stats['name']}: partition sizes", parse_math=False)
+    file = os.path.abspath(os.path.expanduser(path))
+    if not os.path.splitext(file)[1][1:]:
+        file = file.rstrip(".") + ".png"
     try:
-        figure.savefig(os.path.expanduser(path))
+        figure.savefig(file)
     except ValueError as error:  # an unknown file type
         raise pilum.InvalidInput(f"{path}: {error}") from None
+    return file
