@@ -28,6 +28,8 @@ COMMANDS = {
     "memory": "a build larger than its memory limit",
     "distributed": "builds on one and two Ray workers, beside the local build",
     "live": "filters, tenants, upserts and deletes",
+    "soak": "single-row writes and a reader on a collection that maintains itself",
+    "writers": "small writes from many threads, and a large write beside them",
     "filter_indexes": "filters on tags, nulls, prefixes and JSON, with and without indexes",
     "columns": "changes of rows and columns, beside Lance",
     "latency": "the cost of returning a table, and of opening a dataset",

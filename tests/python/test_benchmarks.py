@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import pilum
-from benchmarks import datasets, recipes, summary
-from benchmarks.commands import beir, compare, keywords
+from benchmarks import datasets, options, recipes, summary
+from benchmarks.commands import beir, compare, keywords, soak
 from benchmarks.engines import Sweep, ladder, one_at_a_time, probe_sweeps
 from benchmarks.keywords.pilum_engine import stop_words
 from benchmarks.keywords.texts import multiplied
@@ -125,6 +125,19 @@ def test_compare_builds_once_for_sets_with_the_same_rows(tmp_path, monkeypatch):
     assert [title.partition(" (")[0] for title in builds] == ["a.h5, c.h5", "b.h5"]
     reached = [each["set"] for each in summary.load([tmp_path]) if each["single recall"] >= 0.9]
     assert reached == ["a.h5", "c.h5", "b.h5"]
+
+
+def test_the_soak_agrees_with_its_model_and_notices_a_lost_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(options, "cache_folder", lambda: tmp_path)
+    vectors = np.random.default_rng(0).standard_normal((1200, 8), np.float32)
+    data = datasets.DataSet("made up", "l2", vectors[50:], None, vectors[:50], None, None)
+    monkeypatch.setattr(datasets, "load", lambda *_: data)
+    args = argparse.Namespace(set="", rows=1000, writes=150, checks=1, seed=0, index_type="AUTO")
+    (stretch,), (total,) = (table.rows for table in soak.run(args))
+    assert stretch["version"] > 150 and total["maintenance, MB"] > 0 and total["files left"] < 60
+    monkeypatch.setattr(pilum.Dataset, "insert", lambda *_: None)
+    with pytest.raises(RuntimeError, match="missing"):
+        list(soak.run(args))
 
 
 def test_a_looped_batch_pads_short_answers():
