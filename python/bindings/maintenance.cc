@@ -75,7 +75,7 @@ nb::dict DescribeCleanup(const CleanupReport& report) {
 
 nb::dict CleanupOldVersions(Dataset& dataset, const nb::kwargs& given) {
   Arguments arguments(given);
-  const std::chrono::microseconds older_than(arguments.Require<int64_t>("microseconds"));
+  const std::chrono::microseconds older_than(arguments.Require<int64_t>("older_than"));
   const bool delete_unverified = arguments.Require<bool>("delete_unverified");
   return DescribeCleanup(
       Run([&] { return dataset.CleanupOldVersions(older_than, delete_unverified); }));
@@ -92,7 +92,7 @@ nb::dict EraseDeleted(Dataset& dataset, const nb::kwargs& given) {
 nb::dict Maintain(Dataset& dataset, const nb::kwargs& given) {
   Call call;
   Arguments arguments(given);
-  MaintainOptions options = {std::chrono::microseconds(arguments.Require<int64_t>("microseconds"))};
+  MaintainOptions options = {std::chrono::microseconds(arguments.Require<int64_t>("older_than"))};
   arguments.Read("dry_run", options.dry_run);
   arguments.Read("recurring", options.recurring);
   const Resources resources = ReadResources(arguments, call);

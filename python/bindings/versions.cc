@@ -17,7 +17,7 @@ void ConvertVersion(nb::handle value, OpenOptions& options) {
 AutoMaintainOptions ReadAutoMaintain(const nb::kwargs& given) {
   Arguments arguments(given);
   AutoMaintainOptions options = {
-      std::chrono::microseconds(arguments.Require<int64_t>("microseconds"))};
+      std::chrono::microseconds(arguments.Require<int64_t>("older_than"))};
   arguments.Read("num_threads", options.num_threads);
   arguments.Read("memory_limit", options.memory_limit);
   if (const nb::handle folder = arguments.Take("scratch_dir")) {

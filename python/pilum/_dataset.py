@@ -143,7 +143,7 @@ class Dataset(DatasetEditor):
         """
         microseconds = grace_microseconds(older_than)
         return self._core.maintain(
-            microseconds=microseconds, dry_run=dry_run, recurring=recurring, **resources
+            older_than=microseconds, dry_run=dry_run, recurring=recurring, **resources
         )
 
     @public
@@ -170,7 +170,7 @@ class Dataset(DatasetEditor):
         if error_if_tagged_old_versions:
             refuse_old_tagged_versions(self._core, grace)
         return self._core.cleanup_old_versions(
-            microseconds=grace_microseconds(grace), delete_unverified=delete_unverified
+            older_than=grace_microseconds(grace), delete_unverified=delete_unverified
         )
 
     @public

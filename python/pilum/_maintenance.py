@@ -5,8 +5,9 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from pilum import _core
-from pilum._checks import public, wrong_value
+from pilum._checks import public, unknown_option, wrong_value
 from pilum._model import IndexModel
+from pilum.errors import InvalidInput
 
 DEFAULT_GRACE = timedelta(days=7)
 _FOREVER = timedelta(days=36500)  # and still within the range of the engine's clock
@@ -15,8 +16,10 @@ _BACKGROUND_OPTIONS = ("older_than", "num_threads", "memory_limit", "scratch_dir
 
 def grace_period(older_than: object) -> timedelta:
     grace = DEFAULT_GRACE if older_than is None else older_than
-    if not isinstance(grace, timedelta) or grace < timedelta(0):
+    if not isinstance(grace, timedelta):
         raise wrong_value("older_than", "a timedelta of zero or more", grace)
+    if grace < timedelta(0):
+        raise InvalidInput(f"older_than must be a timedelta of zero or more, not {grace}")
     return grace
 
 
@@ -29,11 +32,12 @@ def background_options(auto_maintain: object) -> dict[str, Any] | None:
     if auto_maintain is False or auto_maintain is None:
         return None
     given = {} if auto_maintain is True else auto_maintain
-    if not isinstance(given, Mapping) or any(key not in _BACKGROUND_OPTIONS for key in given):
-        expected = f"True, False or a dict with some of {', '.join(_BACKGROUND_OPTIONS)}"
-        raise wrong_value("auto_maintain", expected, auto_maintain)
+    if not isinstance(given, Mapping):
+        raise wrong_value("auto_maintain", "True, False or a dict", auto_maintain)
+    if unknown := [key for key in given if key not in _BACKGROUND_OPTIONS]:
+        raise unknown_option(str(unknown[0]), _BACKGROUND_OPTIONS)
     options = dict(given)
-    options["microseconds"] = grace_microseconds(options.pop("older_than", None))
+    options["older_than"] = grace_microseconds(options.get("older_than"))
     return options
 
 

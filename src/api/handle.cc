@@ -49,7 +49,7 @@ class Handle::Position {
     if (!status.ok() && KindOf(status) != ErrorKind::kInterrupted) {
       Log(LogTopic::kMaintain, LogLevel::kWarning, "background maintenance of ",
           Quoted{snapshot()->store()->uri()}, " failed with ", ErrorName(KindOf(status)),
-          "; call maintain() to see why");
+          "; maintain() with the same options tells why");
     }
     return status;
   }
@@ -61,16 +61,19 @@ class Handle::Position {
 Handle::Handle(SnapshotPtr snapshot, const std::optional<AutoMaintainOptions>& auto_maintain)
     : position_(std::make_shared<Position>(std::move(snapshot))) {
   if (!auto_maintain) return;
-  const MaintainOptions options = {.older_than = auto_maintain->older_than, .recurring = true};
+  const std::chrono::microseconds grace = auto_maintain->older_than;
   const Resources resources = {
       .num_threads = auto_maintain->num_threads.value_or(std::max(AvailableCores() / 2, 1)),
       .memory_limit = auto_maintain->memory_limit,
       .scratch_dir = auto_maintain->scratch_dir};
   // On object storage even a look costs requests.
   const std::chrono::milliseconds rest(position_->snapshot()->store()->can_map() ? 50 : 1000);
-  maintenance_.emplace(
-      [=, position = position_] { return position->MaintainInBackground(options, resources); },
-      rest);
+  const auto run = [=, position = position_](bool is_last) {
+    return position->MaintainInBackground({.older_than = grace, .recurring = !is_last}, resources);
+  };
+  // By the last run, all the versions that the writes left have expired.
+  maintenance_.emplace(BackgroundJob::Plan{
+      run, rest, std::max<std::chrono::microseconds>(grace, std::chrono::seconds(1))});
 }
 
 SnapshotPtr Handle::snapshot() const { return position_->snapshot(); }

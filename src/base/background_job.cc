@@ -20,6 +20,7 @@ using JobClock = std::chrono::steady_clock;
 constexpr std::chrono::seconds kLongestRest{1};
 constexpr std::chrono::seconds kLongestRestAfterFailure{60};
 constexpr std::chrono::seconds kLongestWaitAtEnd{2};
+constexpr std::chrono::years kLongestQuiet{1};  // within the range of the clock
 
 }  // namespace
 
@@ -34,17 +35,21 @@ struct BackgroundJob::State {
   bool is_ended = false;
   int pauses = 0;
 
-  void Serve(std::function<Status()> run, JobClock::duration least_rest) {
+  void Serve(Plan plan) {
+    const JobClock::duration least_rest = plan.least_rest;
+    const auto quiet = std::min<std::chrono::microseconds>(plan.last_run_after, kLongestQuiet);
     JobClock::duration rest{0};
     Lock lock(mutex);
-    while (!changed.wait_for(lock, rest, [&] { return is_ended; }) && is_requested) {
+    for (bool is_last = false; !changed.wait_for(lock, rest, [&] { return is_ended; });) {
+      if (is_last && !is_requested) break;
+      is_last = !changed.wait_for(lock, quiet, [&] { return is_requested || is_ended; });
       changed.wait(lock, [&] { return pauses == 0 || is_ended; });
       if (is_ended) break;
       is_requested = false;
       is_running = true;
       lock.unlock();
       const auto start = JobClock::now();
-      const ErrorKind outcome = RunOnce(run);
+      const ErrorKind outcome = RunOnce([&] { return plan.run(is_last); });
       const JobClock::duration took = JobClock::now() - start;
       lock.lock();
       is_running = false;
@@ -59,7 +64,7 @@ struct BackgroundJob::State {
         is_requested |= outcome == ErrorKind::kOther && rest < kLongestRestAfterFailure;
       }
     }
-    run = nullptr;
+    plan.run = nullptr;
     has_thread = false;
     changed.notify_all();
   }
@@ -81,8 +86,7 @@ struct BackgroundJob::State {
   }
 };
 
-BackgroundJob::BackgroundJob(std::function<Status()> run, std::chrono::milliseconds least_rest)
-    : run_(std::move(run)), least_rest_(least_rest) {
+BackgroundJob::BackgroundJob(Plan plan) : plan_(std::move(plan)) {
   // For a program that exits with a job at work. It runs before Arrow's static objects end.
   [[maybe_unused]] static const int kExitHandler = std::atexit(StopOtherThreadsForExit);
   state_.Get();
@@ -100,9 +104,9 @@ void BackgroundJob::Request() noexcept {
   try {
     const std::shared_ptr<State> state = state_.Get();
     const State::Lock lock(state->mutex);
-    state->is_requested = true;
+    if (!std::exchange(state->is_requested, true)) state->changed.notify_all();
     if (state->has_thread) return;
-    std::thread(&State::Serve, state, run_, least_rest_).detach();
+    std::thread(&State::Serve, state, plan_).detach();
     state->has_thread = true;
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see the header
   }

@@ -10,14 +10,21 @@
 
 namespace pilum {
 
-// Thread-safe. The thread exists only while there is work. Exit interrupts a run; fork holds it at
-// its next check for interrupts, and the child starts its own at its first request.
+// Thread-safe. Exit interrupts a run; fork holds it at its next check for interrupts, and the child
+// starts its own thread at its first request.
 class BackgroundJob {
  public:
-  // After a run it rests as long as that took, but for `least_rest` at least and about a second at
-  // most. After a failure the rest doubles, and only an I/O error is tried again unasked. `run`
-  // must own what it uses, since it may outlive this object.
-  BackgroundJob(std::function<Status()> run, std::chrono::milliseconds least_rest);
+  struct Plan {
+    // It must own what it uses, since it may outlive the job.
+    std::function<Status(bool is_last)> run;
+    // After a run it rests as long as that took, but this long at least and about a second at most.
+    // After a failure the rest doubles, and only an I/O error is tried again unasked.
+    std::chrono::milliseconds least_rest{0};
+    // After this long without a request there is a last run, and the thread ends.
+    std::chrono::microseconds last_run_after{0};
+  };
+
+  explicit BackgroundJob(Plan plan);
   // Interrupts a run, and waits for it briefly.
   ~BackgroundJob();
   BackgroundJob(const BackgroundJob&) = delete;
@@ -33,8 +40,7 @@ class BackgroundJob {
  private:
   struct State;
 
-  std::function<Status()> run_;
-  std::chrono::milliseconds least_rest_;
+  Plan plan_;
   PerProcess<State> state_;
 };
 

@@ -11,6 +11,7 @@
 #include "table/compact.h"
 #include "table/fragment_set.h"
 #include "table/pins.h"
+#include "table/publish.h"
 #include "table/tags.h"
 #include "table/versions.h"
 
@@ -146,7 +147,11 @@ Result<CleanupReport> EraseDeleted(const SnapshotPtr& base, const Resources& res
   ARROW_RETURN_NOT_OK(CheckNoPinHoldsErased(*base));
   // Every write that made one of these files began before the commit below, and so cannot commit
   // them after it. What is left of them at the end can go, whatever its age.
-  ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> earlier_files, ListOwnFiles(*store));
+  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> earlier_files, ListOwnFiles(*store));
+  if (store->can_map()) {  // a claim there holds a schema, and without it its writer tries again
+    ARROW_ASSIGN_OR_RAISE(const std::vector<ListedFile> claims, store->List(kClaimFolder));
+    earlier_files.insert(earlier_files.end(), claims.begin(), claims.end());
+  }
   const auto begin = [&](Attempt& attempt) -> Result<bool> {
     ARROW_RETURN_NOT_OK(CheckSameEpoch(*base, attempt.latest));
     ++attempt.next.erasures;

@@ -31,7 +31,8 @@ Result<BuildContext> ContextFor(const SnapshotPtr& snapshot, const IndexRecord& 
 // What a backlog needs of a partition table.
 struct IndexedRows {
   RowSet covered;
-  RowSet counted;  // in the statistics of its runs
+  RowSet counted;  // in the statistics of its runs, or deleted before the build
+  int64_t entries = 0;
   bool deferred = false;
   double loss_ratio = 1;
 };
@@ -73,14 +74,16 @@ class VectorIndexKind final : public IndexKind {
       ARROW_ASSIGN_OR_RAISE(const PartitionTable table, OpenTable(snapshot, record));
       return std::make_shared<IndexedRows>(
           IndexedRows{table.covered, table.covered.Subtract(table.skipped).Subtract(table.retired),
-                      table.upkeep.deferred, LossRatio(table.AverageLoss(), table.baseline_loss)});
+                      table.live_count(), table.upkeep.deferred,
+                      LossRatio(table.AverageLoss(), table.baseline_loss)});
     };
     ARROW_ASSIGN_OR_RAISE(const FileRef head, HeadOf(record));
     ARROW_ASSIGN_OR_RAISE(const auto rows, snapshot.Cached<IndexedRows>(head, "rows", load));
     ARROW_ASSIGN_OR_RAISE(const RowSet live, snapshot.LiveRows());
     const int64_t indexed = rows->counted.Intersect(live).count();
     return IndexBacklog{indexed, live.Subtract(rows->covered).count(),
-                        rows->counted.count() - indexed, rows->deferred, rows->loss_ratio};
+                        std::min(rows->counted.count(), rows->entries) - indexed, rows->deferred,
+                        rows->loss_ratio};
   }
 
   Result<IndexStats> Stats(const Snapshot& snapshot, const IndexRecord& record) const override {

@@ -55,6 +55,7 @@ Result<bool> CreateManifest(Store& store, const Manifest& manifest, const std::s
 }
 
 // Clean-up takes a claim for abandoned after a week, or sooner if it is told that nothing writes.
+// On a disk the manifest cannot be created then, so this is for object storage.
 Status CheckClaimHeld(Store& store, int64_t version, const std::string& claim) {
   const auto safe = WithRetries<bool>([&]() -> Result<bool> {
     ARROW_ASSIGN_OR_RAISE(const bool held, store.Exists(claim));
@@ -78,7 +79,9 @@ Result<bool> Publish(Store& store, const Manifest& manifest) {
   Result<bool> landed = past.ok() ? Result<bool>(false) : past;
   if (!past.ValueOr(true)) landed = CreateManifest(store, manifest, claim, bytes);
   try {
-    if (landed.ValueOr(false)) ARROW_RETURN_NOT_OK(CheckClaimHeld(store, manifest.version, claim));
+    if (landed.ValueOr(false) && !store.can_map()) {
+      ARROW_RETURN_NOT_OK(CheckClaimHeld(store, manifest.version, claim));
+    }
     // A request that may yet land still needs its claim.
     if (KindOf(landed.status()) != ErrorKind::kCommitUnknown)
       static_cast<void>(store.Delete(claim));

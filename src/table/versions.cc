@@ -190,7 +190,11 @@ Status CheckNotCleanedUp(Store& store, int64_t version) {
 
 Status ExplainMissingFile(Store& store, int64_t version, const Status& status) {
   if (KindOf(status) != ErrorKind::kNotFound || version == 0) return status;
-  ARROW_RETURN_NOT_OK(CheckNotCleanedUp(store, version));
+  const Status kept = CheckNotCleanedUp(store, version);
+  if (KindOf(kept) == ErrorKind::kNotFound) {
+    return NotFound(kept.message(), ". To read on, check out the latest version");
+  }
+  ARROW_RETURN_NOT_OK(kept);
   return Corrupt("a file of version ", version, " is missing: ", status.message());
 }
 

@@ -49,6 +49,12 @@ def test_it_runs_on_object_storage(minio):
     assert ds.to_table()["id"].to_pylist() == list(range(1200))
 
 
+def test_old_versions_are_removed_after_the_writes_have_stopped(ds, uri):
+    ds = pilum.dataset(uri, auto_maintain={"older_than": timedelta(seconds=1)})
+    ds.delete("id = 0")
+    eventually(lambda: ds.stats.storage_stats()["old_bytes"] == 0)
+
+
 def test_no_write_or_search_fails_and_files_stay_few(uri, vectors):
     indexed(uri, vectors).create_scalar_index("id")
     ds, done = pilum.dataset(uri, auto_maintain=NO_GRACE), threading.Event()
@@ -140,7 +146,7 @@ def test_a_forked_child_has_its_own_and_both_exit_in_the_middle_of_it(uri, vecto
     ("options", "message"),
     [
         ({"auto_maintain": "yes"}, "auto_maintain"),
-        ({"auto_maintain": {"grace": 1}}, "older_than"),
+        ({"auto_maintain": {"grace": 1}}, "'grace'.*older_than"),
         ({"auto_maintain": {"older_than": 1}}, "timedelta"),
         ({"auto_maintain": {"num_threads": 0}}, "num_threads"),
         ({"auto_maintain": True, "version": 1}, "latest version"),

@@ -244,12 +244,14 @@ def test_the_plot_of_a_tiny_change_shows_the_threshold():
     from matplotlib.figure import Figure
 
     axes = Figure().subplots()
-    plot.draw_losses(axes, [{"version": 2, "loss_ratio": 1}, {"version": 4, "loss_ratio": 1.0001}])
+    points = [{"version": v, "loss_ratio": 1 + v / 1e5, "baseline_loss": 2} for v in (2, 4)]
+    plot.draw_losses(axes, points)
     bottom, top = axes.get_ylim()
     assert bottom < 1 and top > 1.1
-    assert {line.get_label(): line.get_ydata()[0] for line in axes.lines}[
-        "retrain threshold"
-    ] == 1.1
+    heights = {line.get_label(): line.get_ydata()[0] for line in axes.lines}
+    assert heights["retrain threshold"] == 1.1
+    plot.draw_losses(axes, points, planned=4.4)
+    assert axes.get_ylim()[1] > 4.4
 
 
 def test_info_says_what_maintain_then_does(result, text, uri, vectors):

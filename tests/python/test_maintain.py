@@ -111,6 +111,12 @@ def test_maintain_leaves_a_few_rows_and_recent_versions(uri, vectors):
     assert "1 new and 1 deleted" in report["reason"]
 
 
+def test_rows_that_were_deleted_before_the_build_are_no_backlog(ds):
+    ds.delete("id < 500")
+    ds.create_index("vector").insert(row(1000))
+    assert actions(ds.maintain()) == ["none"]
+
+
 def test_maintain_makes_a_retrain_that_was_put_off(uri, vectors):
     ds = indexed(uri, vectors)
     ds.insert({"vector": vectors + 50})

@@ -43,8 +43,8 @@ def _add_plans(ds: pilum.Dataset, summary: dict[str, Any]) -> None:
         return
     plans = {plan["index_name"]: plan for plan in summary["maintenance"]["indices"]}
     waiting = [name for name, plan in plans.items() if plan["action"] == "none"]
-    for plan in ds.optimize.optimize_indices(waiting, dry_run=True):
-        plans[plan["index_name"]] = plan
+    for report in ds.optimize.optimize_indices(waiting, dry_run=True):
+        plans[report["index_name"]] = report
     for stats in summary["indices"]:
         if plan := plans.get(stats["name"]):
             stats["advice"] = {key: plan[key] for key in ("action", "reason", "loss_ratio")}
@@ -69,7 +69,8 @@ def _print_index(stats: dict[str, Any]) -> None:
     if sizes := sorted(stats["partition_sizes"]):
         median = sizes[len(sizes) // 2]
         output.say(f"  partitions hold {sizes[0]:,} to {sizes[-1]:,} rows, median {median:,}")
-        output.say(f"  loss is {stats['loss_ratio']:.3f} times its baseline")
+    if stats["baseline_loss"] > 0:
+        output.say(f"  loss is {stats['loss_ratio']:.3f} times its baseline on the indexed rows")
     if (advice := stats.get("advice")) and advice["action"] == "none":
         output.say("  health: good; there is nothing to do")
     elif advice:
@@ -114,7 +115,7 @@ def info(
     if "maintenance" in summary:
         work = describe_work(summary["maintenance"], planned=True)
         output.say()
-        output.say("`pilum maintain` would" + (":" if work else " find nothing that pays"))
+        output.say("`pilum maintain` would" + (":" if work else " find nothing that pays yet"))
         for line in work:
             output.say(f"  {line}")
     if plot_path is not None:

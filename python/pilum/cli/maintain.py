@@ -16,7 +16,12 @@ def describe_work(report: dict[str, Any], planned: bool) -> list[str]:
     compaction, cleanup = report["compaction"], report["cleanup"]
     written = ("about " if planned else "") + output.size(compaction["bytes_written"])
     lines = []
-    if removed := compaction["fragments_removed"]:
+    removed = compaction["fragments_removed"]
+    if removed and not compaction["fragments_added"]:
+        lines.append(
+            f"{'drop' if planned else 'dropped'} {output.count(removed, 'empty fragment')}"
+        )
+    elif removed:
         lines.append(
             f"{'replace' if planned else 'replaced'} {output.count(removed, 'fragment')} "
             f"with {compaction['fragments_added']:,} ({written})"
@@ -29,13 +34,14 @@ def describe_work(report: dict[str, Any], planned: bool) -> list[str]:
         for index in report["indices"]
         if index["action"] != "none"
     ]
-    if cleanup["old_versions"] or cleanup["files_removed"]:
-        lines.append(
-            f"{'remove' if planned else 'removed'} "
-            f"{output.count(cleanup['old_versions'], 'version')} and "
-            f"{output.count(cleanup['files_removed'], 'file')} "
-            f"({output.size(cleanup['bytes_removed'])})"
+    gone = [output.count(cleanup["old_versions"], "version")] if cleanup["old_versions"] else []
+    if cleanup["files_removed"]:
+        size = output.size(cleanup["bytes_removed"])
+        gone.append(
+            f"{output.count(cleanup['files_removed'], 'file')} of rows and indexes ({size})"
         )
+    if gone:
+        lines.append(f"{'remove' if planned else 'removed'} {' and '.join(gone)}")
     return lines
 
 

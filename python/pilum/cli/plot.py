@@ -29,13 +29,20 @@ def loss_history(ds: pilum.Dataset) -> dict[str, list[dict[str, Any]]]:
     return history
 
 
-def draw_losses(axes: Any, points: list[dict[str, Any]]) -> None:
-    """The axis spans the baseline and the threshold, so that a small change looks small."""
-    ratios = [point["loss_ratio"] for point in points]
-    axes.plot([point["version"] for point in points], ratios, ".-", label="loss")
+def draw_losses(axes: Any, points: list[dict[str, Any]], planned: float | None = None) -> None:
+    """The axis spans the baseline and the threshold, so that a small change looks small.
+
+    `planned` is the ratio with the rows that are not indexed yet, on which a retrain depends.
+    """
+    trained = [point for point in points if point["baseline_loss"] > 0]
+    ratios = [point["loss_ratio"] for point in trained]
+    axes.plot([point["version"] for point in trained], ratios, ".-", label="indexed rows")
+    if planned is not None and points[-1] in trained:
+        axes.plot(points[-1]["version"], planned, "x", label="with the new rows")
+        ratios.append(planned)
     axes.axhline(1, color="grey", linestyle=":", label="baseline")
     axes.axhline(_RETRAIN_RATIO, color="red", linestyle="--", label="retrain threshold")
-    lowest, highest = min(1, *ratios), max(_RETRAIN_RATIO, *ratios)
+    lowest, highest = min([1, *ratios]), max([_RETRAIN_RATIO, *ratios])
     margin = (highest - lowest) / 4
     axes.set(xlabel="version", ylabel="loss per row, times its baseline")
     axes.set_ylim(max(lowest - margin, 0), highest + margin)
@@ -58,7 +65,8 @@ def draw(ds: pilum.Dataset, indexes: list[dict[str, Any]], path: str) -> str:
     figure = Figure(figsize=(11, 4 * len(indexes)), layout="constrained")
     grid = figure.subplots(len(indexes), 2, squeeze=False)
     for (losses, sizes), stats in zip(grid, indexes, strict=True):
-        draw_losses(losses, history[stats["name"]])
+        advice = stats.get("advice", {}) if stats["num_unindexed_rows"] else {}
+        draw_losses(losses, history[stats["name"]], advice.get("loss_ratio"))
         losses.set_title(f"{stats['name']}: loss", parse_math=False)
         sizes.hist(stats["partition_sizes"], bins=40)
         sizes.set(xlabel="rows", ylabel="partitions")

@@ -120,7 +120,16 @@ Result<bool> FaultyStore::CreateIfAbsent(const std::string& path, std::string_vi
 
 Status FaultyStore::Announce(const std::string& marker, std::string_view bytes) {
   if (announcement_hook_) std::exchange(announcement_hook_, nullptr)();
-  return Store::Announce(marker, bytes);
+  if (!can_map_) return Store::Announce(marker, bytes);
+  bytes_written_ += std::ssize(bytes);
+  return Run(true, [&] { return inner_->Announce(marker, bytes); });
+}
+
+Result<bool> FaultyStore::CreateAnnounced(const std::string& marker, const std::string& path,
+                                          std::string_view bytes) {
+  if (!can_map_) return Store::CreateAnnounced(marker, path, bytes);
+  if (hook_ && path.starts_with(hook_prefix_)) std::exchange(hook_, nullptr)();
+  return RunFor<bool>(true, [&] { return inner_->CreateAnnounced(marker, path, bytes); });
 }
 
 Status FaultyStore::Replace(const std::string& path, std::string_view bytes,

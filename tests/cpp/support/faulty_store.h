@@ -31,7 +31,8 @@ class FaultyStore final : public Store {
   void Arm(Fault fault, int64_t skip);
   bool struck() const { return struck_; }
 
-  // Runs once, just before the next CreateIfAbsent of a path that starts with `prefix`.
+  // Runs once, just before the next CreateIfAbsent or CreateAnnounced of a path that starts with
+  // `prefix`.
   void BeforeCreating(std::string prefix, std::function<void()> action);
   void BeforeAnnouncing(std::function<void()> action) { announcement_hook_ = std::move(action); }
 
@@ -50,6 +51,8 @@ class FaultyStore final : public Store {
   Result<std::unique_ptr<FileWriter>> Create(const std::string& path) override;
   Result<bool> CreateIfAbsent(const std::string& path, std::string_view bytes) override;
   Status Announce(const std::string& marker, std::string_view bytes) override;
+  Result<bool> CreateAnnounced(const std::string& marker, const std::string& path,
+                               std::string_view bytes) override;
   Status Replace(const std::string& path, std::string_view bytes, Durability durability) override;
   Status Delete(const std::string& path) override;
 

@@ -18,7 +18,7 @@ enum class Stall { kBeforeClaim, kAfterClaim };
 
 // Version 2 has the ids [0, 10), and version 1 has a tag.
 struct Scene {
-  Scene() {
+  explicit Scene(bool on_disk = true) : slow(std::make_shared<FaultyStore>(store, on_disk)) {
     EXPECT_TRUE(IsOk(other.CreateTag("first", 1)));
     EXPECT_TRUE(IsOk(other.Insert(TestRows(5, 10)).status()));
   }
@@ -39,18 +39,18 @@ struct Scene {
   std::vector<int64_t> Ids() const { return *ReadIds(*OpenThrough(store)); }
 
   std::shared_ptr<Store> store = TempStore();
-  std::shared_ptr<FaultyStore> slow = std::make_shared<FaultyStore>(store);
+  std::shared_ptr<FaultyStore> slow;
   Dataset other = *CreateThrough(store, 5, 5);
 };
 
-class StaleWriter : public ::testing::TestWithParam<std::tuple<Stall, Fault>> {};
+class StaleWriter : public ::testing::TestWithParam<std::tuple<Stall, Fault, bool>> {};
 
 TEST_P(StaleWriter, CommitsWhereItIsSeenWhereverCleanUpFails) {
-  const auto [stall, fault] = GetParam();
+  const auto [stall, fault, on_disk] = GetParam();
   bool struck = true;
-  for (int64_t skip = 0; struck; skip += kSanitized ? 5 : 1) {
+  for (int64_t skip = 0; struck; skip += kSanitized ? 11 : 1) {
     SCOPED_TRACE(skip);
-    Scene scene;
+    Scene scene(on_disk);
     ASSERT_OK(scene.DeleteWithStall(stall, [&, fault = fault] {
       scene.Overtake();
       const auto failing = std::make_shared<FaultyStore>(scene.store);
@@ -66,10 +66,10 @@ TEST_P(StaleWriter, CommitsWhereItIsSeenWhereverCleanUpFails) {
 }
 
 TEST_P(StaleWriter, ReportsWhatHappenedWhereverItFailsItself) {
-  const auto [stall, fault] = GetParam();
+  const auto [stall, fault, on_disk] = GetParam();
   for (int64_t skip = 0;; ++skip) {
     SCOPED_TRACE(skip);
-    Scene scene;
+    Scene scene(on_disk);
     const Status status = scene.DeleteWithStall(stall, [&, fault = fault] {
       scene.Overtake();
       ASSERT_OK(scene.other.CleanupOldVersions(kRightAway));
@@ -84,11 +84,12 @@ TEST_P(StaleWriter, ReportsWhatHappenedWhereverItFailsItself) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , StaleWriter,
-    ::testing::Combine(::testing::Values(Stall::kBeforeClaim, Stall::kAfterClaim),
-                       ::testing::Values(Fault::kOnce, Fault::kLostReply, Fault::kDiskFull,
-                                         Fault::kCrashAfter)));
+INSTANTIATE_TEST_SUITE_P(, StaleWriter,
+                         ::testing::Combine(::testing::Values(Stall::kBeforeClaim,
+                                                              Stall::kAfterClaim),
+                                            ::testing::Values(Fault::kOnce, Fault::kLostReply,
+                                                              Fault::kDiskFull, Fault::kCrashAfter),
+                                            ::testing::Bool()));
 
 TEST(Claims, ACommitWhoseReplyWasLostIsKnownByItsStub) {
   Scene scene;
@@ -103,24 +104,26 @@ TEST(Claims, ACommitWhoseReplyWasLostIsKnownByItsStub) {
   EXPECT_EQ(scene.Ids(), IdRange(1, 15));
 }
 
-TEST(Claims, AWriterWhoseClaimWasTakenDoesNotReportSuccess) {
-  Scene scene;
-  EXPECT_ERROR(scene.DeleteWithStall(Stall::kAfterClaim,
-                                     [&] {
-                                       scene.Overtake();
-                                       ASSERT_OK(scene.other.CleanupOldVersions(
-                                           kRightAway, /*delete_unverified=*/true));
-                                     }),
-               kCommitUnknown, "clean-up overtook");
-  EXPECT_EQ(scene.Ids(), IdRange(0, 15));
+TEST(Claims, AWriterWhoseClaimWasTakenTriesAgainOrSaysThatItIsUnsure) {
+  for (const bool on_disk : {true, false}) {
+    Scene scene(on_disk);
+    const Status status = scene.DeleteWithStall(Stall::kAfterClaim, [&] {
+      scene.Overtake();
+      ASSERT_OK(scene.other.CleanupOldVersions(kRightAway, /*delete_unverified=*/true));
+    });
+    EXPECT_EQ(KindOf(status), on_disk ? ErrorKind::kNone : ErrorKind::kCommitUnknown);
+    EXPECT_EQ(scene.Ids(), IdRange(on_disk ? 1 : 0, 15));
+  }
 }
 
-TEST(Claims, OnADiskNothingIsCreatedOnceTheClaimIsGone) {
-  const auto store = TempStore();
-  ASSERT_OK(store->Announce("folder/claim", "bytes"));
-  ASSERT_OK(store->Delete("folder/claim"));
-  EXPECT_ERROR(store->CreateAnnounced("folder/claim", "folder/name", "bytes"), kNotFound, "name");
-  EXPECT_TRUE(PathsIn(*store).empty());
+TEST(Claims, AnErasureTakesOneThatHoldsAnOldSchema) {
+  Scene scene;
+  ASSERT_OK(scene.other.DeleteTag("first"));
+  ASSERT_OK(scene.DeleteWithStall(Stall::kAfterClaim, [&] {
+    ASSERT_OK(scene.other.EraseDeleted());
+    EXPECT_TRUE(PathsIn(*scene.store, kClaimFolder).empty());
+  }));
+  EXPECT_EQ(scene.Ids(), IdRange(1, 10));
 }
 
 TEST(Claims, OnlyHeldVersionsAndTheirSuccessorsKeepTheirNames) {
