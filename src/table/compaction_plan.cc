@@ -12,9 +12,9 @@ using RowRange = std::pair<RowId, RowId>;  // begin and end
 
 class CompactionPlanner {
  public:
-  CompactionPlanner(const Manifest& manifest, RowSet live, const CompactionPolicy& policy)
+  CompactionPlanner(const Manifest& manifest, const RowSet& live, const CompactionPolicy& policy)
       : has_dropped_columns_(manifest.next_field_id > std::ssize(manifest.field_ids)),
-        live_(std::move(live)),
+        live_(live),
         policy_(policy) {}
 
   // `absorbed` are the ranges of the fragments that are written.
