@@ -84,12 +84,9 @@ class Maintenance {
       return Status::OK();
     }
     ARROW_ASSIGN_OR_RAISE(OptimizedIndex done,
-                          OptimizeIndex(latest_, name, {.dry_run = options_.dry_run}, resources_));
+                          OptimizeIndex(latest_, name, {.dry_run = options_.dry_run}, resources_,
+                                        Handover::kPrepared));
     report_.indices.push_back(std::move(done.report));
-    if (done.snapshot != latest_) {  // a query that meets an error here reports it
-      const IndexRecord& successor = *done.snapshot->FindIndex(name);
-      static_cast<void>(KindOf(successor).TakeOver(*latest_, *record, *done.snapshot, successor));
-    }
     MoveTo(std::move(done.snapshot));
     return Status::OK();
   }

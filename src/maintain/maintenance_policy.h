@@ -15,7 +15,7 @@ struct MaintenancePolicy {
   // Every query scans the rows that an index lacks, and its own work grows with the root of the
   // index's rows. So new rows are indexed at this many times that root. Fewer keeps queries
   // quicker, and writes more: each update saves part of the partition table again.
-  double unindexed_per_root = 0.5;
+  double unindexed_per_root = 0.75;
   // Up to this many rows cost a query next to nothing.
   int64_t harmless_rows = 32;
   // Deleted rows cost only their share of a scan, and finding them reads every id in the index.

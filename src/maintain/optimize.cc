@@ -13,10 +13,11 @@ namespace pilum {
 namespace {
 
 Result<OptimizedIndex> TryToOptimize(const SnapshotPtr& snapshot, const std::string& name,
-                                     const OptimizeOptions& options, const Resources& resources) {
+                                     const OptimizeOptions& options, const Resources& resources,
+                                     Handover handover) {
   const IndexRecord* record = snapshot->FindIndex(name);
   if (record == nullptr) return CommitConflict("another writer has dropped the index '", name, "'");
-  return ReviseIndex(snapshot, KindOf(*record), *record, options, resources);
+  return ReviseIndex(snapshot, KindOf(*record), *record, options, resources, handover);
 }
 
 }  // namespace
@@ -41,13 +42,14 @@ Result<std::vector<std::string>> IndexesToOptimize(const Snapshot& snapshot,
 }
 
 Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::string& name,
-                                     const OptimizeOptions& options, const Resources& resources) {
+                                     const OptimizeOptions& options, const Resources& resources,
+                                     Handover handover) {
   constexpr int kMaxAttempts = 20;
   const auto start = std::chrono::steady_clock::now();
   LoggedWork work(LogTopic::kMaintain, options.dry_run ? "planning to optimize" : "optimizing",
                   " index ", Quoted{name}, " of ", Quoted{snapshot->store()->uri()});
   SnapshotPtr base = snapshot;
-  Result<OptimizedIndex> result = TryToOptimize(base, name, options, resources);
+  Result<OptimizedIndex> result = TryToOptimize(base, name, options, resources, handover);
   for (int attempt = 1; attempt < kMaxAttempts && !result.ok(); ++attempt) {
     if (KindOf(result.status()) != ErrorKind::kCommitConflict) break;
     ARROW_ASSIGN_OR_RAISE(SnapshotPtr latest, OpenLatest(base->store(), base));
@@ -56,7 +58,7 @@ Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::str
     base = std::move(latest);
     work.Note(LogLevel::kInfo, "another writer got in first; starting again on version ",
               base->version());
-    result = TryToOptimize(base, name, options, resources);
+    result = TryToOptimize(base, name, options, resources, handover);
   }
   ARROW_RETURN_NOT_OK(result.status());
   result->report.seconds =

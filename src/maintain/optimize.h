@@ -18,6 +18,7 @@ Result<std::vector<std::string>> IndexesToOptimize(const Snapshot& snapshot,
 // If another writer changes the index first, it starts again from
 // the latest version. A drop, overwrite or restore is CommitConflict.
 Result<OptimizedIndex> OptimizeIndex(const SnapshotPtr& snapshot, const std::string& name,
-                                     const OptimizeOptions& options, const Resources& resources);
+                                     const OptimizeOptions& options, const Resources& resources,
+                                     Handover handover = Handover::kCold);
 
 }  // namespace pilum

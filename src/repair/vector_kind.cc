@@ -98,10 +98,10 @@ class VectorIndexKind final : public IndexKind {
     return index->Prewarm();
   }
 
-  Status TakeOver(const Snapshot& before, const IndexRecord& old, const Snapshot& after,
-                  const IndexRecord& successor) const override {
-    if (!VectorIndex::IsOpen(before, old)) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(after, successor));
+  Status Prepare(const Snapshot& snapshot, const IndexRecord& old,
+                 const IndexRecord& successor) const override {
+    if (!VectorIndex::IsOpen(snapshot, old)) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const VectorIndexPtr index, VectorIndex::Open(snapshot, successor));
     for (const RunSlot& slot : index->slots()) {
       ARROW_RETURN_NOT_OK(CheckInterrupt());
       if (slot.joined != nullptr) ARROW_RETURN_NOT_OK(slot.joined->Bytes());

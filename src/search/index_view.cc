@@ -3,6 +3,8 @@
 #include <bit>
 #include <utility>
 
+#include "base/fork_safe_lock.h"
+
 namespace pilum {
 
 IndexView::IndexView(VectorIndexPtr index, const RowSet& allowed)
@@ -24,17 +26,19 @@ IndexView::IndexView(VectorIndexPtr index, const RowSet& allowed)
   masks_ = std::vector<std::atomic<const uint32_t*>>(index_->slots().size());
 }
 
-IndexView::~IndexView() {
-  for (const auto& mask : masks_) delete[] mask.load(std::memory_order_relaxed);
-}
-
 IndexView::Mask IndexView::FindMask(const RunSlot& slot, const uint8_t* bytes) const {
   std::atomic<const uint32_t*>& kept = masks_[&slot - index_->slots().data()];
   const uint32_t* words = kept.load(std::memory_order_acquire);
   if (words == nullptr) {
     const std::span<const EntryId> ids = IdsOf(bytes, slot.count);
     const int shift = index_->model().space().entry_shift();
-    auto made = std::make_unique<uint32_t[]>(1 + CeilDiv(ids.size(), 32));
+    uint32_t* made = nullptr;
+    {
+      const auto lock = ForkSafeLock(this);
+      made = std::pmr::polymorphic_allocator<uint32_t>(&mask_memory_)
+                 .allocate(1 + CeilDiv(ids.size(), 32));
+    }
+    made[0] = 0;
     for (size_t first = 0; first < ids.size(); first += 32) {
       uint32_t word = 0;
       for (size_t i = first; i < std::min(first + 32, ids.size()); ++i) {
@@ -43,7 +47,7 @@ IndexView::Mask IndexView::FindMask(const RunSlot& slot, const uint8_t* bytes) c
       made[1 + first / 32] = word;
       made[0] += std::popcount(word);
     }
-    if (kept.compare_exchange_strong(words, made.get())) words = made.release();
+    if (kept.compare_exchange_strong(words, made)) words = made;
   }
   return {words[0] == slot.count ? nullptr : words + 1, words[0]};
 }

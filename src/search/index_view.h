@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <memory_resource>
 #include <vector>
 
 #include "ivf/vector_index.h"
@@ -14,7 +15,6 @@ class IndexView {
  public:
   // `allowed` may also hold rows that the index does not cover.
   IndexView(VectorIndexPtr index, const RowSet& allowed);
-  ~IndexView();
   IndexView(const IndexView&) = delete;
   IndexView& operator=(const IndexView&) = delete;
 
@@ -45,6 +45,8 @@ class IndexView {
   double share_ = 1;
   // By slot: the number of allowed positions, followed by the mask.
   mutable std::vector<std::atomic<const uint32_t*>> masks_;
+  // A new version needs new masks, so they must be cheap to make. Under ForkSafeLock(this).
+  mutable std::pmr::monotonic_buffer_resource mask_memory_;
 };
 
 }  // namespace pilum

@@ -38,6 +38,7 @@ Result<SnapshotPtr> FinishAttempt(Attempt& attempt, std::span<NewFiles* const> o
   // It is made first, so that the version is in use from the moment that it exists.
   SnapshotPtr made =
       std::make_shared<Snapshot>(attempt.latest.store(), std::move(attempt.next), &attempt.latest);
+  made->DeriveLiveRows(attempt.latest, attempt.rows.deleted);
   const Result<bool> published = Publish(store, made->manifest());
   if (published.ok() && !*published) return nullptr;
   attempt.files.Settle(published.status());

@@ -76,8 +76,8 @@ class IndexKind {
   virtual Status Prewarm(const Snapshot& snapshot, const IndexRecord& record) const = 0;
 
   // If queries of this handle have opened `old`, does for its successor what they would do first.
-  virtual Status TakeOver(const Snapshot& /*before*/, const IndexRecord& /*old*/,
-                          const Snapshot& /*after*/, const IndexRecord& /*successor*/) const {
+  virtual Status Prepare(const Snapshot&, const IndexRecord& /*old*/,
+                         const IndexRecord& /*successor*/) const {
     return Status::OK();
   }
 

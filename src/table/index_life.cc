@@ -78,12 +78,15 @@ Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const IndexKind& ki
 
 Result<OptimizedIndex> ReviseIndex(const SnapshotPtr& snapshot, const IndexKind& kind,
                                    const IndexRecord& old, const OptimizeOptions& options,
-                                   const Resources& resources) {
+                                   const Resources& resources, Handover handover) {
   NewFiles new_files(snapshot->store());
   ARROW_ASSIGN_OR_RAISE(IndexRevision revision,
                         kind.Optimize({snapshot, resources, new_files}, old, options));
   revision.report.index_name = old.name;
   if (!revision.record) return OptimizedIndex{snapshot, std::move(revision.report)};
+  if (handover == Handover::kPrepared) {
+    ARROW_RETURN_NOT_OK(kind.Prepare(*snapshot, old, *revision.record));
+  }
   const Result<SnapshotPtr> committed =
       ReplaceIndex(snapshot, old, *revision.record, "optimize_index");
   new_files.Settle(committed.status());

@@ -23,6 +23,9 @@ Result<SnapshotPtr> CommitNewIndex(const SnapshotPtr& base, const IndexRecord& r
 Result<SnapshotPtr> CreateIndex(const SnapshotPtr& snapshot, const IndexKind& kind,
                                 IndexRequest request, const Resources& resources);
 
+// Whether a revised index is made ready for the handle's queries before they can see it.
+enum class Handover { kCold, kPrepared };
+
 struct OptimizedIndex {
   SnapshotPtr snapshot;  // the version that it made or, if none, looked at
   OptimizeReport report;
@@ -32,6 +35,6 @@ struct OptimizedIndex {
 // `snapshot`.
 Result<OptimizedIndex> ReviseIndex(const SnapshotPtr& snapshot, const IndexKind& kind,
                                    const IndexRecord& old, const OptimizeOptions& options,
-                                   const Resources& resources);
+                                   const Resources& resources, Handover handover);
 
 }  // namespace pilum

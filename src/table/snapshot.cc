@@ -12,6 +12,12 @@
 #include "table/versions.h"
 
 namespace pilum {
+namespace {
+
+constexpr char kLiveRowsMemo[] = "live rows";
+
+}  // namespace
+
 std::string QuotedList(const std::vector<std::string>& names) {
   std::string text;
   for (const std::string& name : names) text += Concat(text.empty() ? "'" : ", '", name, "'");
@@ -90,8 +96,15 @@ Result<RowSet> Snapshot::LiveRows() const {
     ARROW_ASSIGN_OR_RAISE(const RowSet rows, ReadLiveRows(*this));
     return std::make_shared<RowSet>(rows);
   };
-  ARROW_ASSIGN_OR_RAISE(const auto live, Memo<RowSet>("live rows", load));
+  ARROW_ASSIGN_OR_RAISE(const auto live, Memo<RowSet>(kLiveRowsMemo, load));
   return *live;
+}
+
+void Snapshot::DeriveLiveRows(const Snapshot& previous, const RowSet& deleted) const {
+  const auto before = std::static_pointer_cast<const RowSet>(previous.Find({}, kLiveRowsMemo));
+  if (before == nullptr || previous.manifest_->epoch != manifest_->epoch) return;
+  const RowSet added = RowSet::Range(previous.next_row_id(), next_row_id());
+  Keep({}, kLiveRowsMemo, std::make_shared<RowSet>(before->Union(added).Subtract(deleted)));
 }
 
 Result<RowSet> Snapshot::FragmentRows(int64_t fragment_id) const {

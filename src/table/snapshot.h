@@ -49,7 +49,9 @@ class Snapshot : public std::enable_shared_from_this<Snapshot> {
   std::string ColumnName(int32_t field_id) const;
   std::vector<std::string> VectorColumnNames() const;
 
-  Result<RowSet> LiveRows() const;                         // cached
+  Result<RowSet> LiveRows() const;  // cached
+  // Spares LiveRows its reading, if the version before has read its own.
+  void DeriveLiveRows(const Snapshot& previous, const RowSet& deleted) const;
   Result<RowSet> FragmentRows(int64_t fragment_id) const;  // live ones; InvalidInput if unknown
   Result<std::shared_ptr<const FragmentSet>> Fragments() const;  // cached
 
