@@ -33,22 +33,25 @@ Result<bool> CreateManifest(Store& store, const Manifest& manifest, const std::s
                             const std::string& bytes) {
   const std::string path = VersionedPath(kManifestFolder, manifest.version);
   Result<bool> created;
-  bool in_flight = false;
+  bool may_have_landed = false;
   for (int send = 0; send < kMaxSends && !created.ok(); ++send) {
     if (send > 0) {
       Log(LogTopic::kCommit, LogLevel::kWarning, "could not write version ", manifest.version,
           " of ", Quoted{store.uri()}, "; starting attempt ", send + 1, " of ", kMaxSends);
     }
     created = store.CreateAnnounced(claim, path, bytes);
-    in_flight |= KindOf(created.status()) == ErrorKind::kCommitUnknown;
+    const bool lost_claim = store.can_map() && KindOf(created.status()) == ErrorKind::kNotFound;
+    if (lost_claim && send == 0) return false;
+    // Without the claim, an earlier send may have landed and been cleaned up.
+    may_have_landed |= lost_claim || KindOf(created.status()) == ErrorKind::kCommitUnknown;
   }
   if (created.ok() && *created) return true;
 
   // Even "taken" may be the work of a request of ours whose reply was lost.
   const auto stored = WithRetries<Manifest>([&] { return ReadManifest(store, manifest.version); });
   if (stored.ok()) return stored->commit_id == manifest.commit_id;
-  if (KindOf(stored.status()) == ErrorKind::kNotFound && !created.ok() && !in_flight) {
-    return KindOf(created.status()) == ErrorKind::kNotFound ? false : created;  // the claim is gone
+  if (KindOf(stored.status()) == ErrorKind::kNotFound && !created.ok() && !may_have_landed) {
+    return created.status();
   }
   return MayHaveLanded(store, manifest.version,
                        (created.ok() ? stored.status() : created.status()).message());

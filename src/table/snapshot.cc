@@ -40,6 +40,8 @@ Snapshot::Snapshot(std::shared_ptr<Store> store, Manifest manifest, const Snapsh
       manifest_(std::make_unique<Manifest>(std::move(manifest))),
       family_(relative != nullptr ? relative->family_ : std::make_shared<SnapshotFamily>()),
       cache_(std::make_unique<Cache>()) {
+  // Arrow caches this on first use, with atomics that ThreadSanitizer cannot see.
+  if (schema() != nullptr) schema()->fingerprint();
   const bool same_epoch = relative != nullptr && relative->manifest_->epoch == manifest_->epoch;
   cache_->lasting = same_epoch ? relative->cache_->lasting : std::make_shared<Cache::Objects>();
   for (FileRef& file : manifest_->DirectFiles()) cache_->files[std::move(file.path)];
