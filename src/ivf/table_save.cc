@@ -31,7 +31,9 @@ size_t FilesToKeep(const PartitionTable& table, const TableFile& fresh, const Ro
   const auto in_use = [&](size_t i) { return in_use_from(i) - in_use_from(i + 1); };
   size_t keep = 0;
   while (keep < table.files.size() && 2 * in_use(keep) >= table.files[keep].num_described) ++keep;
-  while (keep > 0 && in_use(keep - 1) <= 2 * in_use_from(keep)) --keep;
+  // Each run has a sum of the size of a vector, so these files are most of what a small update
+  // writes. One is absorbed only into a file of three times its size, which keeps them few enough.
+  while (keep > 0 && 2 * in_use(keep - 1) <= in_use_from(keep)) --keep;
   return keep;
 }
 
